@@ -1,0 +1,39 @@
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Budget } from "./Budget.ts";
+import type { Census } from "./Census.ts";
+import { speaksOfSize } from "./Limits.ts";
+import { callsOf, replyIn, textOf } from "./Messages.ts";
+import { wrote } from "./Models.ts";
+import type { Snapshot } from "./Snapshot.ts";
+import { estimate } from "./Tokens.ts";
+
+/**
+ * How the model's last reply ended. `overflow` is a refusal that Pi recognises, or a reply starved of room;
+ * `oversize` is a refusal that speaks of size in other words.
+ */
+export type Ending = "working" | "finished" | "capped" | "overflow" | "oversize" | "failed";
+
+/** The entry of the model's last reply, even if Pi has hidden it. */
+export const lastReply = ({ context }: Snapshot): SessionEntry | undefined =>
+  context.findLast(({ sourceEntry }) => replyIn(sourceEntry))?.sourceEntry;
+
+export const of = (
+  snapshot: Snapshot,
+  census: Census,
+  budget: Budget,
+  isOverflow: (reply: AssistantMessage) => boolean,
+): Ending => {
+  const entry = lastReply(snapshot);
+  const reply = entry && replyIn(entry);
+  if (!reply) return "working";
+  if (reply.stopReason === "aborted") return "failed";
+  if (reply.stopReason === "error") {
+    if (!wrote(snapshot.model, reply)) return "failed";
+    return isOverflow(reply) ? "overflow" : speaksOfSize(reply.errorMessage ?? "") ? "oversize" : "failed";
+  }
+  if (callsOf(reply).length > 0) return "working";
+  if (reply.stopReason !== "length") return "finished";
+  const output = reply.usage?.output || estimate(textOf(reply));
+  return census.worst > budget.ceiling && output < budget.reply / 2 ? "overflow" : "capped";
+};

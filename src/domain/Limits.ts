@@ -1,0 +1,78 @@
+/** What a provider's refusals reveal about its real limits. */
+import type { Census } from "./Census.ts";
+import type { Model } from "./Models.ts";
+import { sum } from "./Tokens.ts";
+
+export interface Limits {
+  /** Tokens of one request and its reply. */
+  readonly window: number;
+  readonly bytes: number;
+}
+
+export const declared = (model: Model): Limits => ({
+  window: model.contextWindow,
+  bytes: model.inputLimits?.maxRequestBytes ?? Infinity,
+});
+
+/** An error is read no further: some providers quote the whole request in it. */
+const ERROR_CHARS = 2000;
+const SMALLEST_WINDOW = 1024;
+
+const NUMBER = String.raw`(\d{1,3}(?:,\d{3})+|\d+)(?![\d,]*\s*(?:bytes|[kmg]i?b\b|char))`;
+const STATED_WINDOW: ReadonlyArray<RegExp> = [
+  String.raw`> ${NUMBER} maximum`,
+  String.raw`context limit: \d+ \+ \d+ > ${NUMBER}`,
+  String.raw`${NUMBER} maximum context`,
+  String.raw`range of input length should be \[\d+, ?${NUMBER}`,
+  String.raw`(?:(?:maximum|max|available|configured|model'?s) (?:allowed )?(?:context|prompt|input|model|sequence)[ _](?:length|size|window|len)|context (?:window|length)|n_ctx"?|token limit|limit|tokens allowed)(?: is| of| of only)?[ :=(]{1,3}${NUMBER}`,
+].map((source) => new RegExp(source, "i"));
+
+/** The window that an overflow error names, if it names one. */
+export const statedWindow = (error: string): number | undefined =>
+  STATED_WINDOW.map((pattern) => Number(pattern.exec(error.slice(0, ERROR_CHARS))?.[1]?.replaceAll(",", ""))).find(
+    (tokens) => tokens >= SMALLEST_WINDOW,
+  );
+
+/** Whether a 400, 413 or 422 complains of the request's size, in whatever words. */
+export const speaksOfSize = (error: string): boolean => {
+  const text = error.slice(0, ERROR_CHARS);
+  return (
+    /^\D{0,60}\b4(?:00|13|22)\b/.test(text) &&
+    /too[ _](?:long|large|big|many|much)|exceed|overflow|oversize|(?:over|above|beyond|past) (?:the|its|what|our)|(?:long|larg|bigg)er than|(?:not|n't|cannot) fit|shorten|reduce|must (?:be <|have less)|is full|\b(?:size|length|capacity|budget)\b|超过|超出|过长/i.test(
+      text,
+    ) &&
+    /token|context|prompt|input|request|message|payload|conversation|body|window|history|content|sequence|输入|上下文/i.test(
+      text,
+    ) &&
+    !/rate.?limit|quota|credit|billing|per (?:min|hour|day)|(?:completion|output) tokens\W*(?:$|whereas)|maximum allowed number of output/i.test(
+      text,
+    )
+  );
+};
+
+/**
+ * The limits after `error` refused a request of this size. `ceiling` is the size that was thought safe:
+ * a request above it was bound to fail, and teaches nothing unless the error names a limit.
+ */
+export const learn = (known: Limits, error: string, census: Census, ceiling: number): Limits => {
+  const stated = statedWindow(error);
+  const isAboutBytes = /\b413\b|bytes|request_too_large|entity|payload|\d ?Mi?B/i.test(error.slice(0, ERROR_CHARS));
+  if (isAboutBytes && sum(census.items, (item) => item.imageBytes) > census.bytes / 2) {
+    const answered = census.items.slice(
+      0,
+      Math.max(
+        0,
+        census.items.findLastIndex((item) => item.message.role === "assistant"),
+      ),
+    );
+    const accepted = sum(answered, (item) => item.chars + item.imageBytes);
+    return { ...known, bytes: Math.min(known.bytes, below(census.bytes, accepted)) };
+  }
+  if (stated !== undefined && stated < known.window) return { ...known, window: stated };
+  if (census.used > ceiling) return known;
+  return { ...known, window: Math.min(known.window, below(census.used, census.reported)) };
+};
+
+/** A limit between a size that was accepted and one that was refused. */
+const below = (refused: number, accepted: number): number =>
+  Math.floor(Math.min(refused * 0.95, Math.max(accepted, refused * 0.6)));

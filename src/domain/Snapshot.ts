@@ -1,0 +1,27 @@
+import type { ModelThinkingLevel } from "@earendil-works/pi-ai";
+import type { ProjectedSessionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Model } from "./Models.ts";
+
+/** Pi's own compaction settings, for the current model. */
+export interface PiSettings {
+  readonly autoCompact: boolean;
+  readonly reserveTokens: number;
+  readonly keepRecentTokens: number;
+}
+
+/** The session at one instant. */
+export interface Snapshot {
+  readonly model: Model;
+  readonly thinking: ModelThinkingLevel;
+  readonly systemPrompt: string;
+  readonly pi: PiSettings;
+  /** Print or JSON mode: Pi exits when the run ends. */
+  readonly headless: boolean;
+  /** The latest compaction, then every entry that is still in context. */
+  readonly context: ReadonlyArray<ProjectedSessionEntry>;
+  /** Every entry from the root. Its cost grows with compacted history, so an ordinary turn never calls it. */
+  readonly branch: () => ReadonlyArray<SessionEntry>;
+}
+
+/** Starts the id of an entry that is not saved yet. Pi will give it another, so nothing may refer to it. */
+export const UNSAVED = "unsaved:";
