@@ -1,0 +1,194 @@
+/** Turns a job's summary into a compaction entry, and afterwards checks that Pi saved it. */
+import type { CompactionEntryDraft } from "@earendil-works/pi-coding-agent";
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Census from "../domain/Census.ts";
+import * as Checkpoint from "../domain/Checkpoint.ts";
+import * as Format from "../domain/Format.ts";
+import * as History from "../domain/History.ts";
+import * as Ledger from "../domain/Ledger.ts";
+import { EntryType, NAME, RECALL_TOOL } from "../domain/Names.ts";
+import { type Details, detailsIn, type Receipt, type Trigger, VERSION } from "../domain/Stored.ts";
+import type { Summary } from "../domain/Summary.ts";
+import { cautious } from "../domain/Tokens.ts";
+import { type Job, type Landing, Memory } from "../services/Memory.ts";
+import { type NoModel, PiSession, type Upcoming } from "../services/PiSession.ts";
+import { Reporter } from "../services/Reporter.ts";
+import { type Services, takeJob, writeOff } from "./job.ts";
+import { glance, type Observed, type Situation } from "./observe.ts";
+import { isFirst } from "./report.ts";
+
+export type Compaction = CompactionEntryDraft & { readonly firstKeptEntryId: string };
+
+/** The checkpoint for `summary`, rendered from the session as it is now so that it opens with the newest request. */
+export const checkpointFor = (
+  { snapshot, census, config, budget }: Situation,
+  cut: string,
+  summary: Summary,
+  canRecall: boolean,
+): Checkpoint.Checkpoint => {
+  const branch = snapshot.branch();
+  const lines = History.visible(branch);
+  const ledger = Ledger.of(branch, lines);
+  const request = ledger.said.at(-1);
+  const kept = new Set(History.splitAt(branch, lines, cut)[1].map(({ id }) => id));
+  const last = lines.findLast(({ message }) => message.role === "user" || message.role === "assistant")?.message;
+  return Checkpoint.render({
+    request: request && { ...request, answered: last?.role === "assistant" && last.stopReason === "stop" },
+    narrative: summary.narrative.text,
+    // It describes the work on a request that a newer one has since replaced.
+    turn: request && kept.has(request.id) ? undefined : summary.narrative.turn,
+    provisional: summary.rung === "offline",
+    ledger: { ...ledger, said: ledger.said.slice(0, -1).filter(({ id }) => !kept.has(id)) },
+    canRecall,
+    maxRequestChars: config.maxVerbatimUserChars,
+    budget: budget.checkpoint,
+    count: cautious(census.scale),
+  });
+};
+
+/** What the user should know of this compaction besides the job's own warnings. */
+const remarks = (
+  { config, budget, used, census, cycle, snapshot }: Observed,
+  job: Job,
+  { rung }: Summary,
+): ReadonlyArray<string> => {
+  const window = Format.tokens(budget.window);
+  const cause = cycle.setbacks.findLast(({ kind }) => kind === "refused" || kind === "unusable")?.reason;
+  const isUnfit = used > budget.window && !cycle.sinceReply.retrying;
+  return [
+    rung === "one-pass" &&
+      config.summarizer === "verified" &&
+      job.finishedAt === undefined &&
+      "The hard limit came before verification had finished, so the one-pass summary was used.",
+    rung === "offline" &&
+      config.summarizer !== "offline" &&
+      `No summary could be had${cause ? ` (${cause})` : ""}, so this is an offline checkpoint. The next summary will cover the gap.`,
+    isUnfit &&
+      `The context of ${Format.tokens(used)} tokens did not fit this model's ${window} window, so it was compacted.`,
+    !isUnfit &&
+      !census.previous &&
+      budget.keep < snapshot.pi.keepRecentTokens / 2 &&
+      snapshot.model.contextWindow < 40_000 &&
+      `The ${window} window is small, so compactions keep about ${Format.tokens(budget.keep)} recent tokens.`,
+  ].filter((remark) => remark !== false);
+};
+
+/** Notes that a compaction is about to be saved, for `confirm` to follow up. */
+export const expect = Effect.fnUntraced(function* (
+  { census }: Situation,
+  trigger: Trigger,
+  job?: Job,
+): Effect.fn.Return<void, never, Memory> {
+  const landing = {
+    previous: census.previous?.id,
+    trigger,
+    before: Census.breakdown(census),
+    since: yield* Clock.currentTimeMillis,
+    job,
+  };
+  yield* (yield* Memory).update({ landing, requested: false });
+});
+
+/** Ends the job and drafts its best summary, to follow `drafts`. The agent has been held up from `waitingSince`. */
+export const commit = Effect.fnUntraced(function* (
+  observed: Observed,
+  drafts: ReadonlyArray<Upcoming>,
+  waitingSince: number,
+): Effect.fn.Return<Compaction | undefined, NoModel, Services> {
+  const session = yield* PiSession;
+  const job = yield* takeJob;
+  if (!job?.summary) return undefined;
+  yield* expect(observed, job.trigger, job);
+
+  const { summary, cut } = job;
+  const { text, kept, omitted, readFiles, modifiedFiles } = checkpointFor(
+    observed,
+    cut,
+    summary,
+    yield* session.hasTool(RECALL_TOOL),
+  );
+  const draft: Compaction = { type: "compaction", summary: text, firstKeptEntryId: cut, usage: job.usage };
+  const { census: after } = yield* glance([...drafts, draft]);
+  const now = yield* Clock.currentTimeMillis;
+  const receipt: Receipt = {
+    version: VERSION,
+    rung: summary.rung,
+    trigger: job.trigger,
+    before: Census.breakdown(observed.census),
+    after: Census.breakdown(after),
+    waitedMs: now - waitingSince,
+    elapsedMs: (job.finishedAt ?? now) - job.startedAt,
+    cost: job.usage.cost.total,
+    requests: job.requests,
+    cachedTokens: job.usage.cacheRead,
+    kept: [...kept, `the newest ${Format.counted(after.items.length, "message")}`],
+    omitted: [Format.counted(observed.census.items.length - after.items.length, "older message"), ...omitted],
+    warnings: [...job.warnings, ...remarks(observed, job, summary)],
+  };
+  const { turn, text: narrative } = summary.narrative;
+  const { uncoveredFrom } = summary;
+  const details: Details = {
+    format: NAME,
+    version: VERSION,
+    readFiles,
+    modifiedFiles,
+    narrative,
+    ...(turn && { turn }),
+    ...(uncoveredFrom && { uncoveredFrom }),
+    receipt,
+  };
+  return { ...draft, details };
+});
+
+const foreignReceipt = ({ trigger, before, since }: Landing, census: Census.Census, now: number): Receipt => ({
+  version: VERSION,
+  rung: "pi",
+  trigger,
+  before,
+  after: Census.breakdown(census),
+  waitedMs: now - since,
+  elapsedMs: now - since,
+  cost: census.previous?.usage?.cost.total ?? 0,
+  requests: 0,
+  cachedTokens: 0,
+  kept: [`the newest ${Format.counted(census.items.length, "message")}`],
+  omitted: [],
+  warnings: [],
+});
+
+/** Believes the branch: a later extension can erase or replace what was drafted. */
+export const confirm = Effect.gen(function* (): Effect.fn.Return<void, NoModel, Services> {
+  const session = yield* PiSession;
+  const reporter = yield* Reporter;
+  const { landing, cancellation, delegation } = yield* (yield* Memory).update({ landing: undefined });
+  if (!landing) return;
+  const { census, snapshot } = yield* glance();
+  const saved = census.previous?.id === landing.previous ? undefined : census.previous;
+  const own = detailsIn(saved)?.receipt;
+  if (landing.job && !own) {
+    yield* saved
+      ? writeOff(landing.job, "dropped", "another extension's summary was used")
+      : writeOff(landing.job, "cancelled", cancellation ?? "another extension discarded it");
+  }
+  if (!saved) return;
+
+  const branch = snapshot.branch();
+  const undo = branch
+    .slice(
+      0,
+      branch.findIndex(({ id }) => id === saved.id),
+    )
+    .findLast(({ type }) => type === "message");
+  const number = branch.filter(({ type }) => type === "compaction").length;
+  const back = undo && { id: undo.id, label: yield* session.label(undo.id, `before compaction ${number}`) };
+  const receipt = {
+    ...(own ?? foreignReceipt(landing, census, yield* Clock.currentTimeMillis)),
+    ...(back && { back }),
+  };
+  yield* session.append(EntryType.receipt, receipt);
+  yield* reporter.status(undefined);
+  const notice = receipt.warnings.join(" ");
+  if (notice && ((yield* isFirst(notice)) || receipt.trigger === "manual")) yield* reporter.echo(notice);
+  if (own || delegation) yield* reporter.publish({ type: "end", entryId: saved.id, receipt });
+}).pipe(Effect.uninterruptible);

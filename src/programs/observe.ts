@@ -1,0 +1,126 @@
+/** Gathers what `Policy.decide` needs to know. */
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import * as Budget from "../domain/Budget.ts";
+import * as Census from "../domain/Census.ts";
+import * as Config from "../domain/Config.ts";
+import * as Cycle from "../domain/Cycle.ts";
+import * as Ending from "../domain/Ending.ts";
+import * as Limits from "../domain/Limits.ts";
+import { keyOf } from "../domain/Models.ts";
+import { COMPACT_TOOL, MessageType } from "../domain/Names.ts";
+import type * as Policy from "../domain/Policy.ts";
+import * as Retention from "../domain/Retention.ts";
+import * as Shorten from "../domain/Shorten.ts";
+import type { Snapshot } from "../domain/Snapshot.ts";
+import { type Instruction, instructionIn } from "../domain/Stored.ts";
+import { sum } from "../domain/Tokens.ts";
+import { Memory, type State } from "../services/Memory.ts";
+import { type NoModel, PiSession, type Upcoming } from "../services/PiSession.ts";
+import { Settings } from "../services/Settings.ts";
+
+/** A glance, with what it was worked out from. */
+export interface Situation extends Policy.Glance {
+  readonly snapshot: Snapshot;
+  readonly census: Census.Census;
+  readonly limits: Limits.Limits;
+  readonly shortening: Shorten.Shortening;
+  /** The instruction of this cycle, and the index in `snapshot.context` of its entry. */
+  readonly instruction: (Instruction & { readonly at: number }) | undefined;
+}
+
+export type Observed = Situation & Policy.Observation;
+
+export type ObserverServices = PiSession | Settings | Memory;
+
+const jobOf = ({ job, delegation }: State): Policy.Glance["job"] => {
+  if (!job) return delegation ? "delegated" : "none";
+  return job.finishedAt !== undefined ? "ready" : job.summary ? "verifying" : "drafting";
+};
+
+/** An instruction that the last compaction kept among its entries belongs to the cycle before. */
+const instructionOf = ({ context }: Snapshot, { previous }: Census.Census): Situation["instruction"] => {
+  const at = context.findLastIndex(
+    ({ sourceEntry }) => sourceEntry.id === previous?.parentId || instructionIn(sourceEntry),
+  );
+  const entry = context[at]?.sourceEntry;
+  const instruction = entry && entry.id !== previous?.parentId ? instructionIn(entry) : undefined;
+  return instruction && { ...instruction, at };
+};
+
+/** Its cost does not grow with compacted history. */
+export const glance = Effect.fnUntraced(function* (
+  upcoming: ReadonlyArray<Upcoming> = [],
+): Effect.fn.Return<Situation, NoModel, ObserverServices> {
+  const session = yield* PiSession;
+  const { file } = yield* (yield* Settings).current;
+  const state = yield* (yield* Memory).get;
+
+  const snapshot = yield* session.snapshot([...state.unsaved, ...upcoming]);
+  const { model } = snapshot;
+  const config = Config.resolve(file, keyOf(model));
+  const mode = Budget.modeFor(config, model, config.mode === "model-led" && (yield* session.hasTool(COMPACT_TOOL)));
+  const limits = state.limits[keyOf(model)] ?? Limits.declared(model);
+  const census = Census.take(snapshot);
+  const budget = Budget.make(snapshot, config, mode, limits, census.fixed);
+  const shortening = Shorten.plan(census, budget, limits.bytes);
+  const instruction = mode === "model-led" ? instructionOf(snapshot, census) : undefined;
+  return {
+    snapshot,
+    census,
+    limits,
+    shortening,
+    instruction,
+    config,
+    mode,
+    budget,
+    used: census.used,
+    worst: census.worst,
+    ending: Ending.of(snapshot, census, budget, session.isOverflow),
+    job: jobOf(state),
+    requested: state.requested,
+    mustShorten: shortening.edits.length > 0,
+    instructed: instruction !== undefined,
+  };
+});
+
+export interface Occasion {
+  readonly moment: Policy.Moment;
+  /** Messages that wait in Pi's queues. */
+  readonly pending?: ReadonlyArray<AgentMessage>;
+  readonly attempted?: boolean;
+  readonly toolDeclared?: boolean;
+}
+
+export const observe = Effect.fnUntraced(function* (
+  situation: Situation,
+  occasion: Occasion,
+): Effect.fn.Return<Observed, never, PiSession | Memory> {
+  const session = yield* PiSession;
+  const state = yield* (yield* Memory).get;
+  const { snapshot, census, budget, config } = situation;
+  const { pi, model } = snapshot;
+
+  const cycle = Cycle.fold(snapshot.branch(), budget.start);
+  const isInput = (message: AgentMessage): boolean =>
+    message.role !== "custom" || message.customType !== MessageType.pin;
+  const pendingInput = occasion.pending ? occasion.pending.some(isInput) : yield* session.hasQueuedInput;
+  const last = census.items.findLast(({ message }) => message.role !== "custom")?.message;
+  const hasCalled = cycle.call !== undefined && last?.role === "toolResult" && last.toolName === COMPACT_TOOL;
+  const piCanCut = sum(census.items.slice(1), (item) => item.chars / 4) > pi.keepRecentTokens;
+  return {
+    ...situation,
+    moment: occasion.moment,
+    cycle,
+    plan: Option.getOrUndefined(Retention.plan(census, budget, config.keepRecentMessages)),
+    awaited: state.job?.awaited ?? false,
+    attempted: occasion.attempted ?? false,
+    toolDeclared: occasion.toolDeclared ?? false,
+    pendingInput,
+    stopping: state.running && !pendingInput && (situation.ending === "finished" || hasCalled),
+    headless: snapshot.headless,
+    piCanCut,
+    piWillAsk: pi.autoCompact && piCanCut && census.reported > model.contextWindow - pi.reserveTokens,
+  };
+});

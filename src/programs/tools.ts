@@ -1,0 +1,61 @@
+/** When the agent's two tools are declared, and what a `compact` call does. */
+import * as Effect from "effect/Effect";
+import * as AgentNotes from "../domain/AgentNotes.ts";
+import * as Cycle from "../domain/Cycle.ts";
+import { lastReply } from "../domain/Ending.ts";
+import { callsOf, replyIn } from "../domain/Messages.ts";
+import { COMPACT_TOOL, MessageType, RECALL_TOOL } from "../domain/Names.ts";
+import * as Policy from "../domain/Policy.ts";
+import { detailsIn, rescueIn } from "../domain/Stored.ts";
+import { type NoModel, type Note, PiSession } from "../services/PiSession.ts";
+import { ToolFailed } from "../services/Subagent.ts";
+import { glance, type ObserverServices, type Situation } from "./observe.ts";
+
+export const declareTools = Effect.fnUntraced(function* (
+  situation: Situation,
+): Effect.fn.Return<void, never, PiSession> {
+  const session = yield* PiSession;
+  const { config, census, snapshot, mustShorten } = situation;
+  // A checkpoint or a shortened message points at the tool, so it stays even when compaction is switched off.
+  const isPointedAt =
+    detailsIn(census.previous) !== undefined || snapshot.context.some(({ sourceEntry }) => rescueIn(sourceEntry));
+  yield* session.declareTool(
+    RECALL_TOOL,
+    isPointedAt || (config.enabled && (census.previous !== undefined || mustShorten)),
+  );
+  yield* session.declareTool(COMPACT_TOOL, Policy.isModelDue(situation));
+});
+
+/** Accepts the call, which the next boundary carries out, or says what to do instead. */
+export const callCompact = Effect.fnUntraced(function* (
+  message: string,
+): Effect.fn.Return<string, ToolFailed | NoModel, ObserverServices> {
+  const situation = yield* glance();
+  const entry = lastReply(situation.snapshot);
+  const reply = entry && replyIn(entry);
+  const { setbacks } = Cycle.fold(situation.snapshot.branch(), situation.budget.start);
+  const refusal = [
+    !Policy.isModelDue(situation) && AgentNotes.callNotDue,
+    (!reply || callsOf(reply).length !== 1) && AgentNotes.callNotAlone,
+    message.trim() === "" && AgentNotes.callEmpty,
+    setbacks.filter(({ kind }) => kind !== "dropped").length >= situation.config.maxConsecutive &&
+      AgentNotes.callExhausted,
+  ].find((text) => text !== false);
+  return refusal ? yield* new ToolFailed({ message: refusal }) : AgentNotes.callAccepted;
+});
+
+/** The answer to a `compact` call: the model's own note, or why there was no compaction. */
+export const answerTo = ({ message, outcome }: Cycle.Call): Note => ({
+  customType: MessageType.handoff,
+  content:
+    outcome === "compacted"
+      ? AgentNotes.handoff(message)
+      : AgentNotes.cancelled(outcome?.reason ?? "the run was aborted"),
+  display: false,
+});
+
+export const continuation = (content: string): Note => ({
+  customType: MessageType.continuation,
+  content,
+  display: false,
+});

@@ -1,0 +1,44 @@
+import type { AssistantMessage, Context as Conversation, ModelThinkingLevel, Usage } from "@earendil-works/pi-ai";
+import * as Context from "effect/Context";
+import * as Data from "effect/Data";
+import type * as Effect from "effect/Effect";
+import type { Model } from "../domain/Models.ts";
+
+interface Failure {
+  readonly message: string;
+  /** What the request cost before it failed. */
+  readonly usage?: Usage | undefined;
+}
+
+/** The request was too large. */
+export class ModelOverflow extends Data.TaggedError("ModelOverflow")<Failure> {}
+
+/** A fault that may pass: a rate limit, a server error, a dropped connection. */
+export class ModelUnavailable extends Data.TaggedError("ModelUnavailable")<
+  Failure & { readonly retryAfterMs?: number | undefined }
+> {}
+
+/** The provider rejected the request, and would again. */
+export class ModelRefused extends Data.TaggedError("ModelRefused")<Failure> {}
+
+/** No output came for too long, or the whole request took too long. */
+export class ModelStalled extends Data.TaggedError("ModelStalled")<Failure> {}
+
+export type ModelError = ModelOverflow | ModelUnavailable | ModelRefused | ModelStalled;
+
+export interface ModelRequest {
+  /** `shared` repeats the agent's own request with one message added, so that the provider's cache serves it. */
+  readonly purpose: "shared" | "standalone" | "turn" | "verify";
+  readonly model: Model;
+  readonly conversation: Conversation;
+  readonly maxTokens: number;
+  readonly thinking: ModelThinkingLevel;
+}
+
+export class ModelClient extends Context.Service<
+  ModelClient,
+  {
+    /** One attempt, with no retry or timeout. Calls `onOutput` whenever the model produces something. */
+    readonly complete: (request: ModelRequest, onOutput: () => void) => Effect.Effect<AssistantMessage, ModelError>;
+  }
+>()("pi-effect-compact/ModelClient") {}

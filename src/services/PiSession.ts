@@ -1,0 +1,61 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { AssistantMessage, Message, Usage } from "@earendil-works/pi-ai";
+import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
+import * as Context from "effect/Context";
+import * as Data from "effect/Data";
+import type * as Effect from "effect/Effect";
+import type { Model } from "../domain/Models.ts";
+import type { Snapshot } from "../domain/Snapshot.ts";
+
+/** No model with a known window is selected, so there is nothing to measure against. */
+export class NoModel extends Data.TaggedError("NoModel")<{ readonly message: string }> {}
+
+export class PiCompactionFailed extends Data.TaggedError("PiCompactionFailed")<{
+  readonly message: string;
+  /** By the user or by another extension. */
+  readonly cancelled: boolean;
+}> {}
+
+/** An entry that is about to join the branch. */
+export type Upcoming = SessionBoundaryDraft | { readonly type: "message"; readonly message: AgentMessage };
+
+export interface Note {
+  readonly customType: string;
+  readonly content: string;
+  readonly display: boolean;
+}
+
+export class PiSession extends Context.Service<
+  PiSession,
+  {
+    /** The session as it would be with `upcoming` appended. */
+    readonly snapshot: (upcoming?: ReadonlyArray<Upcoming>) => Effect.Effect<Snapshot, NoModel>;
+    readonly findModel: (key: string) => Effect.Effect<Model | undefined>;
+    readonly isIdle: Effect.Effect<boolean>;
+    readonly hasQueuedInput: Effect.Effect<boolean>;
+    /** Whether Pi recognises this error as a context overflow. */
+    readonly isOverflow: (reply: AssistantMessage) => boolean;
+    /** `messages` as Pi sends them under `systemPrompt`, or undefined if that cannot be reproduced. */
+    readonly asSent: (
+      messages: ReadonlyArray<AgentMessage>,
+      systemPrompt: string,
+    ) => Effect.Effect<ReadonlyArray<Message> | undefined>;
+
+    /** Saves an entry that the model never sees. */
+    readonly append: (customType: string, data: unknown) => Effect.Effect<void>;
+    /** Adds a message for the model. `wake` starts a run with it. */
+    readonly send: (note: Note, wake: boolean) => Effect.Effect<void>;
+    /** Labels an entry in `/tree` unless it has a label, and returns the one that it ends up with. */
+    readonly label: (id: string, label: string) => Effect.Effect<string>;
+    /** Adds cost that belongs to no entry to the session's totals. */
+    readonly recordUsage: (usage: Usage, note: string) => Effect.Effect<void>;
+
+    /** Whether the tool is this extension's, and allowed by the user. */
+    readonly hasTool: (name: string) => Effect.Effect<boolean>;
+    readonly declareTool: (name: string, declared: boolean) => Effect.Effect<void>;
+
+    readonly abort: Effect.Effect<void>;
+    /** Runs Pi's compaction, which asks every extension and stops any run. */
+    readonly compact: (instructions: string | undefined) => Effect.Effect<void, PiCompactionFailed>;
+  }
+>()("pi-effect-compact/PiSession") {}

@@ -1,0 +1,23 @@
+import * as Context from "effect/Context";
+import type * as Effect from "effect/Effect";
+import type { Receipt, Trigger } from "../domain/Stored.ts";
+
+export type Level = "info" | "warning" | "error";
+
+/** Each `start` is followed by exactly one `end` or `failure`. */
+export type CompactionEvent =
+  | { readonly type: "start"; readonly trigger: Trigger; readonly tokens: number }
+  | { readonly type: "end"; readonly entryId: string; readonly receipt: Receipt }
+  | { readonly type: "failure"; readonly reason: string; readonly cancelled: boolean };
+
+export class Reporter extends Context.Service<
+  Reporter,
+  {
+    readonly notify: (message: string, level: Level) => Effect.Effect<void>;
+    /** A notice that the transcript also draws from an entry, so only clients without a transcript need it. */
+    readonly echo: (message: string) => Effect.Effect<void>;
+    /** Sets the footer's text, or clears it. */
+    readonly status: (text: string | undefined) => Effect.Effect<void>;
+    readonly publish: (event: CompactionEvent) => Effect.Effect<void>;
+  }
+>()("pi-effect-compact/Reporter") {}

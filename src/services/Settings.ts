@@ -1,0 +1,29 @@
+import * as Context from "effect/Context";
+import * as Data from "effect/Data";
+import type * as Effect from "effect/Effect";
+import type * as Config from "../domain/Config.ts";
+
+/** `message` names the file, and the key and what was expected where there is one. */
+export class SettingsError extends Data.TaggedError("SettingsError")<{ readonly message: string }> {}
+
+export interface Loaded {
+  /** Just `{ enabled: false }` while there is an `error`. */
+  readonly file: Config.File;
+  /** The path that each top-level key came from. */
+  readonly sources: Readonly<Record<string, string>>;
+  readonly warnings: ReadonlyArray<string>;
+  readonly error?: string | undefined;
+  /** A threshold that an older extension's file holds but has switched off. */
+  readonly dormant?: Config.Threshold | undefined;
+}
+
+export class Settings extends Context.Service<
+  Settings,
+  {
+    /** As last loaded. */
+    readonly current: Effect.Effect<Loaded>;
+    readonly reload: Effect.Effect<Loaded>;
+    /** Sets the value at `path`, or removes it if undefined. It applies at once, and nothing else in the file changes. */
+    readonly save: (path: ReadonlyArray<string>, value: unknown) => Effect.Effect<void, SettingsError>;
+  }
+>()("pi-effect-compact/Settings") {}
