@@ -1,0 +1,143 @@
+/** Pi's entry. It must load fast, so Effect and everything built on it are imported on first need. */
+import {
+  type ExtensionAPI,
+  type ExtensionContext,
+  type ExtensionFactory,
+  VERSION,
+} from "@earendil-works/pi-coding-agent";
+import { type AutocompleteItem, matchesKey } from "@earendil-works/pi-tui";
+import type { CommandName } from "./domain/Command.ts";
+import { COMPACT_TOOL, MODES, NAME, SUBCOMMANDS } from "./domain/Names.ts";
+import type { Replacement } from "./layers/live.ts";
+import { notify } from "./layers/pi/notify.ts";
+import { inheritedCommands, stillInstalled } from "./layers/pi/predecessors.ts";
+import { registerRenderers } from "./layers/pi/renderers.ts";
+import { compactTool, recallTool } from "./layers/pi/toolDefinitions.ts";
+import type { Runtime } from "./runtime.ts";
+
+export interface ExtensionOptions {
+  /** Replaces the live layer of each service that it provides. */
+  readonly layer?: Replacement;
+}
+
+const OLDEST_PI = "1.5.2";
+/** Long enough for Pi to finish starting, and short enough to be ready before the first prompt is typed. */
+const WARM_UP_MS = 300;
+
+const COMPLETIONS: ReadonlyArray<AutocompleteItem> = [
+  ...Object.entries(SUBCOMMANDS).map(([value, description]) => ({ value, label: value, description })),
+  ...[...MODES.map((mode) => `mode ${mode}`), "at 70%", "at 80%", "at 200k", "at off"].map((value) => ({
+    value,
+    label: value,
+  })),
+];
+
+const complete = (typed: string): Array<AutocompleteItem> | null => {
+  const prefix = typed.trimStart().toLowerCase();
+  const matches = COMPLETIONS.filter(
+    ({ value }) => value.startsWith(prefix) && value.includes(" ") === prefix.includes(" "),
+  );
+  // With the list open, Enter would only accept the word that is already typed.
+  return matches.length === 0 || matches.some(({ value }) => value === prefix) ? null : matches;
+};
+
+const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
+  let loading: Promise<Runtime> | undefined;
+  let warmUp: NodeJS.Timeout | undefined;
+  let isStarted = false;
+  const load = (ctx: ExtensionContext): Promise<Runtime> =>
+    (loading ??= import("./runtime.ts").then(({ makeRuntime }) => makeRuntime(pi, ctx, layer)));
+
+  const registerCommand = (name: CommandName, description: string): void =>
+    pi.registerCommand(name, {
+      description,
+      ...(name === "compaction" && { getArgumentCompletions: complete }),
+      handler: async (args, ctx) => (await load(ctx)).command(name, args),
+    });
+
+  registerCommand("compaction", "Show or change how the context is compacted");
+  registerRenderers(pi);
+  pi.registerTool({
+    ...recallTool,
+    execute: async (_id, args, signal, _update, ctx) => (await load(ctx)).recall(args, signal),
+  });
+
+  pi.on("session_start", (_, ctx) => {
+    // Names that a replaced extension also uses are taken only now, when it is known whether they are free.
+    if (!isStarted) {
+      const installed = stillInstalled(pi, ctx.cwd);
+      if (installed.length > 0)
+        notify(
+          ctx,
+          `${NAME} replaces ${installed.join(" and ")}, which is still installed. Remove it, or both will compact.`,
+          "warning",
+        );
+      for (const name of inheritedCommands(pi)) registerCommand(name, "Kept from an older extension. See /compaction");
+      if (!pi.getAllTools().some(({ name }) => name === COMPACT_TOOL)) {
+        pi.registerTool({
+          ...compactTool,
+          execute: async (_id, args, _signal, _update, toolCtx) => (await load(toolCtx)).compact(args.message),
+        });
+      }
+    }
+    isStarted = true;
+    if (ctx.mode === "tui") {
+      ctx.ui.onTerminalInput(
+        (data) =>
+          void (
+            matchesKey(data, "escape") &&
+            ctx.isIdle() &&
+            loading?.then(
+              (runtime) => runtime.stopWork(),
+              () => {},
+            )
+          ),
+      );
+    }
+    clearTimeout(warmUp);
+    // A failure to load is reported by the first hook that needs the runtime.
+    if (ctx.hasUI)
+      warmUp = setTimeout(
+        () =>
+          void load(ctx)
+            .then((runtime) => runtime.refresh())
+            .catch(() => {}),
+        WARM_UP_MS,
+      ).unref();
+  });
+  pi.on("session_shutdown", async () => {
+    clearTimeout(warmUp);
+    await (await loading)?.dispose();
+  });
+
+  pi.on("input", async () => void (await (await loading)?.input()));
+  pi.on("before_agent_start", async (event, ctx) => (await load(ctx)).beforeRun(event));
+  pi.on("context_with_system", async (event, ctx) => (await load(ctx)).beforeRequest(event));
+  pi.on("before_provider_request", async ({ payload }, ctx) => (await load(ctx)).fitOutput(payload));
+  pi.on("message_end", async (event, ctx) => {
+    if (event.message.role === "assistant" || event.message.role === "toolResult")
+      await (await load(ctx)).afterMessage(event);
+  });
+  pi.on("agent_settled", async ({ aborted }, ctx) => (await load(ctx)).afterRun(aborted));
+  pi.on("session_before_compact", async (event, ctx) => (await load(ctx)).whenAsked(event));
+  pi.on("session_compact", async (_, ctx) => (await load(ctx)).afterCompaction());
+  pi.on("session_compact_failed", async (_, ctx) => (await load(ctx)).afterCompaction());
+  pi.on("session_tree", async (_, ctx) => (await load(ctx)).afterNavigation());
+  pi.on("model_select", async (_, ctx) => (await load(ctx)).refresh());
+};
+
+/** The extension, with some of its layers replaced. Load the result instead of the package's own entry. */
+export const makeExtension =
+  (options: ExtensionOptions = {}): ExtensionFactory =>
+  (pi) => {
+    if (String(VERSION).localeCompare(OLDEST_PI, "en", { numeric: true }) >= 0) return register(pi, options);
+    pi.on("session_start", (_, ctx) =>
+      notify(
+        ctx,
+        `${NAME} needs Pi ${OLDEST_PI} or later, and this is ${VERSION}. It stays off until you update Pi.`,
+        "error",
+      ),
+    );
+  };
+
+export default makeExtension();

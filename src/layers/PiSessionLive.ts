@@ -1,0 +1,134 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import {
+  getCurrentSystemMessage,
+  getCurrentSystemPrompt,
+  isContextOverflow,
+  type Message,
+} from "@earendil-works/pi-ai";
+import {
+  convertToLlm,
+  DEFAULT_COMPACTION_SETTINGS,
+  type ExtensionAPI,
+  type ExtensionContext,
+} from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import { imagesOf, replyIn } from "../domain/Messages.ts";
+import { keyOf, type Model } from "../domain/Models.ts";
+import { NAME } from "../domain/Names.ts";
+import type { PiSettings, Snapshot } from "../domain/Snapshot.ts";
+import { NoModel, PiCompactionFailed, PiSession } from "../services/PiSession.ts";
+import { isOwnTool } from "./pi/toolDefinitions.ts";
+import { project } from "./projection.ts";
+
+const piSettings = (pi: ExtensionAPI, model: Model): PiSettings => {
+  const { compaction } = pi.getSettings();
+  const { enabled, reserveTokens, keepRecentTokens } = {
+    ...DEFAULT_COMPACTION_SETTINGS,
+    ...compaction,
+    ...compaction?.modelOverrides?.[keyOf(model)],
+  };
+  return { autoCompact: enabled, reserveTokens, keepRecentTokens };
+};
+
+/** A virtual model routes each request, so the limits that apply are those of the model that last answered. */
+const limitingModel = (ctx: ExtensionContext, context: Snapshot["context"]): Model | undefined => {
+  if (ctx.model?.api !== "pi-virtual") return ctx.model;
+  const reply = context
+    .map(({ sourceEntry }) => replyIn(sourceEntry))
+    .findLast((each) => each && each.api !== "pi-virtual");
+  return reply && ctx.modelRegistry.find(reply.provider, reply.model);
+};
+
+/** Pi applies a prompt that an extension forced after the last hook, by folding all system messages into one. */
+const withPrompt = (messages: Array<Message>, systemPrompt: string): Array<Message> => {
+  const current = getCurrentSystemMessage(messages);
+  if (!current || getCurrentSystemPrompt(messages) === systemPrompt) return messages;
+  const head: Message = {
+    role: "system",
+    content: systemPrompt,
+    ...(current.toolsAdded && { toolsAdded: current.toolsAdded }),
+    timestamp: current.timestamp,
+  };
+  return [head, ...messages.filter(({ role }) => role !== "system")];
+};
+
+export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Layer<PiSession> => {
+  const hasTool = (name: string): boolean => pi.getAllTools().some((tool) => tool.name === name && isOwnTool(tool));
+  return Layer.succeed(PiSession, {
+    snapshot: (upcoming = []) =>
+      Effect.suspend(() => {
+        const entries = project(ctx.sessionManager, upcoming);
+        const model = limitingModel(ctx, entries.context);
+        if (!model || !(model.contextWindow > 0))
+          return Effect.fail(new NoModel({ message: "No model with a known context window is selected." }));
+        const headless = ctx.mode === "print" || ctx.mode === "json";
+        return Effect.succeed({
+          ...entries,
+          model,
+          headless,
+          thinking: pi.getThinkingLevel(),
+          systemPrompt: ctx.getSystemPrompt(),
+          pi: piSettings(pi, model),
+        });
+      }),
+    findModel: (key) =>
+      Effect.sync(() => {
+        const models = ctx.modelRegistry.getAll();
+        return (
+          models.find((model) => keyOf(model) === key) ??
+          models.find((model) => keyOf(model).toLowerCase() === key.toLowerCase().replace(/\s*\/\s*/, "/"))
+        );
+      }),
+    isIdle: Effect.sync(() => ctx.isIdle()),
+    hasQueuedInput: Effect.sync(() => ctx.hasPendingMessages()),
+    isOverflow: (reply) => isContextOverflow(reply),
+    asSent: (messages: ReadonlyArray<AgentMessage>, systemPrompt) =>
+      Effect.sync(() => {
+        const hasBlockedImages =
+          pi.getSettings().images?.blockImages && messages.some((message) => imagesOf(message).length > 0);
+        return hasBlockedImages ? undefined : withPrompt(convertToLlm([...messages]), systemPrompt);
+      }),
+
+    append: (customType, data) => Effect.sync(() => pi.appendEntry(customType, data)),
+    send: (note, wake) => Effect.sync(() => pi.sendMessage(note, { triggerTurn: wake })),
+    label: (id, label) =>
+      Effect.sync(() => {
+        const existing = ctx.sessionManager.getLabel(id);
+        if (existing === undefined) pi.setLabel(id, label);
+        return existing ?? label;
+      }),
+    recordUsage: (usage, note) =>
+      Effect.sync(() => {
+        // Added in Pi 1.8.0.
+        if (typeof pi.appendUsage === "function" && ctx.model)
+          pi.appendUsage({ kind: NAME, provider: ctx.model.provider, model: ctx.model.id, usage, note });
+      }),
+
+    hasTool: (name) => Effect.sync(() => hasTool(name)),
+    declareTool: (name, declared) =>
+      Effect.sync(() => {
+        const active = pi.getActiveTools();
+        if (active.includes(name) !== declared && hasTool(name))
+          pi.setActiveTools(declared ? [...active, name] : active.filter((each) => each !== name));
+      }),
+
+    abort: Effect.sync(() => ctx.abort()),
+    compact: (instructions) =>
+      Effect.callback((resume) =>
+        ctx.compact({
+          ...(instructions && { customInstructions: instructions }),
+          onComplete: () => resume(Effect.void),
+          onError: ({ message, name }) =>
+            resume(
+              Effect.fail(
+                new PiCompactionFailed({
+                  message,
+                  cancelled: name === "AbortError" || /^Compaction cancelled$|aborted/i.test(message),
+                }),
+              ),
+            ),
+        }),
+      ),
+  });
+};

@@ -1,0 +1,22 @@
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import { NAME } from "../domain/Names.ts";
+import { Reporter } from "../services/Reporter.ts";
+import { notify } from "./pi/notify.ts";
+
+export const ReporterLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Layer<Reporter> =>
+  Layer.sync(Reporter, () => {
+    let shown: string | undefined;
+    return {
+      notify: (message, level) => Effect.sync(() => notify(ctx, message, level)),
+      echo: (message) => Effect.sync(() => (ctx.mode === "tui" ? undefined : notify(ctx, message, "warning"))),
+      status: (text) =>
+        Effect.sync(() => {
+          if (text !== shown)
+            ctx.ui.setStatus(NAME, text && ctx.mode === "tui" ? ctx.ui.theme.fg("muted", text) : text);
+          shown = text;
+        }),
+      publish: ({ type, ...payload }) => Effect.sync(() => pi.events.emit(`${NAME}:${type}`, payload)),
+    };
+  });
