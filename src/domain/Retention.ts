@@ -15,14 +15,15 @@ export interface Plan {
 /** A first narrative and the checkpoint's frame take about this much. */
 const TYPICAL_NARRATIVE = 1500;
 
-/** The index from which no cut can free anything: the last tool batch, the last answer, or input not yet answered. */
+/** Where the messages that must be kept begin: the last tool batch, the last answer, or input not yet answered. */
 export const unanswered = (items: ReadonlyArray<Item>): number => {
-  const reply = items.findLastIndex((item) => item.message.role === "assistant");
+  const reply = items.findLastIndex(({ message }) => message.role === "assistant");
   const last = items[reply];
   const isAnswer = last !== undefined && callsOf(last.message).length === 0;
-  return isAnswer && items.slice(reply + 1).some((item) => item.message.role === "user")
-    ? reply + 1
-    : Math.max(0, reply);
+  const isAskedSince = items.slice(reply + 1).some(({ message }) => message.role === "user");
+  // Pi cannot edit these two kinds, so a cut is the only way to be rid of a large one.
+  const fixed = items.findLastIndex(({ message }) => message.role === "bashExecution" || message.role === "branchSummary");
+  return Math.max(0, isAnswer && isAskedSince ? reply + 1 : reply, Math.min(fixed + 1, items.length - 1));
 };
 
 interface Cut {

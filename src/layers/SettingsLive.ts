@@ -6,32 +6,14 @@ import * as Layer from "effect/Layer";
 import * as Record from "effect/Record";
 import * as Ref from "effect/Ref";
 import type * as Result from "effect/Result";
-import type * as Scope from "effect/Scope";
 import * as Config from "../domain/Config.ts";
 import * as Legacy from "../domain/Legacy.ts";
 import { LEGACY_FILES, SETTINGS_FILE } from "../domain/Names.ts";
 import * as SettingsText from "../domain/SettingsText.ts";
 import { type Loaded, Settings, SettingsError } from "../services/Settings.ts";
+import { lock } from "./lock.ts";
 
 const MAX_BYTES = 1024 * 1024;
-
-/** A lock that a killed Pi left goes stale after five seconds, so the retries outlast that. */
-const LOCK = {
-  realpath: false,
-  stale: 5000,
-  retries: { retries: 160, factor: 1, minTimeout: 25, maxTimeout: 75, randomize: true },
-  onCompromised: (): void => {},
-};
-
-const lock = (path: string): Effect.Effect<unknown, SettingsError, Scope.Scope> =>
-  Effect.acquireRelease(
-    Effect.tryPromise({
-      try: async () => (await import("proper-lockfile")).default.lock(path, LOCK),
-      catch: (error) =>
-        new SettingsError({ message: `${path}: ${error instanceof Error ? error.message : String(error)}` }),
-    }),
-    (release) => Effect.ignore(Effect.tryPromise(release)),
-  );
 
 const make = Effect.fnUntraced(function* (agentDir: string): Effect.fn.Return<Settings["Service"], never, FileSystem> {
   const fs = yield* FileSystem;
@@ -106,7 +88,7 @@ const make = Effect.fnUntraced(function* (agentDir: string): Effect.fn.Return<Se
       yield* fs.makeDirectory(dirname(ownPath), { recursive: true });
       // Renaming over a link would replace the link, so the write goes to the file that it points at.
       const target = yield* fs.realPath(ownPath).pipe(Effect.orElseSucceed(() => ownPath));
-      yield* lock(target);
+      yield* lock(fs, target);
       const existing = yield* read(ownPath);
       const { file } = yield* load(existing);
       const text = existing ?? `${JSON.stringify(file, null, 2)}\n`;
