@@ -137,7 +137,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
       const result = await run(whenAsked({ reason, instructions: customInstructions }), signal);
       return signal.aborted ? { cancel: true } : result;
     },
-    afterCompaction: () => run(Lifecycle.afterCompaction),
+    afterCompaction: () => run(Lifecycle.afterCompaction(ctx.mode === "tui")),
     afterRun: (aborted) => run(Lifecycle.afterRun(aborted)),
     afterNavigation: () => run(Lifecycle.afterNavigation),
     stopWork: () => run(Lifecycle.stopWork),

@@ -10,9 +10,10 @@ import { estimate } from "./Tokens.ts";
 
 /**
  * How the model's last reply ended. `overflow` is a refusal that Pi recognises, or a reply starved of room;
- * `oversize` is a refusal that speaks of size in other words.
+ * `oversize` is a refusal that speaks of size in other words. `stale thinking` is Anthropic's refusal of thinking that
+ * was signed before a cut, which Pi prevents only for the models that it knows to need it.
  */
-export type Ending = "working" | "finished" | "capped" | "overflow" | "oversize" | "failed";
+export type Ending = "working" | "finished" | "capped" | "overflow" | "oversize" | "stale thinking" | "failed";
 
 /** The entry of the model's last reply, even if Pi has hidden it. */
 export const lastReply = ({ context }: Snapshot): SessionEntry | undefined =>
@@ -30,6 +31,7 @@ export const of = (
   if (reply.stopReason === "aborted") return "failed";
   if (reply.stopReason === "error") {
     if (!wrote(snapshot.model, reply)) return "failed";
+    if (reply.errorMessage?.includes("block is bound to a different conversation")) return "stale thinking";
     return isOverflow(reply) ? "overflow" : speaksOfSize(reply.errorMessage ?? "") ? "oversize" : "failed";
   }
   if (callsOf(reply).length > 0) return "working";

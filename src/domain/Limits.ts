@@ -23,6 +23,7 @@ const STATED_WINDOW: ReadonlyArray<RegExp> = [
   String.raw`> ${NUMBER} maximum`,
   String.raw`context limit: \d+ \+ \d+ > ${NUMBER}`,
   String.raw`${NUMBER} maximum context`,
+  String.raw`(?:maximum allowed length \(|tokens\W* must be <= |must have less than )${NUMBER}`,
   String.raw`range of input length should be \[\d+, ?${NUMBER}`,
   String.raw`(?:(?:maximum|max|available|configured|model'?s) (?:allowed )?(?:context|prompt|input|model|sequence)[ _](?:length|size|window|len)|context (?:window|length)|n_ctx"?|token limit|limit|tokens allowed)(?: is| of| of only)?[ :=(]{1,3}${NUMBER}`,
 ].map((source) => new RegExp(source, "i"));

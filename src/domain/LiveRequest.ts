@@ -12,13 +12,15 @@ export interface LiveRequest {
   readonly model: string;
   /** The newest entry when it was sent. */
   readonly leaf: string | undefined;
+  /** The latest compaction when it was sent. */
+  readonly previous: string | undefined;
   readonly sentAt: number;
   /** Whether an earlier request from this process could have filled the cache. */
   readonly followsAnother: boolean;
 }
 
 /** The shortest lifetime that the large providers document, for models that declare none. */
-const DEFAULT_CACHE_SECONDS = 300;
+const DEFAULT_CACHE_MS = 300_000;
 
 /** A first request has nothing to read from the cache, so there the price list is the only evidence. */
 const isCached = (model: Model, live: LiveRequest, { usage }: AssistantMessage): boolean =>
@@ -30,17 +32,16 @@ const isCached = (model: Model, live: LiveRequest, { usage }: AssistantMessage):
  */
 export const reusable = (
   live: LiveRequest,
-  { model, context }: Snapshot,
+  { model, context, cacheMs = DEFAULT_CACHE_MS }: Snapshot,
   census: Census,
   at: { readonly cut: string; readonly now: number; readonly room: number },
 ): ReadonlyArray<AgentMessage> | undefined => {
   const leaf = context.findIndex(({ sourceEntry }) => sourceEntry.id === live.leaf);
   const since = context.slice(leaf + 1).map(({ sourceEntry }) => sourceEntry);
   const reply = since.map(replyIn).find(Boolean);
-  const lifetime = (model.promptCache?.short ?? DEFAULT_CACHE_SECONDS) * 1000;
   const isWarm =
-    reply && isSent(reply) && wrote(model, reply) && isCached(model, live, reply) && at.now - live.sentAt < lifetime;
-  const isCompactedSince = census.previous !== undefined && Date.parse(census.previous.timestamp) > live.sentAt;
+    reply && isSent(reply) && wrote(model, reply) && isCached(model, live, reply) && at.now - live.sentAt < cacheMs;
+  const isCompactedSince = census.previous?.id !== live.previous;
   if (
     leaf < 0 ||
     !isWarm ||

@@ -203,6 +203,8 @@ const afterTurn = (o: Observation): Decision => {
   const { call, sinceReply } = o.cycle;
   if (o.ending === "failed" || sinceReply.stuck) return wait("not needed");
   if (o.job === "delegated") return wait("left to Pi");
+  if (o.ending === "stale thinking" && !sinceReply.retrying)
+    return o.mustShorten ? { _tag: "Rescue", retry: true } : wait("not needed");
   if (isRefusedForSize(o) && !sinceReply.retrying) return afterRefusal(o);
   if (o.mustShorten && !o.stopping) return { _tag: "Rescue", retry: false };
   if (call?.outcome && !sinceReply.retrying && (sinceReply.compacted || !isAtLimit(o)))

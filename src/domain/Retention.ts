@@ -22,7 +22,9 @@ export const unanswered = (items: ReadonlyArray<Item>): number => {
   const isAnswer = last !== undefined && callsOf(last.message).length === 0;
   const isAskedSince = items.slice(reply + 1).some(({ message }) => message.role === "user");
   // Pi cannot edit these two kinds, so a cut is the only way to be rid of a large one.
-  const fixed = items.findLastIndex(({ message }) => message.role === "bashExecution" || message.role === "branchSummary");
+  const fixed = items.findLastIndex(
+    ({ message }) => message.role === "bashExecution" || message.role === "branchSummary",
+  );
   return Math.max(0, isAnswer && isAskedSince ? reply + 1 : reply, Math.min(fixed + 1, items.length - 1));
 };
 

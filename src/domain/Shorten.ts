@@ -122,3 +122,16 @@ const overweight = (census: Census, maxBytes: number): Shortening => {
 
 export const plan = (census: Census, budget: Budget, maxBytes: number): Shortening =>
   [overweight(census, maxBytes), oversized(census, budget)].find(({ edits }) => edits.length > 0) ?? nothing;
+
+/** Every thinking block goes, since each is signed over the ones before it. */
+export const withoutThinking = ({ items }: Census): Shortening => ({
+  edits: items
+    .filter((item) => isEditable(item) && blocksOf(item.message).some(({ type }) => type === "thinking"))
+    .map((item) =>
+      edit(
+        item,
+        blocksOf(item.message).filter(({ type }) => type !== "thinking"),
+      ),
+    ),
+  notice: "The provider refused thinking from before the context changed, so the request goes again without it.",
+});

@@ -15,6 +15,8 @@ export interface Snapshot {
   readonly thinking: ModelThinkingLevel;
   readonly systemPrompt: string;
   readonly pi: PiSettings;
+  /** How long the provider keeps a prompt cached, if Pi knows. */
+  readonly cacheMs: number | undefined;
   /** Print or JSON mode: Pi exits when the run ends. */
   readonly headless: boolean;
   /** The latest compaction, then every entry that is still in context. */

@@ -2,6 +2,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import {
   getCurrentSystemMessage,
   getCurrentSystemPrompt,
+  getPromptCacheTtlMs,
   isContextOverflow,
   type Message,
 } from "@earendil-works/pi-ai";
@@ -70,6 +71,7 @@ export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.La
           thinking: pi.getThinkingLevel(),
           systemPrompt: ctx.getSystemPrompt(),
           pi: piSettings(pi, model),
+          cacheMs: getPromptCacheTtlMs(model, undefined),
         });
       }),
     findModel: (key) =>

@@ -7,6 +7,7 @@ import type { Trigger } from "../domain/Stored.ts";
 import { type Delegation, Memory } from "../services/Memory.ts";
 import { type NoModel, type Note, PiSession } from "../services/PiSession.ts";
 import { Reporter } from "../services/Reporter.ts";
+import { confirm } from "./commit.ts";
 import type { Services } from "./job.ts";
 import { glance, type Observed } from "./observe.ts";
 import { recordSetback } from "./report.ts";
@@ -54,6 +55,7 @@ export const runDelegation = Effect.fnUntraced(function* (
   // Pi's own threshold may have got there first.
   const isDone = before.census.previous?.id !== delegation.previous;
   const result = yield* Effect.result(isDone ? Effect.void : session.compact(delegation.instructions));
+  yield* confirm;
   const { cancellation } = yield* memory.update({ delegation: undefined });
   const failure = Result.isFailure(result) ? result.failure : undefined;
   if (failure) {

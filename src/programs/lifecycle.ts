@@ -94,11 +94,14 @@ export const afterRun = Effect.fnUntraced(function* (aborted: boolean): Effect.f
   yield* answerDanglingCall(yield* glance());
 });
 
-/** `session_compact` and `session_compact_failed`. */
-export const afterCompaction: Effect.Effect<void, NoModel, Services> = confirm.pipe(
-  Effect.andThen(sync()),
-  Effect.asVoid,
-);
+/** `session_compact` and `session_compact_failed`. With `redraws`, the receipt waits until Pi has drawn its own box. */
+export const afterCompaction = Effect.fnUntraced(function* (
+  redraws: boolean,
+): Effect.fn.Return<void, NoModel, Services> {
+  const { scope } = yield* Memory;
+  yield* redraws ? confirm.pipe(Effect.delay(1), Effect.forkIn(scope)) : confirm;
+  yield* sync();
+});
 
 /** `session_tree`. The job may have read turns that are now on an abandoned branch. */
 export const afterNavigation = Effect.gen(function* (): Effect.fn.Return<void, NoModel, Services> {

@@ -64,7 +64,9 @@ export const glance = Effect.fnUntraced(function* (
   const limits = state.limits[keyOf(model)] ?? Limits.declared(model);
   const census = Census.take(snapshot);
   const budget = Budget.make(snapshot, config, mode, limits, census.fixed);
-  const shortening = Shorten.plan(census, budget, limits.bytes);
+  const ending = Ending.of(snapshot, census, budget, session.isOverflow);
+  const shortening =
+    ending === "stale thinking" ? Shorten.withoutThinking(census) : Shorten.plan(census, budget, limits.bytes);
   const instruction = mode === "model-led" ? instructionOf(snapshot, census) : undefined;
   return {
     snapshot,
@@ -77,7 +79,7 @@ export const glance = Effect.fnUntraced(function* (
     budget,
     used: census.used,
     worst: census.worst,
-    ending: Ending.of(snapshot, census, budget, session.isOverflow),
+    ending,
     job: jobOf(state),
     requested: state.requested,
     mustShorten: shortening.edits.length > 0,

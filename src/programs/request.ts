@@ -104,6 +104,7 @@ export const beforeRequest = Effect.fnUntraced(function* (
       systemPrompt: snapshot.systemPrompt,
       model,
       leaf,
+      previous: situation.census.previous?.id,
       sentAt: yield* Clock.currentTimeMillis,
       followsAnother: live?.model === model,
     },

@@ -8,7 +8,6 @@ import { replyIn } from "../domain/Messages.ts";
 import { keyOf } from "../domain/Models.ts";
 import { EntryType } from "../domain/Names.ts";
 import { type Rescue, VERSION } from "../domain/Stored.ts";
-import { paragraphs } from "../domain/Text.ts";
 import { Memory } from "../services/Memory.ts";
 import { Reporter } from "../services/Reporter.ts";
 import type { Situation } from "./observe.ts";
@@ -66,7 +65,7 @@ export const rescue = Effect.fnUntraced(function* (
     ...shortening.edits.filter(({ targetId }) => targetId !== failed?.id),
     ...(failed ? [{ type: "context_edit" as const, targetId: failed.id, replacement: null }] : []),
   ];
-  const notice = paragraphs(retry && afterRefusal(situation), shortening.notice).replace("\n\n", " ");
+  const notice = [retry && afterRefusal(situation), shortening.notice].filter(Boolean).join(" ");
   const data: Rescue = { version: VERSION, edited: edits.map(({ targetId }) => targetId), retry, notice };
   yield* reporter.echo(notice);
   return [...edits, { type: "custom", customType: EntryType.rescue, data }];

@@ -1,0 +1,128 @@
+import { isContextOverflow, type ToolCall, type Usage } from "@earendil-works/pi-ai";
+import { convertToLlm, type SessionBoundaryDraft, SessionManager } from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import { callsOf, userMessage } from "../../domain/Messages.ts";
+import { keyOf, type Model } from "../../domain/Models.ts";
+import type { PiSettings } from "../../domain/Snapshot.ts";
+import { PiCompactionFailed, PiSession } from "../../services/PiSession.ts";
+import { project } from "../projection.ts";
+import { assistantMessage, type ScriptedReply } from "./scriptedModel.ts";
+
+export const testModel = (overrides: Partial<Model> = {}): Model => ({
+  id: "main",
+  name: "Test model",
+  provider: "test",
+  api: "openai-completions",
+  baseUrl: "https://models.invalid/v1",
+  input: ["text", "image"],
+  reasoning: false,
+  cost: { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 0 },
+  contextWindow: 128_000,
+  maxTokens: 8192,
+  ...overrides,
+});
+
+export interface SessionOptions {
+  readonly model?: Model;
+  /** Other models that `summaryModels` can name. */
+  readonly models?: ReadonlyArray<Model>;
+  readonly pi?: Partial<PiSettings>;
+  readonly headless?: boolean;
+  readonly manager?: SessionManager;
+}
+
+/** Each method that adds an entry returns its id. */
+export interface MemorySession {
+  readonly layer: Layer.Layer<PiSession>;
+  /** Pi's own session manager, with no file behind it. */
+  readonly manager: SessionManager;
+  /** Assign to it to switch models. */
+  model: Model;
+  readonly declaredTools: ReadonlySet<string>;
+  /** Cost that was recorded outside any entry. */
+  readonly unattributed: ReadonlyArray<Usage>;
+  readonly user: (text: string) => string;
+  readonly assistant: (reply: string | ScriptedReply) => string;
+  /** A call and its result. Returns the result's id. */
+  readonly tool: (name: string, args: ToolCall["arguments"], output: string, isError?: boolean) => string;
+  /** Saves what a boundary returned, as Pi would. */
+  readonly apply: (drafts: ReadonlyArray<SessionBoundaryDraft>) => void;
+}
+
+const save = (manager: SessionManager, draft: SessionBoundaryDraft): string => {
+  switch (draft.type) {
+    case "custom":
+      return manager.appendCustomEntry(draft.customType, draft.data);
+    case "custom_message":
+      return manager.appendCustomMessageEntry(draft.customType, draft.content, draft.display, draft.details);
+    case "context_edit":
+      return manager.appendContextEdit(draft.targetId, draft.replacement);
+    case "compaction":
+      return manager.appendCompaction(draft.summary, draft.firstKeptEntryId, 0, draft.details, true, draft.usage);
+  }
+};
+
+export const memorySession = (options: SessionOptions = {}): MemorySession => {
+  const { manager = SessionManager.inMemory(), models = [], headless = false } = options;
+  const pi = { autoCompact: true, reserveTokens: 16_384, keepRecentTokens: 20_000, ...options.pi };
+  const declaredTools = new Set<string>();
+  const unattributed: Array<Usage> = [];
+  let timestamp = 0;
+
+  const session: MemorySession = {
+    manager,
+    model: options.model ?? testModel(),
+    declaredTools,
+    unattributed,
+    user: (text) => manager.appendMessage(userMessage(text, ++timestamp)),
+    assistant: (reply) =>
+      manager.appendMessage(
+        assistantMessage(session.model, typeof reply === "string" ? { text: reply } : reply, ++timestamp),
+      ),
+    tool: (toolName, args, text, isError = false) => {
+      const reply = assistantMessage(session.model, { calls: [[toolName, args]] }, ++timestamp);
+      manager.appendMessage(reply);
+      const toolCallId = callsOf(reply)[0]?.id ?? "";
+      return manager.appendMessage({
+        role: "toolResult",
+        toolCallId,
+        toolName,
+        content: [{ type: "text", text }],
+        isError,
+        timestamp,
+      });
+    },
+    apply: (drafts) => drafts.forEach((draft) => save(manager, draft)),
+    layer: Layer.succeed(PiSession, {
+      snapshot: (upcoming = []) =>
+        Effect.sync(() => ({
+          ...project(manager, upcoming),
+          model: session.model,
+          thinking: "off",
+          systemPrompt: "",
+          cacheMs: undefined,
+          pi,
+          headless,
+        })),
+      findModel: (key) => Effect.sync(() => [session.model, ...models].find((model) => keyOf(model) === key)),
+      isIdle: Effect.succeed(true),
+      hasQueuedInput: Effect.succeed(false),
+      isOverflow: (reply) => isContextOverflow(reply),
+      asSent: (messages) => Effect.sync(() => convertToLlm([...messages])),
+      append: (customType, data) => Effect.sync(() => void save(manager, { type: "custom", customType, data })),
+      send: (note) => Effect.sync(() => void save(manager, { type: "custom_message", ...note })),
+      label: (_, label) => Effect.succeed(label),
+      recordUsage: (usage) => Effect.sync(() => void unattributed.push(usage)),
+      hasTool: () => Effect.succeed(true),
+      declareTool: (name, declared) =>
+        Effect.sync(() => void (declared ? declaredTools.add(name) : declaredTools.delete(name))),
+      abort: Effect.void,
+      compact: () =>
+        Effect.fail(
+          new PiCompactionFailed({ message: "an in-memory session has no compactor of Pi's", cancelled: false }),
+        ),
+    }),
+  };
+  return session;
+};

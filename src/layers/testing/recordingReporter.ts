@@ -1,0 +1,28 @@
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import { type CompactionEvent, Reporter } from "../../services/Reporter.ts";
+
+export interface RecordingReporter {
+  readonly layer: Layer.Layer<Reporter>;
+  readonly notices: ReadonlyArray<string>;
+  readonly statuses: ReadonlyArray<string | undefined>;
+  readonly events: ReadonlyArray<CompactionEvent>;
+}
+
+const into =
+  <A>(list: Array<A>) =>
+  (item: A): Effect.Effect<void> =>
+    Effect.sync(() => void list.push(item));
+
+export const recordingReporter = (): RecordingReporter => {
+  const notices: Array<string> = [];
+  const statuses: Array<string | undefined> = [];
+  const events: Array<CompactionEvent> = [];
+  const layer = Layer.succeed(Reporter, {
+    notify: into(notices),
+    echo: into(notices),
+    status: into(statuses),
+    publish: into(events),
+  });
+  return { layer, notices, statuses, events };
+};

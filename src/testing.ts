@@ -1,0 +1,12 @@
+export { type MemoryFileSystem, memoryFileSystem } from "./layers/testing/memoryFileSystem.ts";
+export { type MemorySession, memorySession, type SessionOptions, testModel } from "./layers/testing/memorySession.ts";
+export { type RecordingReporter, recordingReporter } from "./layers/testing/recordingReporter.ts";
+export {
+  obliging,
+  type Script,
+  type ScriptedModel,
+  scriptedModel,
+  type ScriptedReply,
+  usableSummary,
+} from "./layers/testing/scriptedModel.ts";
+export { memorySettings, scriptedSubagent, testLayer } from "./layers/testing/testLayer.ts";
