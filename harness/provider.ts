@@ -1,0 +1,229 @@
+/** A scripted model behind a strict server on loopback: a real tokenizer, a hard window, tool pairing and a prompt cache. */
+import { hash } from "node:crypto";
+import { once } from "node:events";
+import { createServer, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { text as readText } from "node:stream/consumers";
+import { setTimeout as delay } from "node:timers/promises";
+import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
+import { type Api, type Body, eventsOf, type Turn, turnsOf } from "./wire.ts";
+
+export const tokensIn = (text: string): number => countTokens(text, { disallowedSpecial: new Set() });
+
+/** Dollars for a million tokens. */
+export const PRICES = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 0 } as const;
+
+export type Role = "agent" | "summarizer" | "verifier";
+
+export interface Reply {
+  readonly text?: string;
+  readonly calls?: ReadonlyArray<readonly [name: string, args: object]>;
+  /** Ends at the output limit. */
+  readonly capped?: boolean;
+  /** Reports this prompt size in place of the true one. */
+  readonly promptTokens?: number;
+  readonly error?: readonly [status: number, message: string, headers?: Readonly<Record<string, string>>];
+  /** `keep-alive` sends only comments, for ever. `cut` drops the connection in mid-stream. */
+  readonly fault?: "hang" | "keep-alive" | "cut";
+  readonly delayMs?: number;
+}
+
+export interface Exchange {
+  readonly role: Role;
+  readonly body: Body;
+  readonly turns: ReadonlyArray<Turn>;
+  readonly tools: ReadonlyArray<string>;
+  /** The text of all turns, and of the last. */
+  readonly text: string;
+  readonly last: string;
+  readonly prompt: number;
+  readonly cached: number;
+  readonly maxOutput: number;
+  readonly bytes: number;
+  /** How many other requests were open when it came. */
+  readonly alongside: number;
+  readonly startedAt: number;
+  endedAt?: number;
+  output: number;
+  outcome: "open" | "answered" | "starved" | "too large" | "unpaired" | "failed";
+}
+
+/** `index` counts the earlier requests of that role which reached the script. */
+export type Script = (exchange: Exchange, index: number) => Reply | Promise<Reply>;
+
+export interface ProviderOptions extends Partial<Record<Role, Script>> {
+  readonly api?: Api;
+  /** The real window of each model. */
+  readonly windows: Readonly<Record<string, number>>;
+  readonly overflowText?: (window: number, exchange: Exchange) => string;
+  readonly maxBytes?: number;
+  readonly hideUsage?: boolean;
+}
+
+export interface Provider {
+  readonly url: string;
+  readonly exchanges: ReadonlyArray<Exchange>;
+  readonly by: (role: Role) => ReadonlyArray<Exchange>;
+  readonly open: () => number;
+  readonly close: () => void;
+}
+
+export const notes = (mark: string): string =>
+  ["Goal", "Constraints & Preferences", "Progress", "Key Decisions", "Next Steps", "Critical Context"]
+    .map((name) => `## ${name}\n- ${mark}`)
+    .join("\n\n");
+
+export const submit = (mark: string): Reply => ({ calls: [["write_summary", { summary: notes(mark) }]] });
+
+export const dollars = (exchanges: ReadonlyArray<Exchange>): number =>
+  exchanges
+    .filter(({ outcome }) => outcome === "answered")
+    .reduce(
+      (total, { prompt, cached, output }) =>
+        total + ((prompt - cached) * PRICES.input + cached * PRICES.cacheRead + output * PRICES.output) / 1e6,
+      0,
+    );
+
+const DEFAULTS: Readonly<Record<Role, Script>> = {
+  agent: () => ({ text: "All done." }),
+  summarizer: () => ({ text: notes("scripted draft") }),
+  verifier: () => submit("scripted verified"),
+};
+
+const IMAGE_TOKENS = 1200;
+
+const flat = ({ text, calls }: Turn): string => [text, ...calls.map(({ name, json }) => `${name}(${json})`)].join(" ");
+
+const roleOf = (tools: ReadonlyArray<string>, last: Turn | undefined): Role => {
+  if (tools.includes("write_summary")) return "verifier";
+  return tools.length === 0 || (last?.role === "user" && last.text.startsWith("Pause the task."))
+    ? "summarizer"
+    : "agent";
+};
+
+const isPaired = (turns: ReadonlyArray<Turn>): boolean => {
+  let waiting: ReadonlyArray<string> = [];
+  return (
+    turns.every(({ role, calls, answers }) => {
+      const isValid = answers === undefined ? waiting.length === 0 || role === "assistant" : waiting.includes(answers);
+      waiting = [...waiting.filter((id) => id !== answers), ...calls.map(({ id }) => id)];
+      return isValid;
+    }) && waiting.length === 0
+  );
+};
+
+const tooLong = (window: number, { prompt, maxOutput }: Exchange): string =>
+  `This model's maximum context length is ${window} tokens, but the request needs ${prompt + maxOutput}.`;
+
+export const startProvider = async (options: ProviderOptions): Promise<Provider> => {
+  const { api = "openai-completions", windows, overflowText = tooLong, maxBytes = Infinity } = options;
+  const exchanges: Array<Exchange> = [];
+  const reached: Record<Role, number> = { agent: 0, summarizer: 0, verifier: 0 };
+  const sizes = new Map<string, number>();
+  const cache = new Set<string>();
+  const open = (): number => exchanges.filter(({ endedAt }) => endedAt === undefined).length;
+
+  const receive = (raw: string, startedAt: number): readonly [Exchange, prefixes: ReadonlyArray<string>] => {
+    const body = JSON.parse(raw) as Body;
+    const turns = turnsOf(api, body);
+    const tools = (body.tools ?? []).map((tool) => tool.function?.name ?? tool.name ?? "");
+    const prefixes: Array<string> = [];
+    let [prompt, cached] = [0, 0];
+    for (const [text, images] of [
+      [body.model + JSON.stringify(body.tools ?? ""), 0] as const,
+      ...turns.map((each) => [flat(each), each.images] as const),
+    ]) {
+      const digest = hash("md5", text);
+      if (!sizes.has(digest)) sizes.set(digest, tokensIn(text) + 3);
+      prompt += (sizes.get(digest) ?? 0) + images * IMAGE_TOKENS;
+      prefixes.push(hash("md5", `${prefixes.at(-1)}${digest}`));
+      if (cache.has(prefixes.at(-1) ?? "")) cached = prompt;
+    }
+    const exchange: Exchange = {
+      role: roleOf(tools, turns.at(-1)),
+      body,
+      turns,
+      tools,
+      get text() {
+        return turns.map(flat).join("\n");
+      },
+      last: turns.slice(-1).map(flat).join(""),
+      prompt,
+      cached,
+      maxOutput: body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens ?? 0,
+      bytes: Buffer.byteLength(raw),
+      alongside: open(),
+      startedAt,
+      output: 0,
+      outcome: "open",
+    };
+    return [exchange, prefixes];
+  };
+
+  const refusal = (exchange: Exchange): readonly [Exchange["outcome"], Reply] | undefined => {
+    const window = windows[exchange.body.model] ?? 0;
+    if (!isPaired(exchange.turns)) return ["unpaired", { error: [400, "A tool call and its result do not match up."] }];
+    if (exchange.bytes > maxBytes) return ["too large", { error: [413, "Payload Too Large"] }];
+    return exchange.prompt + exchange.maxOutput > window
+      ? ["too large", { error: [400, overflowText(window, exchange)] }]
+      : undefined;
+  };
+
+  const respond = (response: ServerResponse, exchange: Exchange, reply: Reply): Exchange["outcome"] => {
+    if (reply.error) {
+      const [status, message, headers] = reply.error;
+      response
+        .writeHead(status, { "content-type": "application/json", ...headers })
+        .end(JSON.stringify({ error: { message } }));
+    }
+    if (reply.error || reply.fault === "hang") return "failed";
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    if (reply.fault === "keep-alive") {
+      const timer = setInterval(() => response.write(": still here\n\n"), 20);
+      response.on("close", () => clearInterval(timer));
+      return "failed";
+    }
+    const calls = (reply.calls ?? []).map(([name, args], at) => ({
+      id: `call_${exchanges.indexOf(exchange)}_${at}_${process.pid}`,
+      name,
+      json: JSON.stringify(args),
+    }));
+    const { text = "", capped = false, promptTokens: prompt = exchange.prompt } = reply;
+    const wanted = tokensIn(text + calls.map(({ json }) => json).join("")) + 4;
+    const isStarved = wanted > exchange.maxOutput;
+    exchange.output = isStarved || capped ? exchange.maxOutput : wanted;
+    const usage = options.hideUsage
+      ? undefined
+      : { prompt, cached: Math.min(prompt, exchange.cached), output: exchange.output };
+    const answer = isStarved ? { text: `I${text.slice(0, exchange.maxOutput - 1)}`, calls: [] } : { text, calls };
+    const events = eventsOf(api, { ...answer, isCut: isStarved || capped, usage });
+    if (reply.fault === "cut") response.write(events[0] ?? "", () => response.destroy());
+    else response.end(events.join(""));
+    return reply.fault ? "failed" : isStarved ? "starved" : "answered";
+  };
+
+  const server = createServer(async (request, response) => {
+    const startedAt = performance.now();
+    const raw = await readText(request).catch(() => undefined);
+    if (raw === undefined || response.destroyed) return;
+    const [exchange, prefixes] = receive(raw, startedAt);
+    exchanges.push(exchange);
+    response.on("close", () => (exchange.endedAt = performance.now()));
+    const [refused, rejection] = refusal(exchange) ?? [];
+    const reply =
+      rejection ?? (await (options[exchange.role] ?? DEFAULTS[exchange.role])(exchange, reached[exchange.role]++));
+    if (reply.delayMs) await delay(reply.delayMs);
+    const outcome = response.destroyed ? "failed" : respond(response, exchange, reply);
+    exchange.outcome = refused ?? outcome;
+    if (outcome === "answered") for (const prefix of prefixes) cache.add(prefix);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}${api === "anthropic-messages" ? "" : "/v1"}`,
+    exchanges,
+    by: (role) => exchanges.filter((exchange) => exchange.role === role),
+    open,
+    close: () => server.close().closeAllConnections(),
+  };
+};

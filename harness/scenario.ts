@@ -1,0 +1,142 @@
+/** A whole run with random faults, from a seed, and what must hold at its end. Both fault sweeps play these. */
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { File as SettingsFile } from "../src/domain/Config.ts";
+import { callsOf, textOf } from "../src/domain/Messages.ts";
+import { dice, type Kind, KINDS } from "./content.ts";
+import type { Role } from "./provider.ts";
+
+export type Fault = "429" | "500" | "cut" | "keep-alive" | "junk" | "refusal" | "overflow";
+
+export interface Step {
+  /** The size in characters of each result in the step's tool batch. */
+  readonly reads: ReadonlyArray<number>;
+  /** What the user does while the model is answering. */
+  readonly action: "abort" | "steer" | "switch" | "now" | undefined;
+}
+
+export interface Scenario {
+  readonly window: number;
+  readonly realWindow: number;
+  /** Of the model that `switch` selects. */
+  readonly otherWindow: number;
+  readonly kind: Kind;
+  readonly config: SettingsFile;
+  readonly piAutoCompact: boolean;
+  readonly hideUsage: boolean;
+  readonly overflowText: (window: number) => string;
+  readonly tempIsUnwritable: boolean;
+  /** Whether the model calls `compact` when it is offered. */
+  readonly obeys: boolean;
+  readonly historyTokens: number;
+  readonly pasteChars: number;
+  readonly steps: ReadonlyArray<Step>;
+  readonly fault: (role: Role, index: number) => Fault | undefined;
+}
+
+const WINDOWS = [16_384, 16_384, 24_000, 32_768, 32_768, 64_000, 64_000, 128_000, 200_000, 1_000_000];
+/** Pi's read tool returns no more than this. */
+const MAX_READ_CHARS = 48_000;
+
+export const JUNK = "JUNK: I would rather not.";
+
+export const scenario = (seed: number): Scenario => {
+  const d = dice(seed);
+  const window = d.pick(WINDOWS);
+  const realWindow = window >= 64_000 && d.chance(0.25) ? Math.floor(window * d.pick([0.4, 0.7])) : window;
+  const summaryFaultRate = d.pick([0, 0.2, 0.5, 1]);
+  const isWordingKnown = d.chance(0.7);
+  const read = (): number => Math.min(MAX_READ_CHARS, 500 + d.int(realWindow / 3));
+  return {
+    window,
+    realWindow,
+    otherWindow: d.pick([32_768, 64_000, 200_000]),
+    kind: d.pick(KINDS),
+    config: {
+      mode: d.pick(["auto", "background", "blocking", "model-led"]),
+      summarizer: d.pick(["verified", "verified", "verified", "one-pass", "offline"]),
+      compactAt: d.pick(["80%", "80%", "50%", "95%"]),
+      retry: { maxRetries: 1, baseDelayMs: 5 },
+      stallTimeoutMs: 400,
+      maxTurns: 5,
+    },
+    piAutoCompact: d.chance(0.7),
+    hideUsage: d.chance(0.2),
+    overflowText: (limit) =>
+      isWordingKnown
+        ? `This model's maximum context length is ${limit} tokens.`
+        : "The conversation is too big for this deployment.",
+    tempIsUnwritable: d.chance(0.1),
+    obeys: d.chance(0.7),
+    historyTokens: d.chance(0.8) ? Math.floor(realWindow * d.pick([0.3, 0.6, 0.72])) : 0,
+    pasteChars: d.chance(0.15) ? Math.min(600_000, realWindow * d.pick([1, 5])) : 0,
+    steps: Array.from({ length: 8 + d.int(14) }, () => ({
+      reads: d.chance(0.06)
+        ? Array.from({ length: 6 }, () => MAX_READ_CHARS)
+        : Array.from({ length: 1 + d.int(2) }, read),
+      action: d.chance(0.15) ? d.pick(["abort", "steer", "steer", "switch", "now"] as const) : undefined,
+    })),
+    fault: (role, index) => {
+      const roll = dice(seed * 7919 + index * 3 + role.length * 100_003);
+      // Pi retries the agent's own requests three times, so those faults never come twice in a row.
+      if (role === "agent")
+        return index % 2 === 1 && roll.chance(0.15) ? roll.pick(["429", "500", "cut"] as const) : undefined;
+      return roll.chance(summaryFaultRate)
+        ? roll.pick(["429", "500", "cut", "keep-alive", "junk", "refusal", "overflow"] as const)
+        : undefined;
+    },
+  };
+};
+
+export interface Outcome {
+  readonly finished: boolean;
+  readonly notices: ReadonlyArray<string>;
+  readonly branch: ReadonlyArray<SessionEntry>;
+  /** A unique mark from each message that the user sent. */
+  readonly marks: ReadonlyArray<string>;
+  /** The text of the agent's last request. */
+  readonly lastRequest: string;
+  readonly requests: Readonly<Record<Role, number>>;
+  readonly unpairedRequests: number;
+  /** Files, requests and fibers that outlived the session. */
+  readonly leftovers: ReadonlyArray<string>;
+}
+
+/** The invariants that the run broke. */
+export const violations = ({ steps }: Scenario, outcome: Outcome): ReadonlyArray<string> => {
+  const { branch, notices, requests } = outcome;
+  const said = branch.flatMap((entry) =>
+    entry.type === "message" && entry.message.role === "user" ? [textOf(entry.message)] : [],
+  );
+  const compactions = branch.filter((entry) => entry.type === "compaction");
+  const startsAtResult = (id: string): boolean =>
+    branch.some((entry) => entry.id === id && entry.type === "message" && entry.message.role === "toolResult");
+  const calls = branch.flatMap((entry) => (entry.type === "message" ? callsOf(entry.message) : [])).length;
+  const own = compactions.filter(({ fromHook }) => fromHook);
+  return [
+    !outcome.finished &&
+      !notices.some((notice) => notice.includes("The task has stopped")) &&
+      "the task stopped and nothing said why",
+    outcome.unpairedRequests > 0 && "a request had a tool call or result without its partner",
+    compactions.some(({ firstKeptEntryId }) => startsAtResult(firstKeptEntryId)) && "a cut starts at a tool result",
+    new Set(compactions.map(({ firstKeptEntryId }) => firstKeptEntryId)).size < compactions.length &&
+      "one cut was compacted twice",
+    ...outcome.marks.map(
+      (mark) => said.filter((text) => text.includes(mark)).length !== 1 && `${mark} did not arrive exactly once`,
+    ),
+    // A summary of Pi's own quotes nobody.
+    ...outcome.marks.map(
+      (mark) =>
+        outcome.finished &&
+        compactions.at(-1)?.fromHook !== false &&
+        !outcome.lastRequest.includes(mark) &&
+        `${mark} left the context`,
+    ),
+    own.some(({ summary }) => summary.includes(JUNK)) && "an unusable summary was saved",
+    requests.agent > 3 * steps.length + 12 &&
+      `${requests.agent} agent requests for ${steps.length} steps and ${calls} calls`,
+    requests.summarizer + requests.verifier > 12 * steps.length + 40 &&
+      `${requests.summarizer + requests.verifier} summary requests for ${steps.length} steps`,
+    notices.some((notice) => notice.includes("internal error")) && `an internal error: ${notices.join(" | ")}`,
+    ...outcome.leftovers.map((leftover) => `left behind: ${leftover}`),
+  ].filter((violation) => violation !== false);
+};

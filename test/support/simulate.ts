@@ -1,0 +1,227 @@
+// Plays a scenario on test layers, through a small model of Pi's run loop.
+import { buildSessionProjection } from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import * as FiberHandle from "effect/FiberHandle";
+import * as Option from "effect/Option";
+import { FINAL, text } from "../../harness/content.ts";
+import { JUNK } from "../../harness/scenario.ts";
+import { ACCEPTED } from "../../src/domain/Cycle.ts";
+import { callsOf, isSent, textOf, userMessage } from "../../src/domain/Messages.ts";
+import { ModelOverflow, ModelRefused, ModelUnavailable } from "../../src/index.ts";
+import { assistantMessage } from "../../src/layers/testing/scriptedModel.ts";
+import { afterCompaction, afterRun, beforeRun, refresh, shutDown } from "../../src/programs/lifecycle.ts";
+import { beforeRequest, fitOutput, needsBoundary } from "../../src/programs/request.ts";
+import { afterTurn, beforeSettling, whenAsked } from "../../src/programs/rollover.ts";
+import { callCompact } from "../../src/programs/tools.ts";
+import { Memory } from "../../src/services/Memory.ts";
+import * as Testing from "../../src/testing.ts";
+
+const CHARS_PER_TOKEN = { prose: 5.8, log: 1.8, json: 2, cjk: 1.1, code: 3.6 };
+const pools = {};
+const sample = (kind, chars) => (pools[kind] ??= text(kind, 1_000_000)).slice(0, chars);
+
+const isPaired = (messages) => {
+  const calls = messages.flatMap(callsOf).map(({ id }) => id);
+  return calls.join() === messages.flatMap((message) => message.toolCallId ?? []).join();
+};
+
+export const simulate = (plan) => {
+  const model = (id, contextWindow) =>
+    Testing.testModel({
+      id,
+      contextWindow,
+      maxTokens: Math.min(8192, contextWindow / 4),
+      compat: { supportsMidConvoSystemMessages: true },
+    });
+  const session = Testing.memorySession({ model: model("main", plan.window), pi: { autoCompact: plan.piAutoCompact } });
+  const { manager } = session;
+  const reporter = Testing.recordingReporter();
+  const disk = Testing.memoryFileSystem({}, { readOnly: plan.tempIsUnwritable });
+  const windowOf = ({ id }) => (id === "main" ? plan.realWindow : plan.otherWindow);
+  // Only the generated text is dense. Prompts and checkpoints are ordinary English.
+  const sizeOf = (messages) =>
+    Math.ceil(
+      messages.reduce((tokens, message) => {
+        const isGenerated = message.role === "toolResult" || (message.role === "user" && textOf(message).length > 3000);
+        return tokens + 10 + textOf(message).length / (isGenerated ? CHARS_PER_TOKEN[plan.kind] : 4);
+      }, 0),
+    );
+  const requests = { agent: 0, summarizer: 0, verifier: 0 };
+  const outcome = { marks: [], requests, unpairedRequests: 0, lastRequest: "" };
+  let open = 0;
+
+  const FAULTS = {
+    429: Effect.fail(new ModelUnavailable({ message: "429", retryAfterMs: 100 })),
+    500: Effect.fail(new ModelUnavailable({ message: "500" })),
+    cut: Effect.succeed({ text: `${Testing.usableSummary(JUNK)}`, stopReason: "length" }),
+    "keep-alive": Effect.never,
+    junk: Effect.succeed(JUNK),
+    refusal: Effect.fail(new ModelRefused({ message: "Blocked by policy" })),
+    overflow: Effect.fail(new ModelOverflow({ message: "prompt is too long" })),
+  };
+  const summarizer = Testing.scriptedModel((request, attempt) => {
+    const role = request.purpose === "verify" ? "verifier" : "summarizer";
+    const fault = FAULTS[plan.fault(role, requests[role]++)];
+    const isTooLarge =
+      sizeOf(request.conversation.messages.filter(isSent)) + request.maxTokens > windowOf(request.model);
+    const reply = isTooLarge
+      ? Effect.fail(new ModelOverflow({ message: plan.overflowText(windowOf(request.model)) }))
+      : (fault ?? Testing.obliging(request, attempt));
+    return Effect.acquireUseRelease(
+      Effect.sync(() => open++),
+      () => Effect.delay(reply, 300),
+      () => Effect.sync(() => open--),
+    );
+  });
+
+  const context = () => buildSessionProjection(manager.getBranch()).messages.filter(isSent);
+  for (let n = 0, tokens = 0; tokens < plan.historyTokens; n++) {
+    if (n % 6 === 0) session.user(`Review part ${n}.`);
+    const output = sample(plan.kind, Math.min(48_000, plan.realWindow / 10));
+    session.tool("read", { path: `part${n}` }, output);
+    tokens += output.length / CHARS_PER_TOKEN[plan.kind];
+  }
+
+  let [step, calledAt, clock, isArmed] = [0, -1, 1e6, false];
+  const queue = [];
+  const marked = (label, rest = "") => {
+    outcome.marks.push(`MARK-${label}.`);
+    return userMessage(`Go on. MARK-${label}.\n${rest}`, clock++);
+  };
+  const add = Effect.fnUntraced(function* (message) {
+    isArmed = yield* needsBoundary(message);
+    return manager.appendMessage(message);
+  });
+
+  const agent = Effect.fnUntraced(function* (messages) {
+    const { contextWindow, maxTokens } = session.model;
+    const prompt = sizeOf(messages);
+    const payload = { max_tokens: Math.max(1, Math.min(maxTokens, contextWindow - prompt - 4096)) };
+    const limit = ((yield* fitOutput(payload)) ?? payload).max_tokens;
+    const fault = plan.fault("agent", requests.agent++);
+    const usage = plan.hideUsage ? {} : { input: 1, cacheRead: prompt, output: Math.min(limit, 20) };
+    outcome.unpairedRequests += Number(!isPaired(messages));
+    outcome.lastRequest = messages.map((message) => textOf(message).slice(0, 200_000)).join("\n");
+    yield* Effect.sleep(100);
+    if (prompt + limit > windowOf(session.model))
+      return { stopReason: "error", errorMessage: `400 ${plan.overflowText(windowOf(session.model))}` };
+    if (fault) return { stopReason: "error", errorMessage: "503 overloaded" };
+    if (limit < 200) return { text: "I", stopReason: "length", usage };
+    if (plan.obeys && session.declaredTools.has("compact") && calledAt !== step) {
+      calledAt = step;
+      return { calls: [["compact", { message: "Read on." }]], usage };
+    }
+    const next = plan.steps[step++];
+    if (!next) return { text: FINAL, usage };
+    if (next.action === "steer") queue.push(marked(`steer-${step}`));
+    if (next.action === "now") yield* (yield* Memory).update({ requested: true });
+    if (next.action === "abort") return { stopReason: "aborted" };
+    return {
+      calls: next.reads.map((chars) => ["read", { path: `${step}`, chars }]),
+      usage,
+      switches: next.action === "switch",
+    };
+  });
+
+  const runTool = Effect.fnUntraced(function* ({ id, name, arguments: args }) {
+    const isError = name === "compact" && (yield* Effect.isFailure(callCompact(args.message)));
+    const content = [{ type: "text", text: sample(plan.kind, args.chars ?? 10) }];
+    yield* add({
+      role: "toolResult",
+      toolCallId: id,
+      toolName: name,
+      content,
+      isError,
+      details: name === "compact" ? ACCEPTED : undefined,
+      timestamp: clock++,
+    });
+    return name === "compact" && !isError;
+  });
+
+  // Pi's own summary never succeeds here, so a decline changes nothing.
+  const checkThreshold = Effect.gen(function* () {
+    const chars = context().reduce((total, message) => total + textOf(message).length, 0);
+    if (!plan.piAutoCompact || chars < 90_000 || sizeOf(context()) <= session.model.contextWindow - 16_384) return;
+    isArmed = true;
+    const result = yield* whenAsked({ reason: "threshold", instructions: undefined });
+    if (result?.compaction) session.apply([result.compaction]);
+    yield* afterCompaction(false);
+  });
+
+  const boundary = Effect.fnUntraced(function* (program) {
+    const result = isArmed ? yield* program({ entries: [], pending: queue }) : {};
+    session.apply(result.entries ?? []);
+    return result.continue;
+  });
+
+  /** One request and its tool batch. Returns "more", "stop" or "aborted". */
+  const turn = Effect.gen(function* () {
+    for (const message of queue.splice(0)) manager.appendMessage(message);
+    const declared = {
+      role: "system",
+      content: "",
+      toolsAdded: [...session.declaredTools].map((name) => ({ name })),
+      timestamp: 0,
+    };
+    const messages = [declared, ...context()];
+    const scripted = yield* agent((yield* beforeRequest(messages)) ?? messages);
+    const reply = assistantMessage(session.model, scripted, clock++);
+    if (scripted.switches) {
+      session.model = model("other", plan.otherWindow);
+      yield* refresh;
+    }
+    const id = yield* add(reply);
+    if (reply.stopReason === "aborted") return "aborted";
+    const terminates = yield* Effect.forEach(callsOf(reply), runTool);
+    const continues = yield* boundary(afterTurn);
+    if (reply.errorMessage?.startsWith("503"))
+      session.apply([{ type: "context_edit", targetId: id, replacement: null }]);
+    else if (reply.stopReason === "error" || !(continues || terminates.includes(false) || queue.length > 0))
+      return "stop";
+    yield* checkThreshold;
+    return "more";
+  });
+
+  const run = Effect.fnUntraced(function* (message) {
+    yield* checkThreshold;
+    yield* beforeRun(message);
+    manager.appendMessage(message);
+    let state;
+    do state = yield* turn;
+    while (requests.agent < 500 && (state === "more" || (state === "stop" && (yield* boundary(beforeSettling)))));
+    yield* afterRun(state === "aborted");
+    return state;
+  });
+
+  return Effect.gen(function* () {
+    let state = yield* run(marked("opening", sample(plan.kind, plan.pasteChars)));
+    while (state === "aborted") state = yield* run(marked(`resume-${step}`));
+    yield* shutDown;
+    const [starts, ends] = [true, false].map(
+      (isStart) => reporter.events.filter(({ type }) => (type === "start") === isStart).length,
+    );
+    const leftovers = [
+      ...disk.entries.keys(),
+      ...(open > 0 ? ["a request"] : []),
+      ...(Option.isSome(yield* FiberHandle.get((yield* Memory).worker)) ? ["a fiber"] : []),
+      ...(starts === ends ? [] : ["a start event with no end"]),
+    ];
+    return {
+      ...outcome,
+      leftovers,
+      finished: textOf(context().at(-1)) === FINAL,
+      notices: reporter.notices,
+      branch: manager.getBranch(),
+    };
+  }).pipe(
+    Effect.provide(
+      Testing.testLayer(
+        session.layer,
+        summarizer.layer,
+        reporter.layer,
+        disk.layer,
+        Testing.memorySettings(plan.config),
+      ),
+    ),
+  );
+};

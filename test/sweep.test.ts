@@ -1,0 +1,25 @@
+import { assert, it } from "@effect/vitest";
+import * as Effect from "effect/Effect";
+import { scenario, violations } from "../harness/scenario.ts";
+import { fastForward } from "./support/fixtures.ts";
+import { simulate } from "./support/simulate.ts";
+
+const BATCH = 50;
+
+for (let first = 0; first < 300; first += BATCH) {
+  it.effect(`runs with random faults finish and keep every invariant, from seed ${first}`, () =>
+    Effect.gen(function* () {
+      const failures = [];
+      for (let seed = first; seed < first + BATCH; seed++) {
+        const plan = scenario(seed);
+        const outcome = yield* fastForward(simulate(plan));
+        const broken = [
+          ...violations(plan, outcome),
+          ...(outcome.finished ? [] : [`unfinished: ${outcome.notices.at(-1)}`]),
+        ];
+        if (broken.length > 0) failures.push(`seed ${seed}: ${broken.join("; ")}`);
+      }
+      assert.deepStrictEqual(failures, []);
+    }),
+  );
+}
