@@ -1,5 +1,6 @@
 /** Drives the real Pi in a pseudo-terminal, through a tmux server of its own. */
 import { execFileSync, spawnSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { poll } from "./rpc.ts";
 import { PI, type Sandbox, sandbox, type SandboxOptions } from "./sandbox.ts";
@@ -11,6 +12,7 @@ export interface Tui extends Sandbox {
   readonly screen: (coloured?: boolean) => string;
   readonly sees: (pattern: string | RegExp) => Promise<void>;
   readonly type: (text: string) => void;
+  readonly paste: (text: string) => void;
   /** Presses a key, by tmux's name for it. */
   readonly press: (key: string) => void;
   /** Types a line and sends it. */
@@ -57,6 +59,10 @@ export const startTui = async (
     sees,
     type,
     press,
+    paste: (text) => {
+      writeFileSync(join(box.home, "clipboard"), text);
+      tmux("load-buffer", join(box.home, "clipboard"), ";", "paste-buffer", "-p", "-r");
+    },
     enter: async (text) => {
       type(text);
       await sees(text.slice(0, 30));

@@ -41,7 +41,9 @@ export interface Budget {
 
 /** The largest request to `model` that leaves room for `reply` tokens. */
 export const requestRoom = (model: Model, window: number, reply: number): number =>
-  Math.floor(Math.min(model.contextWindow - PI_OUTPUT_MARGIN, window * 0.97) - reply);
+  Math.floor(
+    Math.min(model.contextWindow - PI_OUTPUT_MARGIN, window - Math.min(PI_OUTPUT_MARGIN, window * 0.03)) - reply,
+  );
 
 export const modeFor = (config: Config, model: Model, canAskModel: boolean): Mode => {
   if (config.mode === "model-led" && canAskModel && takesSystemMessages(model)) return "model-led";

@@ -17,6 +17,8 @@ export const declared = (model: Model): Limits => ({
 /** An error is read no further: some providers quote the whole request in it. */
 const ERROR_CHARS = 2000;
 const SMALLEST_WINDOW = 1024;
+/** A request with less than this to free was refused for something that no compaction can mend. */
+const SMALLEST_CONVERSATION = 2000;
 
 const NUMBER = String.raw`(\d{1,3}(?:,\d{3})+|\d+)(?![\d,]*\s*(?:bytes|[kmg]i?b\b|char))`;
 const STATED_WINDOW: ReadonlyArray<RegExp> = [
@@ -70,8 +72,9 @@ export const learn = (known: Limits, error: string, census: Census, ceiling: num
     return { ...known, bytes: Math.min(known.bytes, below(census.bytes, accepted)) };
   }
   if (stated !== undefined && stated < known.window) return { ...known, window: stated };
-  if (census.used > ceiling) return known;
-  return { ...known, window: Math.min(known.window, below(census.used, census.reported)) };
+  const guess = below(census.used, census.reported);
+  const isPlausible = census.used <= ceiling && guess >= census.fixed + SMALLEST_CONVERSATION;
+  return isPlausible ? { ...known, window: Math.min(known.window, guess) } : known;
 };
 
 /** A limit between a size that was accepted and one that was refused. */

@@ -24,7 +24,9 @@ const DEFAULT_CACHE_MS = 300_000;
 
 /** A first request has nothing to read from the cache, so there the price list is the only evidence. */
 const isCached = (model: Model, live: LiveRequest, { usage }: AssistantMessage): boolean =>
-  usage.cacheRead + usage.cacheWrite > 0 || isFree(model) || (!live.followsAnother && model.cost.cacheRead > 0);
+  usage.cacheRead + usage.cacheWrite > 0 ||
+  isFree(model) ||
+  (!live.followsAnother && usage.input > 0 && model.cost.cacheRead > 0);
 
 /**
  * The live messages, followed by any newer ones that the cut would discard or that end the turn.

@@ -36,6 +36,8 @@ export interface Observation extends Glance {
   readonly awaited: boolean;
   /** A job has already failed at this very moment. */
   readonly attempted: boolean;
+  /** The server has shown a smaller window than the declared one, so a lower output limit alone may make a request fit. */
+  readonly isNarrowed: boolean;
   readonly pendingInput: boolean;
   /** No further request follows unless something is added. */
   readonly stopping: boolean;
@@ -191,7 +193,8 @@ const afterRefusal = (o: Observation): Decision => {
     return tell("stuck", "the provider still refuses the request after the context was reduced");
   if (o.budget.force === Infinity)
     return tell("stuck", "the context is full and automatic compaction is off. Run /compact");
-  const canFit = o.mustShorten || o.worst <= o.budget.ceiling || frees(o, MIN_SAVING_AT_LIMIT);
+  const canFit =
+    o.mustShorten || (isAtLimit(o) && frees(o, MIN_SAVING_AT_LIMIT)) || (o.isNarrowed && o.worst <= o.budget.ceiling);
   return canFit ? { _tag: "Rescue", retry: true } : tell("stuck", "nothing is left to compact");
 };
 

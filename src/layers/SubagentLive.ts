@@ -17,6 +17,7 @@ const MAX_OUTPUT_TOKENS = 2500;
 const MIN_OUTPUT_TOKENS = 100;
 /** It is told to finish with this many turns left: one to submit, and one to mend a rejected submission. */
 const LAST_TURNS = 2;
+const MAX_REJECTED_SUBMISSIONS = 3;
 
 const execute = (
   tools: ReadonlyArray<SubagentTool>,
@@ -44,6 +45,7 @@ const run = Effect.fnUntraced(function* (task: SubagentTask): Effect.fn.Return<s
   let used = count(task.system + task.prompt + JSON.stringify(declarations));
   let isTold = false;
   let hasStopped = false;
+  let rejected = 0;
 
   for (let turn = 1; turn <= maxTurns && used <= task.maxInputTokens; turn++) {
     const isShort =
@@ -70,7 +72,11 @@ const run = Effect.fnUntraced(function* (task: SubagentTask): Effect.fn.Return<s
     const results: Array<ToolResultMessage> = [];
     for (const call of calls) {
       const result = yield* Effect.result(execute(tools, call, tokens));
-      if (call.name === submit.name && Result.isSuccess(result)) return result.success;
+      if (call.name === submit.name) {
+        if (Result.isSuccess(result)) return result.success;
+        if (++rejected === MAX_REJECTED_SUBMISSIONS)
+          return yield* new SubagentFailed({ message: `none of its ${rejected} submissions was usable` });
+      }
       const text = fit(Result.isSuccess(result) ? result.success : result.failure.message, tokens, count);
       results.push({
         role: "toolResult",

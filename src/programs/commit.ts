@@ -14,7 +14,7 @@ import { cautious } from "../domain/Tokens.ts";
 import { type Job, type Landing, Memory } from "../services/Memory.ts";
 import { type NoModel, PiSession, type Upcoming } from "../services/PiSession.ts";
 import { Reporter } from "../services/Reporter.ts";
-import { type Services, takeJob, writeOff } from "./job.ts";
+import { endJob, type Services, writeOff } from "./job.ts";
 import { glance, type Observed, type Situation } from "./observe.ts";
 import { isFirst } from "./report.ts";
 
@@ -97,9 +97,9 @@ export const commit = Effect.fnUntraced(function* (
   waitingSince: number,
 ): Effect.fn.Return<Compaction | undefined, NoModel, Services> {
   const session = yield* PiSession;
-  const job = yield* takeJob;
+  const { job } = yield* (yield* Memory).get;
   if (!job?.summary) return undefined;
-  yield* expect(observed, job.trigger, job);
+  yield* endJob(() => expect(observed, job.trigger, job));
 
   const { summary, cut } = job;
   const { text, kept, omitted, readFiles, modifiedFiles } = checkpointFor(

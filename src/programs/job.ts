@@ -3,7 +3,9 @@ import * as Cause from "effect/Cause";
 import * as Clock from "effect/Clock";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
+import * as Fiber from "effect/Fiber";
 import * as FiberHandle from "effect/FiberHandle";
+import * as Option from "effect/Option";
 import * as Schedule from "effect/Schedule";
 import * as Format from "../domain/Format.ts";
 import { foreignEdits } from "../domain/History.ts";
@@ -52,17 +54,19 @@ export const writeOff = Effect.fnUntraced(function* (
   yield* reporter.publish({ type: "failure", reason, cancelled: kind === "dropped" || kind === "cancelled" });
 });
 
-/** Stops the job's fiber, waits for its requests and files to be gone, and takes the job out of memory. */
-export const takeJob = Effect.gen(function* (): Effect.fn.Return<Job | undefined, never, Memory> {
+/** Takes the job out of memory, hands it to `use`, and then waits for its requests and files to be gone. */
+export const endJob = Effect.fnUntraced(function* <R>(
+  use: (job: Job) => Effect.Effect<void, never, R>,
+): Effect.fn.Return<void, never, Memory | R> {
   const memory = yield* Memory;
-  yield* FiberHandle.clear(memory.worker);
-  return (yield* memory.update({ job: undefined })).job;
-}).pipe(Effect.uninterruptible);
-
-export const dropJob = Effect.fnUntraced(function* (reason: string): Effect.fn.Return<void, never, Services> {
-  const job = yield* takeJob;
-  if (job) yield* writeOff(job, "dropped", reason);
+  const fiber = yield* FiberHandle.get(memory.worker);
+  const { job } = yield* memory.update({ job: undefined });
+  if (job) yield* use(job);
+  yield* Fiber.interruptAll(Option.toArray(fiber));
 }, Effect.uninterruptible);
+
+export const dropJob = (reason: string): Effect.Effect<void, never, Services> =>
+  endJob((job) => writeOff(job, "dropped", reason));
 
 /** Drops the job if it no longer describes the session, and says whether it did. */
 export const dropIfStale = Effect.fnUntraced(function* (
@@ -81,7 +85,7 @@ export const dropIfStale = Effect.fnUntraced(function* (
 export const awaitJob = Effect.fnUntraced(function* (rung: "final" | "best"): Effect.fn.Return<void, never, Memory> {
   const memory = yield* Memory;
   const { job } = yield* memory.get;
-  if (job) yield* rung === "best" ? Deferred.await(job.drafted) : FiberHandle.awaitEmpty(memory.worker);
+  if (job) yield* Deferred.await(rung === "best" ? job.drafted : job.ended);
 });
 
 export const startJob = Effect.fnUntraced(function* (
@@ -93,6 +97,7 @@ export const startJob = Effect.fnUntraced(function* (
   const memory = yield* Memory;
   const reporter = yield* Reporter;
   const drafted = yield* Deferred.make<void>();
+  const ended = yield* Deferred.make<void>();
   const startedAt = yield* Clock.currentTimeMillis;
   const amend = (change: (job: Job) => Partial<Job>): Effect.Effect<void> =>
     Effect.asVoid(memory.update(({ job }) => (job?.drafted === drafted ? { job: { ...job, ...change(job) } } : {})));
@@ -136,6 +141,7 @@ export const startJob = Effect.fnUntraced(function* (
     awaited,
     startedAt,
     drafted,
+    ended,
     stage: "summarizing",
     usage: Usage.none,
     requests: 0,
@@ -164,7 +170,7 @@ export const startJob = Effect.fnUntraced(function* (
     Effect.provideService(Progress, listener),
     Effect.catch(({ kind, message }) => fail(kind, message)),
     Effect.catchDefect((defect) => fail("refused", `internal error: ${Cause.pretty(Cause.die(defect))}`)),
-    Effect.ensuring(Deferred.succeed(drafted, undefined)),
+    Effect.ensuring(Effect.andThen(Deferred.succeed(drafted, undefined), Deferred.succeed(ended, undefined))),
     FiberHandle.run(memory.worker),
   );
 });

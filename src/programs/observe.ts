@@ -119,6 +119,7 @@ export const observe = Effect.fnUntraced(function* (
     awaited: state.job?.awaited ?? false,
     attempted: occasion.attempted ?? false,
     toolDeclared: occasion.toolDeclared ?? false,
+    isNarrowed: budget.window < model.contextWindow,
     pendingInput,
     stopping: state.running && !pendingInput && (situation.ending === "finished" || hasCalled),
     headless: snapshot.headless,

@@ -25,6 +25,8 @@ export interface Job {
   readonly summary: Summary | undefined;
   /** Completes once there is a summary, or there never will be. It also identifies the job. */
   readonly drafted: Deferred.Deferred<void>;
+  /** Completes once nothing more will change. */
+  readonly ended: Deferred.Deferred<void>;
   readonly usage: Usage;
   readonly requests: number;
   readonly warnings: ReadonlyArray<string>;
