@@ -120,8 +120,8 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
   });
   pi.on("agent_settled", async ({ aborted }, ctx) => (await load(ctx)).afterRun(aborted));
   pi.on("session_before_compact", async (event, ctx) => (await load(ctx)).whenAsked(event));
-  pi.on("session_compact", async (_, ctx) => (await load(ctx)).afterCompaction());
-  pi.on("session_compact_failed", async (_, ctx) => (await load(ctx)).afterCompaction());
+  pi.on("session_compact", async (_, ctx) => (await load(ctx)).afterCompaction(true));
+  pi.on("session_compact_failed", async (_, ctx) => (await load(ctx)).afterCompaction(false));
   pi.on("session_tree", async (_, ctx) => (await load(ctx)).afterNavigation());
   pi.on("model_select", async (_, ctx) => (await load(ctx)).refresh());
 };

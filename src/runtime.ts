@@ -49,7 +49,7 @@ export interface Runtime {
   /** Listens at the coming boundaries only if they could have anything to do. */
   readonly afterMessage: (event: MessageEndEvent) => Result<void>;
   readonly whenAsked: (event: SessionBeforeCompactEvent) => Result<SessionBeforeCompactResult>;
-  readonly afterCompaction: () => Result<void>;
+  readonly afterCompaction: (isSaved: boolean) => Result<void>;
   readonly afterRun: (aborted: boolean) => Result<void>;
   readonly afterNavigation: () => Result<void>;
   readonly stopWork: () => Result<void>;
@@ -137,7 +137,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
       const result = await run(whenAsked({ reason, instructions: customInstructions }), signal);
       return signal.aborted ? { cancel: true } : result;
     },
-    afterCompaction: () => run(Lifecycle.afterCompaction(ctx.mode === "tui")),
+    afterCompaction: (isSaved) => run(Lifecycle.afterCompaction(isSaved, ctx.mode === "tui")),
     afterRun: (aborted) => run(Lifecycle.afterRun(aborted)),
     afterNavigation: () => run(Lifecycle.afterNavigation),
     stopWork: () => run(Lifecycle.stopWork),

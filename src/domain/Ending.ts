@@ -2,7 +2,7 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Budget } from "./Budget.ts";
 import type { Census } from "./Census.ts";
-import { speaksOfSize } from "./Limits.ts";
+import { isAboutAllowance, speaksOfSize } from "./Limits.ts";
 import { callsOf, replyIn, textOf } from "./Messages.ts";
 import { wrote } from "./Models.ts";
 import type { Snapshot } from "./Snapshot.ts";
@@ -30,7 +30,7 @@ export const of = (
   if (!reply) return "working";
   if (reply.stopReason === "aborted") return "failed";
   if (reply.stopReason === "error") {
-    if (!wrote(snapshot.model, reply)) return "failed";
+    if (!wrote(snapshot.model, reply) || isAboutAllowance(reply.errorMessage ?? "")) return "failed";
     if (reply.errorMessage?.includes("block is bound to a different conversation")) return "stale thinking";
     return isOverflow(reply) ? "overflow" : speaksOfSize(reply.errorMessage ?? "") ? "oversize" : "failed";
   }

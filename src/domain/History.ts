@@ -40,6 +40,13 @@ const messageIn = (entry: SessionEntry): AgentMessage | undefined => {
   }
 };
 
+/** An edit replaces only the content, but the errors of nested calls repeat it. */
+const edited = (message: AgentMessage, content: unknown): AgentMessage => {
+  const nested = message.role === "toolResult" ? message.nestedCalls : undefined;
+  const nestedCalls = nested && { ...nested, calls: nested.calls.filter(({ status }) => status === "ok") };
+  return { ...message, content, ...(nestedCalls && { nestedCalls }) } as AgentMessage;
+};
+
 /** Leaves out system messages, failed replies, `!!` commands, and whatever another extension edited away. */
 export const visible = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> => {
   const edits = new Map(foreignEdits(branch).map((edit) => [edit.targetId, edit.replacement]));
@@ -47,9 +54,7 @@ export const visible = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line
     const message = messageIn(entry);
     const replacement = edits.get(entry.id);
     if (!message || message.role === "system" || !isSent(message) || replacement === null) return [];
-    return [
-      { id: entry.id, message: replacement ? ({ ...message, content: replacement.content } as AgentMessage) : message },
-    ];
+    return [{ id: entry.id, message: replacement ? edited(message, replacement.content) : message }];
   });
 };
 
@@ -91,7 +96,7 @@ export const said = ({ id, message }: Line): Said | undefined => {
   const text = message.role === "user" ? textOf(message) : "";
   if (text.trim() === "") return undefined;
   const [, name, skill] = /^<skill name="([^"]+)" location="([^"]+)">\n/.exec(text) ?? [];
-  const end = text.indexOf("\n</skill>");
+  const end = text.search(/\n<\/skill>(?:\n\n|$)/);
   if (skill === undefined || end < 0) return { id, text };
   return { id, skill, text: `/skill:${name} ${text.slice(end + "\n</skill>".length).trimStart()}`.trimEnd() };
 };

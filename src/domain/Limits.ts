@@ -18,7 +18,7 @@ export const declared = (model: Model): Limits => ({
 const ERROR_CHARS = 2000;
 const SMALLEST_WINDOW = 1024;
 /** A request with less than this to free was refused for something that no compaction can mend. */
-const SMALLEST_CONVERSATION = 2000;
+const SMALLEST_CONVERSATION = 3000;
 
 const NUMBER = String.raw`(\d{1,3}(?:,\d{3})+|\d+)(?![\d,]*\s*(?:bytes|[kmg]i?b\b|char))`;
 const STATED_WINDOW: ReadonlyArray<RegExp> = [
@@ -36,21 +36,28 @@ export const statedWindow = (error: string): number | undefined =>
     (tokens) => tokens >= SMALLEST_WINDOW,
   );
 
+/** Rate limits and spending caps borrow the words of an overflow ("too many tokens"), but say nothing of the window. */
+export const isAboutAllowance = (error: string): boolean =>
+  /^\D{0,60}\b429\b|rate.?limit|quota|credit|billing|\b(?:cost|spend|balance)\b|per[ -](?:min|hour|day)/i.test(
+    error.slice(0, ERROR_CHARS),
+  );
+
+const CLIENT_ERROR = /^\D{0,60}\b4(?:00|13|22)\b/;
+const TOO_LARGE = /too[ _](?:long|large|big)|oversize|过长/i;
+const EXCESS =
+  /too[ _](?:many|much)|exceed|overflow|(?:over|above|beyond|past) (?:the|its|what|our)|(?:long|larg|bigg)er than|(?:not|n't) fit|shorten|reduce|must (?:be <|have less)|is full|\b(?:size|length|capacity|budget)\b|超过|超出/i;
+const THE_REQUEST =
+  /token|context|prompt|input|request|message|payload|conversation|body|window|history|content|sequence|输入|上下文/i;
+/** The keys and error codes of a JSON body, which name a request whatever went wrong. */
+const BOILERPLATE = /"\w+":|(?:invalid|bad)[_ ]?request\w*/gi;
+/** One field is at fault, such as an id, the tool list or the output limit. */
+const ONE_FIELD = /(?<!content'?: )(?:string|array) too long|^(?!.*(?:context|input|prompt)).*max_(?:\w+_)?tokens/is;
+
 /** Whether a 400, 413 or 422 complains of the request's size, in whatever words. */
 export const speaksOfSize = (error: string): boolean => {
-  const text = error.slice(0, ERROR_CHARS);
-  return (
-    /^\D{0,60}\b4(?:00|13|22)\b/.test(text) &&
-    /too[ _](?:long|large|big|many|much)|exceed|overflow|oversize|(?:over|above|beyond|past) (?:the|its|what|our)|(?:long|larg|bigg)er than|(?:not|n't|cannot) fit|shorten|reduce|must (?:be <|have less)|is full|\b(?:size|length|capacity|budget)\b|超过|超出|过长/i.test(
-      text,
-    ) &&
-    /token|context|prompt|input|request|message|payload|conversation|body|window|history|content|sequence|输入|上下文/i.test(
-      text,
-    ) &&
-    !/rate.?limit|quota|credit|billing|per (?:min|hour|day)|(?:completion|output) tokens\W*(?:$|whereas)|maximum allowed number of output/i.test(
-      text,
-    )
-  );
+  const text = error.slice(0, ERROR_CHARS).replace(BOILERPLATE, "");
+  const complains = TOO_LARGE.test(text) || (EXCESS.test(text) && THE_REQUEST.test(text));
+  return CLIENT_ERROR.test(text) && complains && !ONE_FIELD.test(text) && !isAboutAllowance(text);
 };
 
 /**

@@ -44,8 +44,8 @@ export interface Observation extends Glance {
   readonly headless: boolean;
   /** Pi's own compaction would find something to summarize. */
   readonly piCanCut: boolean;
-  /** Pi will ask for a compaction before the next request. */
-  readonly piWillAsk: boolean;
+  /** When Pi will ask for a compaction: before the next request, while a reply still has room, or not in time. */
+  readonly piAsks: "now" | "in time" | "too late";
   /** The request declares the `compact` tool. */
   readonly toolDeclared: boolean;
 }
@@ -58,6 +58,7 @@ export type Reason =
   | "not needed"
   | "input pending"
   | "left to Pi"
+  | "left to the model"
   | Setback["kind"];
 
 export type Decision =
@@ -104,10 +105,6 @@ const isRefusedForSize = ({ ending }: Glance): boolean => ending === "overflow" 
 const isAtLimit = (o: Glance): boolean => o.worst >= o.budget.force;
 const frees = (o: Observation, share: number): boolean => o.plan !== undefined && o.plan.saving >= o.used * share;
 
-/** Whether the `compact` tool is offered. */
-export const isModelDue = (o: Glance): boolean =>
-  o.config.enabled && o.mode === "model-led" && (o.instructed || o.used >= o.budget.start);
-
 /** True only if `decide` would wait after this turn. Pi's boundary hooks cost time, so a quiet turn goes without. */
 export const isQuiet = (o: Glance): boolean =>
   o.job === "none" &&
@@ -143,8 +140,7 @@ const atLimit = (o: Observation, trigger: Trigger): Decision => {
   const failure = o.cycle.setbacks.findLast(isFailure);
   const hasRoom = o.worst < o.budget.ceiling;
   if (o.config.summarizer === "pi") {
-    if (o.piCanCut && !isRecent(o, failure, BACKOFF_AT_LIMIT))
-      return o.pendingInput ? wait("input pending") : start(o, trigger, true);
+    if (o.piCanCut && !o.pendingInput && !isRecent(o, failure, BACKOFF_AT_LIMIT)) return start(o, trigger, true);
     return hasRoom ? wait("left to Pi") : start(o, trigger, true, "offline");
   }
   // Had Pi's own compaction worked, the cycle would be a new one.
@@ -159,29 +155,37 @@ const atLimit = (o: Observation, trigger: Trigger): Decision => {
   if (!isRecent(o, failure, BACKOFF_AT_LIMIT)) return start(o, trigger, o.moment !== "turn" || o.mode !== "background");
   if (failure?.kind === "refused" && hasRoom) {
     if (o.moment !== "turn") return tell("declined", failure.reason);
-    if (o.piWillAsk) return wait("left to Pi");
+    if (o.piAsks !== "too late") return wait("left to Pi");
   }
   return start(o, trigger, true, "offline");
 };
 
-const belowLimit = (o: Observation): Decision => {
-  if (o.used < o.budget.start || o.mode === "model-led") return wait("not due");
+/** Why a compaction below the hard limit would be futile, if it would. */
+const futility = (o: Observation): Decision | undefined => {
   if (o.cycle.compactions >= o.config.maxConsecutive) {
-    return holdBack(
-      o,
-      "paused",
-      `${Format.counted(o.cycle.compactions, "compaction")} in a row freed too little. It resumes when usage drops or you write`,
-    );
+    const row = Format.counted(o.cycle.compactions, "compaction");
+    return holdBack(o, "paused", `${row} in a row freed too little. It resumes when usage drops or you write`);
   }
-  if (isRecent(o, o.cycle.setbacks.findLast(isFailure), BACKOFF)) return wait("backing off");
   if (!frees(o, MIN_SAVING)) return holdBack(o, "skipped", tooLittle(o));
-  if (o.used - (o.plan?.saving ?? 0) >= o.budget.threshold) {
-    return holdBack(
-      o,
-      "skipped",
-      `what must be kept is itself over the threshold of ${Format.tokens(o.budget.threshold)} tokens`,
-    );
-  }
+  const threshold = Format.tokens(o.budget.threshold);
+  return o.used - (o.plan?.saving ?? 0) >= o.budget.threshold
+    ? holdBack(o, "skipped", `what must be kept is itself over the threshold of ${threshold} tokens`)
+    : undefined;
+};
+
+/** Whether `isModelDue` is worth asking. */
+export const mayBeModelDue = (o: Glance): boolean =>
+  o.config.enabled && o.mode === "model-led" && (o.instructed || o.used >= o.budget.start);
+
+/** Whether the `compact` tool is offered. */
+export const isModelDue = (o: Observation): boolean => mayBeModelDue(o) && (o.instructed || futility(o) === undefined);
+
+const belowLimit = (o: Observation): Decision => {
+  if (o.used < o.budget.start || o.instructed) return wait("not due");
+  const futile = futility(o);
+  if (futile) return futile;
+  if (o.mode === "model-led") return wait("left to the model");
+  if (isRecent(o, o.cycle.setbacks.findLast(isFailure), BACKOFF)) return wait("backing off");
   if (o.config.summarizer === "pi" && !o.piCanCut) return holdBack(o, "skipped", "Pi would find nothing to summarize");
   if (o.config.summarizer === "pi" && o.pendingInput) return wait("input pending");
   return start(o, "threshold", o.mode === "blocking");
@@ -223,8 +227,7 @@ const afterTurn = (o: Observation): Decision => {
     return o.config.summarizer === "pi" && o.pendingInput ? wait("input pending") : onRequest(o, "manual");
 
   const mayResume = o.config.resume === "always";
-  if (o.stopping && !call && ((o.headless && !mayResume) || o.piWillAsk))
-    return wait(o.piWillAsk ? "left to Pi" : "not needed");
+  if (o.stopping && !call && ((o.headless && !mayResume) || o.piAsks === "now")) return wait("not needed");
   const decision =
     isAtLimit(o) && (!o.stopping || call) ? atLimit(o, sinceReply.retrying ? "overflow" : "limit") : belowLimit(o);
   return decision._tag === "Wait" && !decision.tell && call?.outcome && !sinceReply.retrying

@@ -17,6 +17,8 @@ export interface Hit<D extends Document> {
 
 export const MAX_QUERY_CHARS = 2000;
 const MAX_TERMS = 24;
+/** A query of up to this many words may be a name that is spelt as one: `tax rate` finds `taxRate` and `TAX_RATE`. */
+const MAX_NAME_WORDS = 6;
 /** Passages of one size make long and short documents comparable. They overlap so that no term is cut in two. */
 const PASSAGE_CHARS = 700;
 const STRIDE = 500;
@@ -44,9 +46,12 @@ const termsOf = (query: string): ReadonlyArray<Term> => {
   const pairs = (phrase.match(UNSPACED) ?? []).flatMap((run) =>
     Array.from({ length: run.length - 1 }, (_, at) => run.slice(at, at + 2)),
   );
+  const spellings =
+    words.length > 1 && words.length <= MAX_NAME_WORDS ? ["", "_", "-"].map((glue) => words.join(glue)) : [];
   const terms = new Map<string, number>();
   for (const [texts, weight] of [
     [[phrase.slice(0, PASSAGE_CHARS - STRIDE)], 2],
+    [spellings, 2],
     [words, 1],
     [[...pairs, ...parts], 0.3],
   ] as const) {

@@ -4,8 +4,8 @@ import type { Line } from "./History.ts";
 import { type Block, blocksOf } from "./Messages.ts";
 import { clip, quote } from "./Text.ts";
 
-/** What a summary request keeps of each tool result, call and stretch of thinking: head and tail. */
-const BRIEF_CHARS = 2000;
+/** What a summary request keeps of a tool result, as head and tail. Calls and thinking get less. */
+const BRIEF_CHARS = 1600;
 
 const valueText = (value: unknown): string => {
   if (typeof value !== "object" || value === null) return String(value);
@@ -23,7 +23,7 @@ const blockText = (block: Block, limit: number): string => {
     case "thinking":
       return block.redacted || !block.thinking ? "" : `[thinking] ${clip(block.thinking, limit / 2)}`;
     case "toolCall":
-      return `[calls ${block.name}] ${clip(valueText(block.arguments), limit)}`;
+      return `[calls ${block.name}] ${clip(valueText(block.arguments), limit * 0.75)}`;
     case "image":
       return "[image]";
   }

@@ -8,7 +8,7 @@ import {
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { speaksOfSize } from "../domain/Limits.ts";
+import { isAboutAllowance, speaksOfSize } from "../domain/Limits.ts";
 import {
   ModelClient,
   type ModelError,
@@ -31,9 +31,9 @@ const retryAfterMs = (headers: ProviderResponse["headers"] = {}): number | undef
 const classify = (reply: AssistantMessage, response: ProviderResponse | undefined): ModelError => {
   const failure = { message: reply.errorMessage || "the request failed", usage: reply.usage };
   const status = response?.status ?? 0;
-  // A token rate limit can read like an overflow ("too many tokens"), and a smaller request would not mend it.
-  if (status !== 429 && (isContextOverflow(reply) || speaksOfSize(failure.message))) return new ModelOverflow(failure);
-  return isRetryableAssistantError(reply) || status === 408 || status >= 500
+  const isTooLarge = isContextOverflow(reply) || speaksOfSize(failure.message);
+  if (isTooLarge && !isAboutAllowance(failure.message)) return new ModelOverflow(failure);
+  return isRetryableAssistantError(reply) || isTooLarge || status === 408 || status >= 500
     ? new ModelUnavailable({ ...failure, retryAfterMs: retryAfterMs(response?.headers) })
     : new ModelRefused(failure);
 };

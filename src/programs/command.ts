@@ -14,7 +14,7 @@ import { Settings, type SettingsError } from "../services/Settings.ts";
 import { CommandRefused } from "./CommandRefused.ts";
 import type { Services } from "./job.ts";
 import { sync } from "./lifecycle.ts";
-import { glance, type Situation } from "./observe.ts";
+import { glance, observe, type Situation } from "./observe.ts";
 import { pin, unpin } from "./pins.ts";
 import { loadSettings } from "./settings.ts";
 
@@ -51,7 +51,9 @@ const now = Effect.fnUntraced(function* (): Answer {
   const memory = yield* Memory;
   const { running, asked, delegation } = yield* memory.get;
   if (asked || delegation) return "A compaction is already running.";
-  if (!running) {
+  const { config, plan, piCanCut } = yield* observe(yield* glance(), { moment: "manual" });
+  // Pi does not ask extensions when its own rule finds nothing to cut, as on a small window.
+  if (!running && (piCanCut || !plan || !config.enabled)) {
     yield* session.compact(undefined).pipe(
       Effect.catch(({ cancelled, message }) =>
         cancelled ? Effect.void : Reporter.use((reporter) => reporter.echo(`Not compacted: ${message}`)),
@@ -60,10 +62,12 @@ const now = Effect.fnUntraced(function* (): Answer {
     );
     return undefined;
   }
-  if (!(yield* glance()).config.enabled)
+  if (!config.enabled)
     return yield* new CommandRefused({ message: "Compaction is off. Use /compaction on, or Pi's /compact." });
   yield* memory.update({ requested: true });
-  return "Compacting after this turn. The task goes on.";
+  return running
+    ? "Compacting after this turn. The task goes on."
+    : "Compacting after the next turn: Pi cannot compact so short a session while idle.";
 });
 
 /** Saves under the current model's entry if that sets the key, since the change would otherwise have no effect. */

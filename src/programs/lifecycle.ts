@@ -13,6 +13,7 @@ import { confirm } from "./commit.ts";
 import { runDelegation } from "./delegate.ts";
 import { dropIfStale, dropJob, type Services } from "./job.ts";
 import { glance, type Situation } from "./observe.ts";
+import { restorePins } from "./pins.ts";
 import { notifyOnce } from "./report.ts";
 import { loadSettings } from "./settings.ts";
 import { answerTo, declareTools } from "./tools.ts";
@@ -65,6 +66,7 @@ export const beforeRun = Effect.fnUntraced(function* (
   if (!job) yield* (yield* Reporter).status(undefined);
   yield* loadSettings;
   const situation = yield* sync(message);
+  yield* restorePins(situation);
   if (message.role === "user") yield* answerDanglingCall(situation);
 });
 
@@ -96,11 +98,13 @@ export const afterRun = Effect.fnUntraced(function* (aborted: boolean): Effect.f
 
 /** `session_compact` and `session_compact_failed`. With `redraws`, the receipt waits until Pi has drawn its own box. */
 export const afterCompaction = Effect.fnUntraced(function* (
+  isSaved: boolean,
   redraws: boolean,
 ): Effect.fn.Return<void, NoModel, Services> {
   const { scope } = yield* Memory;
   yield* redraws ? confirm.pipe(Effect.delay(1), Effect.forkIn(scope)) : confirm;
-  yield* sync();
+  const situation = yield* sync();
+  if (isSaved) yield* restorePins(situation);
 });
 
 /** `session_tree`. The job may have read turns that are now on an abandoned branch. */

@@ -111,6 +111,7 @@ export const observe = Effect.fnUntraced(function* (
   const last = census.items.findLast(({ message }) => message.role !== "custom")?.message;
   const hasCalled = cycle.call !== undefined && last?.role === "toolResult" && last.toolName === COMPACT_TOOL;
   const piCanCut = sum(census.items.slice(1), (item) => item.chars / 4) > pi.keepRecentTokens;
+  const piThreshold = pi.autoCompact && piCanCut ? model.contextWindow - pi.reserveTokens : Infinity;
   return {
     ...situation,
     moment: occasion.moment,
@@ -124,6 +125,6 @@ export const observe = Effect.fnUntraced(function* (
     stopping: state.running && !pendingInput && (situation.ending === "finished" || hasCalled),
     headless: snapshot.headless,
     piCanCut,
-    piWillAsk: pi.autoCompact && piCanCut && census.reported > model.contextWindow - pi.reserveTokens,
+    piAsks: census.reported > piThreshold ? "now" : piThreshold < budget.ceiling ? "in time" : "too late",
   };
 });

@@ -2,25 +2,36 @@
 import * as Effect from "effect/Effect";
 import * as AgentNotes from "../domain/AgentNotes.ts";
 import * as Format from "../domain/Format.ts";
+import { textOf } from "../domain/Messages.ts";
 import { EntryType, MessageType } from "../domain/Names.ts";
 import * as Pins from "../domain/Pins.ts";
-import { type Pin, VERSION } from "../domain/Stored.ts";
+import { detailsIn, type Pin, VERSION } from "../domain/Stored.ts";
 import { quote } from "../domain/Text.ts";
 import { cautious, sum } from "../domain/Tokens.ts";
 import { type NoModel, PiSession } from "../services/PiSession.ts";
 import { CommandRefused } from "./CommandRefused.ts";
-import { glance, type ObserverServices } from "./observe.ts";
+import { glance, type ObserverServices, type Situation } from "./observe.ts";
+
+const announce = (content: string): Effect.Effect<void, never, PiSession> =>
+  PiSession.use((session) => session.send({ customType: MessageType.pin, content, display: false }, false));
 
 const record = Effect.fnUntraced(function* (text: string, pinned: boolean): Effect.fn.Return<void, never, PiSession> {
-  const session = yield* PiSession;
-  yield* session.append(EntryType.pin, { version: VERSION, text, pinned } satisfies Pin);
-  yield* session.send(
-    {
-      customType: MessageType.pin,
-      content: pinned ? AgentNotes.pinned(text) : AgentNotes.unpinned(text),
-      display: false,
-    },
-    false,
+  yield* (yield* PiSession).append(EntryType.pin, { version: VERSION, text, pinned } satisfies Pin);
+  yield* announce(pinned ? AgentNotes.pinned(text) : AgentNotes.unpinned(text));
+});
+
+/** A summary by Pi or another extension knows nothing of pins, so those that it removed are sent again. */
+export const restorePins = Effect.fnUntraced(function* ({
+  census,
+  snapshot,
+}: Situation): Effect.fn.Return<void, never, PiSession> {
+  if (!census.previous || detailsIn(census.previous)) return;
+  const shown = new Set(census.items.flatMap(({ message }) => (message.role === "custom" ? [textOf(message)] : [])));
+  yield* Effect.forEach(
+    Pins.of(snapshot.branch())
+      .map(AgentNotes.pinned)
+      .filter((notice) => !shown.has(notice)),
+    announce,
   );
 });
 

@@ -17,7 +17,7 @@ import { Reporter } from "../services/Reporter.ts";
 import { confirm } from "./commit.ts";
 import type { Services } from "./job.ts";
 import { glance, observe, type ObserverServices, type Situation } from "./observe.ts";
-import { rescue } from "./rescue.ts";
+import { closeLesson, rescue } from "./rescue.ts";
 
 type Messages = ReadonlyArray<AgentMessage>;
 
@@ -92,7 +92,7 @@ export const beforeRequest = Effect.fnUntraced(function* (
     situation = yield* glance();
   }
 
-  const { snapshot, budget, config, worst, ending } = situation;
+  const { snapshot, budget, config, worst } = situation;
   const { unsaved, live } = yield* memory.get;
   const sent = unsaved.length > 0 ? withEdits(messages, situation, unsaved) : messages;
   const model = keyOf(snapshot.model);
@@ -109,8 +109,8 @@ export const beforeRequest = Effect.fnUntraced(function* (
       followsAnother: live?.model === model,
     },
     outputRoom: config.enabled ? Math.floor(Math.max(budget.reply, budget.window * 0.98 - worst)) : Infinity,
-    ...((ending === "working" || ending === "finished") && { lesson: undefined }),
   });
+  yield* closeLesson(situation);
   const result = toolDeclared && config.enabled ? withInstruction(sent, situation) : sent;
   return result === messages ? undefined : result;
 });

@@ -8,44 +8,69 @@ import { replyIn } from "../domain/Messages.ts";
 import { keyOf } from "../domain/Models.ts";
 import { EntryType } from "../domain/Names.ts";
 import { type Rescue, VERSION } from "../domain/Stored.ts";
+import * as Usage from "../domain/Usage.ts";
 import { Memory } from "../services/Memory.ts";
 import { Reporter } from "../services/Reporter.ts";
 import type { Situation } from "./observe.ts";
 
-/** Learns from the last reply if it was a refusal for size, once for each. Says whether the limits changed. */
-export const learn = Effect.fnUntraced(function* ({
-  snapshot,
-  census,
-  budget,
-  limits,
-  ending,
-}: Situation): Effect.fn.Return<boolean, never, Memory> {
+const errorOf = ({ snapshot }: Situation): string => {
+  const entry = lastReply(snapshot);
+  return (entry && replyIn(entry)?.errorMessage) ?? "";
+};
+
+const wasUndercounted = (situation: Situation, window: number): boolean =>
+  (Limits.statedWindow(errorOf(situation)) ?? 0) >= window;
+
+/**
+ * Learns from the last reply if it was a refusal for size, once for each, and says whether the limits changed.
+ * A limit that the server names is a fact. One inferred from a size is a guess, made only if a retry will test it.
+ */
+export const learn = Effect.fnUntraced(function* (
+  situation: Situation,
+  mayGuess: boolean,
+): Effect.fn.Return<boolean, never, Memory> {
+  const { snapshot, census, budget, limits, ending } = situation;
   const memory = yield* Memory;
   const { lesson } = yield* memory.get;
-  const entry = lastReply(snapshot);
-  const error = entry && replyIn(entry)?.errorMessage;
-  if (!entry || !error || (ending !== "overflow" && ending !== "oversize") || lesson?.reply === entry.id) return false;
+  const reply = lastReply(snapshot)?.id;
+  const error = errorOf(situation);
+  if (!reply || !error || (ending !== "overflow" && ending !== "oversize") || lesson?.reply === reply) return false;
 
+  const model = keyOf(snapshot.model);
   const learnt = Limits.learn(limits, error, census, budget.ceiling);
-  // A limit that the server named is a fact. One inferred from a size is a guess, which `unlearn` takes back.
-  const before = learnt.window === Limits.statedWindow(error) ? learnt : (lesson?.before ?? limits);
+  const isFact = learnt.window < limits.window && learnt.window === Limits.statedWindow(error);
+  if (!isFact && !mayGuess) return false;
+  const certain = isFact ? learnt : lesson?.model === model ? lesson.certain : limits;
   yield* memory.update((state) => ({
-    lesson: { reply: entry.id, before },
-    limits: { ...state.limits, [keyOf(snapshot.model)]: learnt },
+    lesson: { model, reply, certain, wasUndercounted: !isFact && wasUndercounted(situation, certain.window) },
+    limits: { ...state.limits, [model]: learnt },
   }));
   return learnt !== limits;
 });
 
-/** The recovery failed, so the refusals were not about the size that was guessed from them. */
-export const unlearn = ({ snapshot }: Situation): Effect.Effect<void, never, Memory> =>
-  Memory.use((memory) =>
-    memory.update(({ lesson, limits }) =>
-      lesson ? { limits: { ...limits, [keyOf(snapshot.model)]: lesson.before } } : {},
-    ),
-  ).pipe(Effect.asVoid);
+/** Takes back what was guessed, because the recovery failed or the guess is no longer needed. */
+export const unlearn: Effect.Effect<unknown, never, Memory> = Memory.use((memory) =>
+  memory.update(({ lesson, limits }) => (lesson ? { limits: { ...limits, [lesson.model]: lesson.certain } } : {})),
+);
 
-const afterRefusal = ({ snapshot, limits, used, mustShorten }: Situation): string | false => {
+/** After a good reply. Reported usage corrects a low estimate; without it, only the lowered limit does. */
+export const closeLesson = Effect.fnUntraced(function* ({
+  ending,
+  snapshot,
+}: Situation): Effect.fn.Return<void, never, Memory> {
+  const memory = yield* Memory;
+  const { lesson } = yield* memory.get;
+  const entry = lastReply(snapshot);
+  if (!lesson || !entry || (ending !== "working" && ending !== "finished")) return;
+  if (lesson.wasUndercounted && Usage.prompt(replyIn(entry)?.usage) > 0) yield* unlearn;
+  yield* memory.update({ lesson: undefined });
+});
+
+const afterRefusal = (situation: Situation): string | false => {
+  const { snapshot, limits, used, mustShorten } = situation;
   if (limits.window < snapshot.model.contextWindow) {
+    if (wasUndercounted(situation, snapshot.model.contextWindow))
+      return "The request held more tokens than estimated. Retrying with less.";
     return `The server takes about ${Format.tokens(limits.window)} tokens, not the declared ${Format.tokens(snapshot.model.contextWindow)}. Retrying within that, and staying under it.`;
   }
   return (

@@ -33,7 +33,7 @@ const look = Effect.fnUntraced(function* (
   occasion: Occasion,
 ): Effect.fn.Return<Observed, NoModel, Services> {
   const situation = yield* glance(drafts);
-  const hasLearnt = situation.config.enabled && (yield* learn(situation));
+  const hasLearnt = situation.config.enabled && (yield* learn(situation, occasion.moment === "turn"));
   const hasDropped = yield* dropIfStale(situation);
   return yield* observe(hasLearnt || hasDropped ? yield* glance(drafts) : situation, occasion);
 });
@@ -47,7 +47,7 @@ const tell = Effect.fnUntraced(function* (
   const isFull = told.kind === "stuck" && ending === "overflow" && census.fixed > budget.ceiling / 2;
   const why = `. The system prompt and tools alone take about ${Format.tokens(census.fixed)} tokens, and this model has room for ${Format.tokens(budget.ceiling)}. Shorten them, or use a model with a larger window`;
   yield* (yield* Memory).update({ requested: false });
-  if (told.kind === "stuck") yield* unlearn(observed);
+  if (told.kind === "stuck") yield* unlearn;
   yield* recordSetback(
     { kind: told.kind, reason: told.text + (isFull ? why : ""), cut: plan?.cut ?? "", tokens: used },
     requested || moment === "manual",

@@ -7,23 +7,29 @@ import { callsOf, replyIn } from "../domain/Messages.ts";
 import { COMPACT_TOOL, MessageType, RECALL_TOOL } from "../domain/Names.ts";
 import * as Policy from "../domain/Policy.ts";
 import { detailsIn, rescueIn } from "../domain/Stored.ts";
+import type { Memory } from "../services/Memory.ts";
 import { type NoModel, type Note, PiSession } from "../services/PiSession.ts";
 import { ToolFailed } from "../services/Subagent.ts";
-import { glance, type ObserverServices, type Situation } from "./observe.ts";
+import { glance, observe, type ObserverServices, type Situation } from "./observe.ts";
+
+const isOffered = (situation: Situation): Effect.Effect<boolean, never, PiSession | Memory> =>
+  Policy.mayBeModelDue(situation)
+    ? Effect.map(observe(situation, { moment: "request" }), Policy.isModelDue)
+    : Effect.succeed(false);
 
 export const declareTools = Effect.fnUntraced(function* (
   situation: Situation,
-): Effect.fn.Return<void, never, PiSession> {
+): Effect.fn.Return<void, never, PiSession | Memory> {
   const session = yield* PiSession;
-  const { config, census, snapshot, mustShorten } = situation;
+  const { config, census, snapshot, budget } = situation;
   // A checkpoint or a shortened message points at the tool, so it stays even when compaction is switched off.
   const isPointedAt =
     detailsIn(census.previous) !== undefined || snapshot.context.some(({ sourceEntry }) => rescueIn(sourceEntry));
   yield* session.declareTool(
     RECALL_TOOL,
-    isPointedAt || (config.enabled && (census.previous !== undefined || mustShorten)),
+    isPointedAt || (config.enabled && (census.previous !== undefined || census.worst > budget.ceiling)),
   );
-  yield* session.declareTool(COMPACT_TOOL, Policy.isModelDue(situation));
+  yield* session.declareTool(COMPACT_TOOL, yield* isOffered(situation));
 });
 
 /** Accepts the call, which the next boundary carries out, or says what to do instead. */
@@ -35,7 +41,7 @@ export const callCompact = Effect.fnUntraced(function* (
   const reply = entry && replyIn(entry);
   const { setbacks } = Cycle.fold(situation.snapshot.branch(), situation.budget.start);
   const refusal = [
-    !Policy.isModelDue(situation) && AgentNotes.callNotDue,
+    !(yield* isOffered(situation)) && AgentNotes.callNotDue,
     (!reply || callsOf(reply).length !== 1) && AgentNotes.callNotAlone,
     message.trim() === "" && AgentNotes.callEmpty,
     setbacks.filter(({ kind }) => kind !== "dropped").length >= situation.config.maxConsecutive &&

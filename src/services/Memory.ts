@@ -50,14 +50,24 @@ export interface Delegation {
   readonly instructions: string | undefined;
 }
 
+/** What a row of refusals has taught, while it may still be taken back. */
+export interface Lesson {
+  readonly model: string;
+  /** The entry of the last refusal. */
+  readonly reply: string;
+  /** The limits without any guess. */
+  readonly certain: Limits;
+  /** The server confirmed the known window, so the fault was in the estimate. */
+  readonly wasUndercounted: boolean;
+}
+
 export interface State {
   readonly job: Job | undefined;
   readonly landing: Landing | undefined;
   readonly delegation: Delegation | undefined;
   /** By `provider/id`. */
   readonly limits: Readonly<Record<string, Limits>>;
-  /** The refusal that limits were last learnt from, and what they were before the first of a row of refusals. */
-  readonly lesson: { readonly reply: string; readonly before: Limits } | undefined;
+  readonly lesson: Lesson | undefined;
   readonly live: LiveRequest | undefined;
   /** The output limit that fits the request being sent. */
   readonly outputRoom: number;

@@ -97,6 +97,11 @@ it("leaves out !! output, abandoned branches and text that was edited away", () 
     { type: "context_edit", targetId: session.user("token SECRET"), replacement: { content: "token [redacted]" } },
     { type: "context_edit", targetId: session.user("REMOVED"), replacement: null },
   ]);
+  const script = session.tool("codemode", {}, "SECRET");
+  session.manager.getEntry(script).message.nestedCalls = {
+    calls: [{ name: "bash", arguments: { command: "login" }, status: "error", error: "SECRET" }],
+  };
+  session.apply([{ type: "context_edit", targetId: script, replacement: { content: "[redacted]" } }]);
   const { text: checkpoint } = render(session);
   expect(checkpoint).toContain("token [redacted]");
   expect(checkpoint).not.toMatch(/ABANDONED|PRIVATE|SECRET|REMOVED/);

@@ -34,6 +34,12 @@ it.each([
     false,
   ],
   ["413 Request too large: rate limit of tokens per minute", false],
+  ['400: {"message":"Budget has been exceeded! Current cost: 10.2","type":"invalid_request_error"}', false],
+  ['400: {"message":"Server is at capacity","type":"invalid_request_error"}', false],
+  ["400 Invalid 'messages[3].tool_calls[0].id': string too long", false],
+  ["400 Invalid 'messages[3].content': string too long", true],
+  ["400 max_tokens (32000) exceeds the limit for this model", false],
+  ["400 Token budget exceeded for this prompt", true],
   ["500 request too large for the moment", false],
 ])("knows whether this speaks of size: %s", (error, expected) => {
   expect(speaksOfSize(error)).toBe(expected);

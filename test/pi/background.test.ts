@@ -241,6 +241,20 @@ describe('summarizer: "pi"', () => {
     ]);
   });
 
+  it("goes offline rather than starve while a follow-up is queued", async () => {
+    const { files, agent } = reading(12, { chars: 40_000 });
+    await using pi = await startPi({
+      ...delegated,
+      piSettings: { compaction: { enabled: false } },
+      files,
+      session: history(55_000),
+      agent: async (exchange, n) => (n === 0 && (await pi.send("follow_up", { message: "LATER" })), agent(exchange, n)),
+    });
+    await pi.prompt("Read on.");
+    expect(pi.provider.by("agent").filter(({ outcome }) => outcome !== "answered")).toEqual([]);
+    expect(pi.provider.by("agent").findIndex(({ last }) => last === "LATER")).toBe(13);
+  });
+
   it("does not resume after a cancel", async () => {
     await using box = await sandbox({
       ...delegated,

@@ -153,3 +153,14 @@ it.each([
     expect(occurrences(pi.provider.by("agent").at(-1).text, "ONWARD")).toBe(continuations);
   },
 );
+
+it("lets Pi try during a run before it goes offline, when the provider refuses only our request", async () => {
+  await using pi = await startPi({
+    session: history(104_000),
+    ...reading(16),
+    summarizer: ({ text: sent }) =>
+      sent.includes("six Markdown headings") ? { error: [400, "No"] } : { text: notes("by Pi") },
+  });
+  await pi.prompt("Read on.");
+  expect([await pi.answer(), pi.compactions()]).toMatchObject([FINAL, [{ fromHook: false }]]);
+});

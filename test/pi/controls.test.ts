@@ -142,3 +142,24 @@ it.skipIf(!hasTmux)("stops a background job on Escape, even after the run has en
   await tui.sees(/^(?![^]*compaction: )/);
   expect(tui.entries().at(-1).data).toMatchObject({ kind: "dropped" });
 });
+
+it("sends a pin again after a summary that Pi wrote", async () => {
+  await using pi = await startPi({ config: { summarizer: "pi" }, ...reading(30) });
+  await pi.prompt("/compaction pin Staging is read-only.");
+  await pi.prompt("Read on.");
+  expect((await pi.send("compact")).success).toBe(true);
+  await pi.prompt("Next.");
+  expect(
+    pi.provider
+      .by("agent")
+      .at(-1)
+      .text.match(/Staging/g),
+  ).toHaveLength(1);
+});
+
+it("defers /compaction now to the next turn where Pi finds an idle session too short", async () => {
+  await using pi = await startPi({ window: 32_768, session: history(9000) });
+  expect(await say(pi, "/compaction now")).toContain("after the next turn");
+  await pi.prompt("Hello.");
+  expect(pi.compactions()).toHaveLength(1);
+});

@@ -172,3 +172,14 @@ it.skipIf(!hasTmux)(
     ).toContain("MY-NOTE");
   },
 );
+
+it("does not ask for a compaction that could not get under the threshold", async () => {
+  await using pi = await startPi({
+    model: midConversation,
+    config: { ...config, compactAt: "10%" },
+    files: { "AGENTS.md": text("log", 30_000) },
+    agent: ({ tools }) => (tools.includes("compact") ? { calls: [CALL] } : { text: FINAL }),
+  });
+  await pi.prompt("Hello.");
+  expect([pi.provider.exchanges.length, pi.notices()]).toEqual([1, [expect.stringContaining("Compaction skipped")]]);
+});

@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { crc32, deflateSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
-import { asFile, emptySession, FINAL, history, reading, text } from "../../harness/content.ts";
+import { asFile, emptySession, FINAL, history, reading, text, work } from "../../harness/content.ts";
 import { connect, startPi } from "../../harness/rpc.ts";
 import { sandbox } from "../../harness/sandbox.ts";
 import { hasTmux, startTui } from "../../harness/tui.ts";
@@ -150,6 +150,7 @@ it("lets the model recall what a rescue cut, also after a resume, but not past t
   await using pi = await startPi({ window: 32_768, agent });
   await pi.prompt(`${text("log", 60_000)} needle-4417 ${text("log", 60_000, 1)}`);
   expect(pi.provider.by("agent")[0].text).not.toContain("needle-4417");
+  expect(pi.provider.by("agent")[0].tools).toContain("recall_history");
   await pi.quit();
 
   const resumed = await connect(pi);
@@ -211,4 +212,28 @@ it("learns no window from a refusal of a request that has nothing to free", asyn
   await pi.prompt("/compaction");
   expect(pi.notices()).toEqual([expect.stringContaining("The task has stopped"), expect.stringContaining("of 128k\n")]);
   expect(pi.provider.exchanges).toHaveLength(1);
+});
+
+it.each([
+  [429, "Tokens per minute limit exceeded - too many tokens processed."],
+  [400, "This model's maximum context length is 128000 tokens."],
+])("keeps the declared window after a passing %i: %s", async (status, message) => {
+  const { files, agent } = reading(3);
+  await using pi = await startPi({
+    session: history(60_000),
+    files,
+    agent: (exchange, n) => (n === 0 ? { error: [status, message] } : agent(exchange, n)),
+  });
+  await pi.prompt("Read on.");
+  await pi.prompt("/compaction");
+  expect([await pi.answer(), pi.notices().at(-1)]).toEqual([FINAL, expect.stringContaining("of 128k\n")]);
+});
+
+it("guesses no window from an error that an earlier process met", async () => {
+  const session = work(emptySession(), 60_000);
+  session.assistant({ stopReason: "error", errorMessage: "400 prompt is too long" });
+  await using pi = await startPi({ session: asFile(session) });
+  await pi.send("compact");
+  await pi.prompt("/compaction");
+  expect(pi.notices()).toEqual([expect.stringContaining("of 128k\n")]);
 });

@@ -16,6 +16,7 @@ it.each([
   ["call resolveTaxRate(order)", "RESOLVETAXRATE"],
   ["TypeError: Cannot read properties of undefined (reading 'id')", "cannot read properties (reading 'id')"],
   ["数据库连接超时了三次", "为什么连接超时"],
+  ["let bankDetails = 1", "bank details"],
   ["a.*(b+[", "a.*(b+["],
   ["İstanbul İİİ depot-77", "depot-77"],
 ])("finds %s in the middle of a long result", (fact, query) => {

@@ -145,7 +145,7 @@ export const simulate = (plan) => {
     isArmed = true;
     const result = yield* whenAsked({ reason: "threshold", instructions: undefined });
     if (result?.compaction) session.apply([result.compaction]);
-    yield* afterCompaction(false);
+    yield* afterCompaction(result?.compaction !== undefined, false);
   });
 
   const boundary = Effect.fnUntraced(function* (program) {
