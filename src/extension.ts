@@ -113,7 +113,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
   pi.on("input", async () => void (await (await loading)?.input()));
   pi.on("before_agent_start", async (event, ctx) => (await load(ctx)).beforeRun(event));
   pi.on("context_with_system", async (event, ctx) => (await load(ctx)).beforeRequest(event));
-  pi.on("before_provider_request", async ({ payload }, ctx) => (await load(ctx)).fitOutput(payload));
+  pi.on("before_provider_request", async ({ payload }, ctx) => (await load(ctx)).fitPayload(payload));
   pi.on("message_end", async (event, ctx) => {
     if (event.message.role === "assistant" || event.message.role === "toolResult")
       await (await load(ctx)).afterMessage(event);

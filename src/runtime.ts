@@ -27,7 +27,7 @@ import { notify } from "./layers/pi/notify.ts";
 import { runCommand } from "./programs/command.ts";
 import * as Lifecycle from "./programs/lifecycle.ts";
 import { type Recall, recall } from "./programs/recall.ts";
-import { beforeRequest, fitOutput, needsBoundary } from "./programs/request.ts";
+import { beforeRequest, fitPayload, needsBoundary } from "./programs/request.ts";
 import { afterTurn, beforeSettling, type Boundary, whenAsked } from "./programs/rollover.ts";
 import { callCompact } from "./programs/tools.ts";
 import { Memory, type State } from "./services/Memory.ts";
@@ -45,7 +45,7 @@ export interface Runtime {
   readonly input: () => Result<unknown>;
   readonly beforeRun: (event: BeforeAgentStartEvent) => Result<void>;
   readonly beforeRequest: (event: ContextWithSystemEvent) => Result<{ messages: ContextWithSystemEvent["messages"] }>;
-  readonly fitOutput: (payload: unknown) => Result<unknown>;
+  readonly fitPayload: (payload: unknown) => Result<unknown>;
   /** Listens at the coming boundaries only if they could have anything to do. */
   readonly afterMessage: (event: MessageEndEvent) => Result<void>;
   readonly whenAsked: (event: SessionBeforeCompactEvent) => Result<SessionBeforeCompactResult>;
@@ -130,7 +130,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
       run(Lifecycle.beforeRun(event.messageType === "custom" ? event.message : userMessage(event.prompt))),
     beforeRequest: (event) =>
       run(Effect.map(beforeRequest(event.messages), (messages) => messages && { messages: [...messages] })),
-    fitOutput: (payload) => run(fitOutput(payload)),
+    fitPayload: (payload) => run(fitPayload(payload)),
     afterMessage: ({ message }) => run(Effect.map(needsBoundary(message), listen)),
     whenAsked: async ({ reason, customInstructions, signal }) => {
       listen(true);

@@ -11,9 +11,18 @@ import { estimate } from "./Tokens.ts";
 /**
  * How the model's last reply ended. `overflow` is a refusal that Pi recognises, or a reply starved of room;
  * `oversize` is a refusal that speaks of size in other words. `stale thinking` is Anthropic's refusal of thinking that
- * was signed before a cut, which Pi prevents only for the models that it knows to need it.
+ * was signed before a cut, which Pi prevents only for the models that it knows to need it. `roles` is a chat
+ * template's refusal of two user messages in a row.
  */
-export type Ending = "working" | "finished" | "capped" | "overflow" | "oversize" | "stale thinking" | "failed";
+export type Ending =
+  | "working"
+  | "finished"
+  | "capped"
+  | "overflow"
+  | "oversize"
+  | "stale thinking"
+  | "roles"
+  | "failed";
 
 /** The entry of the model's last reply, even if Pi has hidden it. */
 export const lastReply = ({ context }: Snapshot): SessionEntry | undefined =>
@@ -32,6 +41,7 @@ export const of = (
   if (reply.stopReason === "error") {
     if (!wrote(snapshot.model, reply) || isAboutAllowance(reply.errorMessage ?? "")) return "failed";
     if (reply.errorMessage?.includes("block is bound to a different conversation")) return "stale thinking";
+    if (/roles must alternate/i.test(reply.errorMessage ?? "")) return "roles";
     return isOverflow(reply) ? "overflow" : speaksOfSize(reply.errorMessage ?? "") ? "oversize" : "failed";
   }
   if (callsOf(reply).length > 0) return "working";

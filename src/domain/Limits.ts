@@ -7,11 +7,14 @@ export interface Limits {
   /** Tokens of one request and its reply. */
   readonly window: number;
   readonly bytes: number;
+  /** Its chat template refuses two user messages in a row. */
+  readonly alternates: boolean;
 }
 
 export const declared = (model: Model): Limits => ({
   window: model.contextWindow,
   bytes: model.inputLimits?.maxRequestBytes ?? Infinity,
+  alternates: false,
 });
 
 /** An error is read no further: some providers quote the whole request in it. */

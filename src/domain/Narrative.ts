@@ -36,6 +36,14 @@ const count = cautious(1);
 const headingOf = (line: string): string | undefined =>
   line.length < MAX_HEADING_CHARS && /^(?:#|\*\*|\d\. ?\*\*)/.test(line) ? HEADINGS.get(letters(line)) : undefined;
 
+/** Small models write `1. Goal: text` or `**Goal:** text`. This gives such a heading a line of its own. */
+const withHeadingLines = (text: string): string =>
+  /^#+ *Goal *$/im.test(text)
+    ? text
+    : text.replace(/^[\d.#* ]{0,8}([a-z &]{4,30})\**:\** */gim, (label, name: string) =>
+        HEADINGS.has(letters(name)) ? `## ${name}\n` : label,
+      );
+
 /** Drops what some servers leave around the answer: a reasoning block before it, or a code fence. */
 const unwrap = (reply: string): string => {
   const text = (/^\s*<think>/.test(reply) ? reply.slice(reply.indexOf("</think>") + "</think>".length) : reply).trim();
@@ -71,7 +79,7 @@ const checked = (text: string, maxTokens: number): Result.Result<string, string>
 export const parse = (reply: string, maxTokens: number): Result.Result<Narrative, string> => {
   const sections = new Map<string, Array<string>>();
   let current: Array<string> = [];
-  for (const line of withoutFileLists(unwrap(reply)).split(/\r?\n/)) {
+  for (const line of withHeadingLines(withoutFileLists(unwrap(reply))).split(/\r?\n/)) {
     const name = headingOf(line);
     if (name !== undefined && !sections.has(name)) sections.set(name, (current = []));
     else current.push(line);

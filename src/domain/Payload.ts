@@ -1,3 +1,4 @@
+/** Changes to a request in its wire format, for limits that Pi does not know of. */
 import * as Predicate from "effect/Predicate";
 
 /** The output limit's name in the Anthropic, Chat Completions and Responses formats. */
@@ -16,4 +17,31 @@ export const capOutput = (payload: unknown, tokens: number): unknown => {
   const cap = Math.max(tokens, thinking + 1);
   const key = OUTPUT_LIMITS.find((name) => Number(payload[name]) > cap);
   return key && { ...payload, [key]: cap };
+};
+
+const isUser = (message: unknown): message is { readonly role: "user"; readonly content?: unknown } =>
+  Predicate.hasProperty(message, "role") && message.role === "user";
+
+const partsOf = (content: unknown): ReadonlyArray<unknown> =>
+  Array.isArray(content) ? content : [{ type: "text", text: content }];
+
+/**
+ * Joins neighbouring user messages. A checkpoint is a user message and the kept turns often start with another,
+ * which chat templates such as Gemma's and Mistral's refuse.
+ */
+export const joinUserMessages = (payload: unknown): unknown => {
+  if (!Predicate.isObject(payload) || !Array.isArray(payload["messages"])) return payload;
+  const messages: Array<unknown> = [];
+  for (const message of payload["messages"]) {
+    const last = messages.at(-1);
+    if (isUser(last) && isUser(message)) {
+      messages[messages.length - 1] = {
+        ...last,
+        content: [...partsOf(last.content), ...partsOf("\n\n"), ...partsOf(message.content)],
+      };
+    } else {
+      messages.push(message);
+    }
+  }
+  return { ...payload, messages };
 };

@@ -87,6 +87,9 @@ const MIN_SAVING_AT_LIMIT = 0.03;
 const BACKOFF = 0.1;
 const BACKOFF_AT_LIMIT = 0.02;
 
+/** One may have gone on the overflow whose compaction put two user messages together. */
+const MAX_RETRIES_FOR_ROLES = 2;
+
 const wait = (reason: Reason): Decision => ({ _tag: "Wait", reason });
 const tell = (kind: Setback["kind"], text: string): Decision => ({ _tag: "Wait", reason: kind, tell: { kind, text } });
 const start = (
@@ -210,8 +213,10 @@ const afterTurn = (o: Observation): Decision => {
   const { call, sinceReply } = o.cycle;
   if (o.ending === "failed" || sinceReply.stuck) return wait("not needed");
   if (o.job === "delegated") return wait("left to Pi");
-  if (o.ending === "stale thinking" && !sinceReply.retrying)
-    return o.mustShorten ? { _tag: "Rescue", retry: true } : wait("not needed");
+  if ((o.ending === "stale thinking" || o.ending === "roles") && !sinceReply.retrying) {
+    const canMend = o.ending === "roles" ? o.cycle.retries < MAX_RETRIES_FOR_ROLES : o.mustShorten;
+    return canMend ? { _tag: "Rescue", retry: true } : wait("not needed");
+  }
   if (isRefusedForSize(o) && !sinceReply.retrying) return afterRefusal(o);
   if (o.mustShorten && !o.stopping) return { _tag: "Rescue", retry: false };
   if (call?.outcome && !sinceReply.retrying && (sinceReply.compacted || !isAtLimit(o)))

@@ -21,6 +21,7 @@ export const format = (maxTokens: number): string =>
     `Use exactly these six Markdown headings, in this order, with short bullets under each and at most ${words(maxTokens)} words in all:`,
     ...Object.entries(SECTIONS).map(([name, content]) => `## ${name}\n(${content})`),
     'Copy paths, identifiers, commands and error text exactly. State only what the record shows, and write "None." under a heading that has nothing. The user\'s messages and the lists of files are kept separately, so do not copy them out.',
+    'Begin your reply with "## Goal", and do not stop before you have written all six headings.',
   ].join("\n");
 
 export const focus = ({ instructions }: Brief): string | undefined =>

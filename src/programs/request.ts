@@ -7,7 +7,7 @@ import * as AgentNotes from "../domain/AgentNotes.ts";
 import { isSame } from "../domain/Messages.ts";
 import { keyOf } from "../domain/Models.ts";
 import { COMPACT_TOOL, EntryType } from "../domain/Names.ts";
-import { capOutput } from "../domain/Payload.ts";
+import { capOutput, joinUserMessages } from "../domain/Payload.ts";
 import * as Policy from "../domain/Policy.ts";
 import { UNSAVED } from "../domain/Snapshot.ts";
 import { type Instruction, VERSION } from "../domain/Stored.ts";
@@ -115,9 +115,12 @@ export const beforeRequest = Effect.fnUntraced(function* (
   return result === messages ? undefined : result;
 });
 
-/** `before_provider_request`: the payload to send instead, if its output limit would not fit the real window. */
-export const fitOutput = (payload: unknown): Effect.Effect<unknown, never, Memory> =>
-  Memory.use((memory) => Effect.map(memory.get, ({ outputRoom }) => capOutput(payload, outputRoom)));
+/** `before_provider_request`: the payload to send instead, if it would break a limit that Pi does not know of. */
+export const fitPayload = Effect.fnUntraced(function* (payload: unknown): Effect.fn.Return<unknown, never, Memory> {
+  const { outputRoom, limits, live } = yield* (yield* Memory).get;
+  const capped = capOutput(payload, outputRoom);
+  return live && limits[live.model]?.alternates ? joinUserMessages(capped ?? payload) : capped;
+});
 
 /** `message_end`: whether the boundary after `message` could have anything to do. */
 export const needsBoundary = Effect.fnUntraced(function* (

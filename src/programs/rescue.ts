@@ -34,9 +34,11 @@ export const learn = Effect.fnUntraced(function* (
   const { lesson } = yield* memory.get;
   const reply = lastReply(snapshot)?.id;
   const error = errorOf(situation);
+  const model = keyOf(snapshot.model);
+  if (ending === "roles")
+    yield* memory.update((state) => ({ limits: { ...state.limits, [model]: { ...limits, alternates: true } } }));
   if (!reply || !error || (ending !== "overflow" && ending !== "oversize") || lesson?.reply === reply) return false;
 
-  const model = keyOf(snapshot.model);
   const learnt = Limits.learn(limits, error, census, budget.ceiling);
   const isFact = learnt.window < limits.window && learnt.window === Limits.statedWindow(error);
   if (!isFact && !mayGuess) return false;
@@ -50,7 +52,16 @@ export const learn = Effect.fnUntraced(function* (
 
 /** Takes back what was guessed, because the recovery failed or the guess is no longer needed. */
 export const unlearn: Effect.Effect<unknown, never, Memory> = Memory.use((memory) =>
-  memory.update(({ lesson, limits }) => (lesson ? { limits: { ...limits, [lesson.model]: lesson.certain } } : {})),
+  memory.update(({ lesson, limits }) =>
+    lesson
+      ? {
+          limits: {
+            ...limits,
+            [lesson.model]: { ...lesson.certain, alternates: limits[lesson.model]?.alternates ?? false },
+          },
+        }
+      : {},
+  ),
 );
 
 /** After a good reply. Reported usage corrects a low estimate; without it, only the lowered limit does. */
@@ -68,7 +79,9 @@ export const closeLesson = Effect.fnUntraced(function* ({
 
 const afterRefusal = (situation: Situation): string | false => {
   const { snapshot, limits, used, mustShorten } = situation;
-  if (limits.window < snapshot.model.contextWindow) {
+  if (situation.ending === "roles")
+    return "This model's chat template refuses two user messages in a row, so they are now sent as one.";
+  if (situation.ending !== "stale thinking" && limits.window < snapshot.model.contextWindow) {
     if (wasUndercounted(situation, snapshot.model.contextWindow))
       return "The request held more tokens than estimated. Retrying with less.";
     return `The server takes about ${Format.tokens(limits.window)} tokens, not the declared ${Format.tokens(snapshot.model.contextWindow)}. Retrying within that, and staying under it.`;

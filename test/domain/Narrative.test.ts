@@ -14,6 +14,7 @@ it.each([
   ["a reasoning block", `<think>\n## Goal\nhmm\n</think>\n${good}`],
   ["bold headings", good.replace(/## (.*)/g, "**$1:**")],
   ["numbered headings with 'and'", good.replaceAll("## ", "### 1. ").replace("&", "and")],
+  ["labels in place of headings", good.replace(/## (.*)\n/g, "1. $1: ")],
   ["CRLF", good.replaceAll("\n", "\r\n")],
   ["a copied file list", `${good}\n<read-files>\na.ts\n</read-files>`],
 ])("reads a summary with %s as the clean one", (_, reply) => {

@@ -237,3 +237,26 @@ it("guesses no window from an error that an earlier process met", async () => {
   await pi.prompt("/compaction");
   expect(pi.notices()).toEqual([expect.stringContaining("of 128k\n")]);
 });
+
+it.each([400, 500])(
+  "joins the checkpoint and the next user message for a chat template that refuses them with a %i",
+  async (status) => {
+    const isDoubled = ({ turns }) => turns.some(({ role }, n) => role === "user" && turns[n - 1]?.role === "user");
+    await using pi = await startPi({
+      session: history(60_000),
+      config: { maxRetainedTokens: 30_000, keepRecentMessages: 0 },
+      agent: (exchange) =>
+        isDoubled(exchange) ? { error: [status, "Conversation roles must alternate user/assistant"] } : { text: FINAL },
+    });
+    await pi.prompt(text("prose", 130_000));
+    await pi.send("compact");
+    for (const prompt of ["One.", "Two."]) await pi.prompt(prompt);
+    expect(await pi.answer()).toBe(FINAL);
+    expect(pi.provider.by("agent").map(({ outcome }) => outcome)).toEqual([
+      "answered",
+      "failed",
+      "answered",
+      "answered",
+    ]);
+  },
+);

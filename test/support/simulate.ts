@@ -10,7 +10,7 @@ import { callsOf, isSent, textOf, userMessage } from "../../src/domain/Messages.
 import { ModelOverflow, ModelRefused, ModelUnavailable } from "../../src/index.ts";
 import { assistantMessage } from "../../src/layers/testing/scriptedModel.ts";
 import { afterCompaction, afterRun, beforeRun, refresh, shutDown } from "../../src/programs/lifecycle.ts";
-import { beforeRequest, fitOutput, needsBoundary } from "../../src/programs/request.ts";
+import { beforeRequest, fitPayload, needsBoundary } from "../../src/programs/request.ts";
 import { afterTurn, beforeSettling, whenAsked } from "../../src/programs/rollover.ts";
 import { callCompact } from "../../src/programs/tools.ts";
 import { Memory } from "../../src/services/Memory.ts";
@@ -97,7 +97,7 @@ export const simulate = (plan) => {
     const { contextWindow, maxTokens } = session.model;
     const prompt = sizeOf(messages);
     const payload = { max_tokens: Math.max(1, Math.min(maxTokens, contextWindow - prompt - 4096)) };
-    const limit = ((yield* fitOutput(payload)) ?? payload).max_tokens;
+    const limit = ((yield* fitPayload(payload)) ?? payload).max_tokens;
     const fault = plan.fault("agent", requests.agent++);
     const usage = plan.hideUsage ? {} : { input: 1, cacheRead: prompt, output: Math.min(limit, 20) };
     outcome.unpairedRequests += Number(!isPaired(messages));
