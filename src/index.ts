@@ -3,7 +3,7 @@ export { type ExtensionOptions, makeExtension } from "./extension.ts";
 export type { Config, File as SettingsFile } from "./domain/Config.ts";
 export type { Narrative } from "./domain/Narrative.ts";
 export type { Details, Receipt } from "./domain/Stored.ts";
-export type { Summary, Task } from "./domain/Summary.ts";
+export type { Summary, Task, Written } from "./domain/Summary.ts";
 
 export {
   ModelClient,

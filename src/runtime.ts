@@ -134,6 +134,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
     afterMessage: ({ message }) => run(Effect.map(needsBoundary(message), listen)),
     whenAsked: async ({ reason, customInstructions, signal }) => {
       listen(true);
+      await run(remember(() => ({ askSignal: signal })));
       const result = await run(whenAsked({ reason, instructions: customInstructions }), signal);
       return signal.aborted ? { cancel: true } : result;
     },

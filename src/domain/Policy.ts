@@ -1,54 +1,9 @@
 /** The one decision. Hooks observe, ask here and carry out the answer, so no cause can fire twice. */
-import type { Budget, Mode } from "./Budget.ts";
 import type { Config } from "./Config.ts";
-import { type Cycle, isFailure } from "./Cycle.ts";
-import type { Ending } from "./Ending.ts";
+import { isFailure } from "./Cycle.ts";
 import * as Format from "./Format.ts";
-import type { Plan } from "./Retention.ts";
+import type { Glance, Observation } from "./Observation.ts";
 import type { Setback, Trigger } from "./Stored.ts";
-
-/** Before a request, after a turn, before the run settles, or when Pi asks for a compaction for that reason. */
-export type Moment = "request" | "turn" | "settle" | "manual" | "threshold" | "overflow";
-
-/** What can be known without reading compacted history. */
-export interface Glance {
-  readonly config: Config;
-  readonly mode: Mode;
-  readonly budget: Budget;
-  readonly used: number;
-  readonly worst: number;
-  readonly ending: Ending;
-  /** `delegated`: Pi will write the summary once the run has stopped. */
-  readonly job: "none" | "drafting" | "verifying" | "ready" | "delegated";
-  /** `/compaction now` is waiting for a boundary. */
-  readonly requested: boolean;
-  /** Some message must be shortened for the next request to fit. */
-  readonly mustShorten: boolean;
-  /** The model has been told to compact in this cycle. */
-  readonly instructed: boolean;
-}
-
-export interface Observation extends Glance {
-  readonly moment: Moment;
-  readonly cycle: Cycle;
-  readonly plan: Plan | undefined;
-  /** The agent is already waiting for the job, so all of it is worth having. */
-  readonly awaited: boolean;
-  /** A job has already failed at this very moment. */
-  readonly attempted: boolean;
-  /** The server has shown a smaller window than the declared one, so a lower output limit alone may make a request fit. */
-  readonly isNarrowed: boolean;
-  readonly pendingInput: boolean;
-  /** No further request follows unless something is added. */
-  readonly stopping: boolean;
-  readonly headless: boolean;
-  /** Pi's own compaction would find something to summarize. */
-  readonly piCanCut: boolean;
-  /** When Pi will ask for a compaction: before the next request, while a reply still has room, or not in time. */
-  readonly piAsks: "now" | "in time" | "too late";
-  /** The request declares the `compact` tool. */
-  readonly toolDeclared: boolean;
-}
 
 export type Reason =
   | "disabled"
@@ -119,18 +74,15 @@ export const isQuiet = (o: Glance): boolean =>
       o.used < o.budget.start &&
       !isAtLimit(o)));
 
+const lastOf = ({ cycle }: Observation, kind: Setback["kind"]): Setback | undefined =>
+  cycle.setbacks.findLast((setback) => setback.kind === kind);
+
 const isRecent = (o: Observation, setback: Setback | undefined, share: number): boolean =>
   setback !== undefined &&
   (setback.cut === (o.plan?.cut ?? "") || Math.abs(o.used - setback.tokens) < o.budget.window * share);
 
 const holdBack = (o: Observation, kind: "skipped" | "paused", text: string): Decision =>
-  isRecent(
-    o,
-    o.cycle.setbacks.findLast((setback) => setback.kind === kind),
-    kind === "paused" ? Infinity : BACKOFF,
-  )
-    ? wait(kind)
-    : tell(kind, text);
+  isRecent(o, lastOf(o, kind), kind === "paused" ? Infinity : BACKOFF) ? wait(kind) : tell(kind, text);
 
 const tooLittle = ({ plan, used }: Observation): string =>
   plan
@@ -147,14 +99,7 @@ const atLimit = (o: Observation, trigger: Trigger): Decision => {
     return hasRoom ? wait("left to Pi") : start(o, trigger, true, "offline");
   }
   // Had Pi's own compaction worked, the cycle would be a new one.
-  if (
-    isRecent(
-      o,
-      o.cycle.setbacks.findLast(({ kind }) => kind === "declined"),
-      BACKOFF,
-    )
-  )
-    return start(o, trigger, true, "offline");
+  if (isRecent(o, lastOf(o, "declined"), BACKOFF)) return start(o, trigger, true, "offline");
   if (!isRecent(o, failure, BACKOFF_AT_LIMIT)) return start(o, trigger, o.moment !== "turn" || o.mode !== "background");
   if (failure?.kind === "refused" && hasRoom) {
     if (o.moment !== "turn") return tell("declined", failure.reason);
@@ -228,9 +173,11 @@ const afterTurn = (o: Observation): Decision => {
     return { _tag: "Commit", rung: "final" };
   if (o.job !== "none") return isAtLimit(o) && !o.stopping ? { _tag: "Commit", rung: "best" } : wait("working");
   if (isCalled) return onRequest(o, "model");
+  // Pi's compaction stops the run, which would hold back queued messages.
   if (o.requested)
     return o.config.summarizer === "pi" && o.pendingInput ? wait("input pending") : onRequest(o, "manual");
 
+  // The run is ending: `pi -p` has no use for a summary, and if Pi is about to ask, its question starts the job.
   const mayResume = o.config.resume === "always";
   if (o.stopping && !call && ((o.headless && !mayResume) || o.piAsks === "now")) return wait("not needed");
   const decision =

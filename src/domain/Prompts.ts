@@ -28,7 +28,8 @@ export const focus = ({ instructions }: Brief): string | undefined =>
   instructions && `Give particular weight to this:\n${quote("focus", instructions)}`;
 
 export const latest = ({ request }: Brief): string | undefined =>
-  request && `The user's latest request, which sets the current goal:\n${quote("latest-request", request)}`;
+  request &&
+  `For reference, this is the user's latest request to the agent. It sets the current goal, and is not for you to answer:\n${quote("latest-request", request)}`;
 
 /** Follows the live request, so the model has the conversation itself in front of it. */
 export const shared = (brief: Brief, isSplit: boolean): string =>
@@ -40,12 +41,15 @@ export const shared = (brief: Brief, isSplit: boolean): string =>
       `End with one more heading, "## ${TURN_SECTION}": what you have done for the user's latest request so far, and exactly where you stopped.`,
   );
 
-/** One part of a transcript, to be folded into the notes on everything before it. */
+/**
+ * One part of a transcript, to be folded into the notes on everything before it.
+ * The request comes first: near the end, a small model answers it instead of writing notes.
+ */
 export const standalone = (brief: Brief, earlier: string | undefined, transcript: string): string =>
   paragraphs(
+    latest(brief),
     earlier && quote("earlier-notes", earlier),
     quote("conversation", transcript),
-    latest(brief),
     earlier
       ? "Write the handover notes. They replace the earlier notes, so carry over whatever still holds, and update whatever the conversation changed."
       : "Write the handover notes for this conversation.",
@@ -55,8 +59,8 @@ export const standalone = (brief: Brief, earlier: string | undefined, transcript
 
 export const turn = (brief: Brief, transcript: string): string =>
   paragraphs(
-    quote("conversation", transcript),
     latest(brief),
+    quote("conversation", transcript),
     `The conversation above is the agent's most recent work on that request. In a bullet list of at most ${words(brief.maxTokens)} words, say what it has done for the request, what it found, and exactly where it stopped. Copy paths and error text exactly.`,
     focus(brief),
   );

@@ -4,7 +4,7 @@ import type { Budget } from "./Budget.ts";
 import * as Config from "./Config.ts";
 import * as Format from "./Format.ts";
 import * as Pins from "./Pins.ts";
-import type { Glance } from "./Policy.ts";
+import type { Glance } from "./Observation.ts";
 import { total } from "./ReceiptView.ts";
 import { receiptIn, setbackIn } from "./Stored.ts";
 import { sum } from "./Tokens.ts";

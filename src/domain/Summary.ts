@@ -8,6 +8,8 @@ import type { Model } from "./Models.ts";
 import { type Narrative, withoutFileLists } from "./Narrative.ts";
 import type { Brief } from "./Prompts.ts";
 import { detailsIn, type Rung } from "./Stored.ts";
+import { fit } from "./Text.ts";
+import { outgoing } from "./Tokens.ts";
 
 /** A model, with its real window as far as that is known. */
 export interface Writer {
@@ -31,6 +33,13 @@ export interface Task {
   readonly turnPrefix: ReadonlyArray<Line>;
   /** The live request, if the provider still has it cached and an instruction fits after it. */
   readonly live: ReadonlyArray<Message> | undefined;
+}
+
+/** A one-pass summary. */
+export interface Written {
+  readonly narrative: Narrative;
+  /** The model, with whatever was learnt of its window. */
+  readonly writer: Writer;
 }
 
 export interface Summary {
@@ -76,3 +85,14 @@ export const offline = ({ previous, span }: Task): Summary => ({
   narrative: previous ?? { text: "" },
   uncoveredFrom: span[0]?.id,
 });
+
+/** The brief, cut down to what `writer` has room for. */
+export const briefFor = (task: Task, writer: Writer): Brief => {
+  const shorten = (text: string | undefined, share: number): string | undefined =>
+    text && fit(text, writer.window * share, outgoing(task.scale));
+  return {
+    request: shorten(task.brief.request, 0.03),
+    instructions: shorten(task.brief.instructions, 0.1),
+    maxTokens: narrativeTokens(task, writer),
+  };
+};

@@ -18,6 +18,7 @@ const initial: State = {
   asked: false,
   inputs: 0,
   cancellation: undefined,
+  askSignal: undefined,
   told: new Set(),
 };
 

@@ -1,4 +1,4 @@
-/** Turns a job's summary into a compaction entry, and afterwards checks that Pi saved it. */
+/** Turns a job's summary into a compaction entry. */
 import type { CompactionEntryDraft } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
@@ -7,16 +7,15 @@ import * as Checkpoint from "../domain/Checkpoint.ts";
 import * as Format from "../domain/Format.ts";
 import * as History from "../domain/History.ts";
 import * as Ledger from "../domain/Ledger.ts";
-import { EntryType, NAME, RECALL_TOOL } from "../domain/Names.ts";
-import { type Details, detailsIn, type Receipt, type Trigger, VERSION } from "../domain/Stored.ts";
+import { NAME, RECALL_TOOL } from "../domain/Names.ts";
+import { type Details, type Receipt, VERSION } from "../domain/Stored.ts";
 import type { Summary } from "../domain/Summary.ts";
 import { cautious } from "../domain/Tokens.ts";
-import { type Job, type Landing, Memory } from "../services/Memory.ts";
+import { type Job, Memory } from "../services/Memory.ts";
 import { type NoModel, PiSession, type Upcoming } from "../services/PiSession.ts";
-import { Reporter } from "../services/Reporter.ts";
-import { endJob, type Services, writeOff } from "./job.ts";
+import { endJob, type Services } from "./job.ts";
+import { expectLanding } from "./landing.ts";
 import { glance, type Observed, type Situation } from "./observe.ts";
-import { isFirst } from "./report.ts";
 
 export type Compaction = CompactionEntryDraft & { readonly firstKeptEntryId: string };
 
@@ -74,22 +73,6 @@ const remarks = (
   ].filter((remark) => remark !== false);
 };
 
-/** Notes that a compaction is about to be saved, for `confirm` to follow up. */
-export const expect = Effect.fnUntraced(function* (
-  { census }: Situation,
-  trigger: Trigger,
-  job?: Job,
-): Effect.fn.Return<void, never, Memory> {
-  const landing = {
-    previous: census.previous?.id,
-    trigger,
-    before: Census.breakdown(census),
-    since: yield* Clock.currentTimeMillis,
-    job,
-  };
-  yield* (yield* Memory).update({ landing, requested: false });
-});
-
 /** Ends the job and drafts its best summary, to follow `drafts`. The agent has been held up from `waitingSince`. */
 export const commit = Effect.fnUntraced(function* (
   observed: Observed,
@@ -99,7 +82,7 @@ export const commit = Effect.fnUntraced(function* (
   const session = yield* PiSession;
   const { job } = yield* (yield* Memory).get;
   if (!job?.summary) return undefined;
-  yield* endJob(() => expect(observed, job.trigger, job));
+  yield* endJob(() => expectLanding(observed, job.trigger, job));
 
   const { summary, cut } = job;
   const { text, kept, omitted, readFiles, modifiedFiles } = checkpointFor(
@@ -140,55 +123,3 @@ export const commit = Effect.fnUntraced(function* (
   };
   return { ...draft, details };
 });
-
-const foreignReceipt = ({ trigger, before, since }: Landing, census: Census.Census, now: number): Receipt => ({
-  version: VERSION,
-  rung: "pi",
-  trigger,
-  before,
-  after: Census.breakdown(census),
-  waitedMs: now - since,
-  elapsedMs: now - since,
-  cost: census.previous?.usage?.cost.total ?? 0,
-  requests: 0,
-  cachedTokens: 0,
-  kept: [`the newest ${Format.counted(census.items.length, "message")}`],
-  omitted: [],
-  warnings: [],
-});
-
-/** Believes the branch: a later extension can erase or replace what was drafted. */
-export const confirm = Effect.gen(function* (): Effect.fn.Return<void, NoModel, Services> {
-  const session = yield* PiSession;
-  const reporter = yield* Reporter;
-  const { landing, cancellation, delegation } = yield* (yield* Memory).update({ landing: undefined });
-  if (!landing) return;
-  const { census, snapshot } = yield* glance();
-  const saved = census.previous?.id === landing.previous ? undefined : census.previous;
-  const own = detailsIn(saved)?.receipt;
-  if (landing.job && !own) {
-    yield* saved
-      ? writeOff(landing.job, "dropped", "another extension's summary was used")
-      : writeOff(landing.job, "cancelled", cancellation ?? "another extension discarded it");
-  }
-  if (!saved) return;
-
-  const branch = snapshot.branch();
-  const undo = branch
-    .slice(
-      0,
-      branch.findIndex(({ id }) => id === saved.id),
-    )
-    .findLast(({ type }) => type === "message");
-  const number = branch.filter(({ type }) => type === "compaction").length;
-  const back = undo && { id: undo.id, label: yield* session.label(undo.id, `before compaction ${number}`) };
-  const receipt = {
-    ...(own ?? foreignReceipt(landing, census, yield* Clock.currentTimeMillis)),
-    ...(back && { back }),
-  };
-  yield* session.append(EntryType.receipt, receipt);
-  yield* reporter.status(undefined);
-  const notice = receipt.warnings.join(" ");
-  if (notice && ((yield* isFirst(notice)) || receipt.trigger === "manual")) yield* reporter.echo(notice);
-  if (own || delegation) yield* reporter.publish({ type: "end", entryId: saved.id, receipt });
-}).pipe(Effect.uninterruptible);

@@ -7,7 +7,7 @@ import type { Trigger } from "../domain/Stored.ts";
 import { type Delegation, Memory } from "../services/Memory.ts";
 import { type NoModel, type Note, PiSession } from "../services/PiSession.ts";
 import { Reporter } from "../services/Reporter.ts";
-import { confirm } from "./commit.ts";
+import { confirm } from "./landing.ts";
 import type { Services } from "./job.ts";
 import { glance, type Observed } from "./observe.ts";
 import { recordSetback } from "./report.ts";
@@ -24,7 +24,7 @@ export const delegate = Effect.fnUntraced(function* (
   instructions: string | undefined,
 ): Effect.fn.Return<void, never, Services> {
   const delegation = { previous: census.previous?.id, trigger, cut, instructions };
-  yield* (yield* Memory).update({ delegation, requested: false, cancellation: undefined });
+  yield* (yield* Memory).update({ delegation, requested: false, cancellation: undefined, askSignal: undefined });
   yield* (yield* Reporter).publish({ type: "start", trigger, tokens: used });
   if (ending === "working" && !stopping) yield* (yield* PiSession).abort;
 });
@@ -56,11 +56,13 @@ export const runDelegation = Effect.fnUntraced(function* (
   const isDone = before.census.previous?.id !== delegation.previous;
   const result = yield* Effect.result(isDone ? Effect.void : session.compact(delegation.instructions));
   yield* confirm;
-  const { cancellation } = yield* memory.update({ delegation: undefined });
+  const { cancellation, askSignal } = yield* memory.update({ delegation: undefined });
   const failure = Result.isFailure(result) ? result.failure : undefined;
   if (failure) {
     const { cancelled, message } = failure;
-    const reason = cancelled ? (cancellation ?? "it was cancelled") : message;
+    const reason = cancelled
+      ? (cancellation ?? `${askSignal?.aborted ? "the user" : "another extension"} cancelled it`)
+      : message;
     yield* recordSetback(
       { kind: cancelled ? "cancelled" : "refused", reason, cut: delegation.cut, tokens: before.used },
       delegation.trigger === "manual",
@@ -70,8 +72,8 @@ export const runDelegation = Effect.fnUntraced(function* (
 
   const { snapshot, budget, config } = yield* glance();
   const { call } = Cycle.fold(snapshot.branch(), budget.start);
-  // A cancel with no published reason may be the user's Escape, after which nothing should start by itself.
-  const mayWake = !failure?.cancelled || (call !== undefined && (cancellation !== undefined || snapshot.headless));
+  // After the user's Escape nothing starts by itself. After an extension's cancel, only a model that asked is woken.
+  const mayWake = !failure?.cancelled || (call !== undefined && !askSignal?.aborted);
   if (call)
     return yield* mayWake ? wake(answerTo(call), inputs, snapshot.headless) : session.send(answerTo(call), false);
   if (yield* session.hasQueuedInput)

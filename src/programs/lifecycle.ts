@@ -9,7 +9,7 @@ import { Memory } from "../services/Memory.ts";
 import { type NoModel, PiSession } from "../services/PiSession.ts";
 import { Reporter } from "../services/Reporter.ts";
 import { Settings } from "../services/Settings.ts";
-import { confirm } from "./commit.ts";
+import { confirm } from "./landing.ts";
 import { runDelegation } from "./delegate.ts";
 import { dropIfStale, dropJob, type Services } from "./job.ts";
 import { glance, type Situation } from "./observe.ts";

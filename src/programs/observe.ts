@@ -10,7 +10,7 @@ import * as Ending from "../domain/Ending.ts";
 import * as Limits from "../domain/Limits.ts";
 import { keyOf } from "../domain/Models.ts";
 import { COMPACT_TOOL, MessageType } from "../domain/Names.ts";
-import type * as Policy from "../domain/Policy.ts";
+import type { Glance, Moment, Observation } from "../domain/Observation.ts";
 import * as Retention from "../domain/Retention.ts";
 import * as Shorten from "../domain/Shorten.ts";
 import type { Snapshot } from "../domain/Snapshot.ts";
@@ -21,7 +21,7 @@ import { type NoModel, PiSession, type Upcoming } from "../services/PiSession.ts
 import { Settings } from "../services/Settings.ts";
 
 /** A glance, with what it was worked out from. */
-export interface Situation extends Policy.Glance {
+export interface Situation extends Glance {
   readonly snapshot: Snapshot;
   readonly census: Census.Census;
   readonly limits: Limits.Limits;
@@ -30,11 +30,11 @@ export interface Situation extends Policy.Glance {
   readonly instruction: (Instruction & { readonly at: number }) | undefined;
 }
 
-export type Observed = Situation & Policy.Observation;
+export type Observed = Situation & Observation;
 
 export type ObserverServices = PiSession | Settings | Memory;
 
-const jobOf = ({ job, delegation }: State): Policy.Glance["job"] => {
+const jobOf = ({ job, delegation }: State): Glance["job"] => {
   if (!job) return delegation ? "delegated" : "none";
   return job.finishedAt !== undefined ? "ready" : job.summary ? "verifying" : "drafting";
 };
@@ -88,7 +88,7 @@ export const glance = Effect.fnUntraced(function* (
 });
 
 export interface Occasion {
-  readonly moment: Policy.Moment;
+  readonly moment: Moment;
   /** Messages that wait in Pi's queues. */
   readonly pending?: ReadonlyArray<AgentMessage>;
   readonly attempted?: boolean;

@@ -8,14 +8,14 @@ import * as Summary from "../domain/Summary.ts";
 import type { ModelClient, ModelError } from "../services/ModelClient.ts";
 import { Progress } from "../services/Progress.ts";
 import { askFor, explain, type UnusableReply } from "./ask.ts";
-import { briefFor, standalone, type Written } from "./standalone.ts";
+import { standalone } from "./standalone.ts";
 
-type Attempt = Effect.Effect<Written, ModelError | UnusableReply, ModelClient>;
+type Attempt = Effect.Effect<Summary.Written, ModelError | UnusableReply, ModelClient>;
 
 /** The live request plus one instruction. Thinking stays the session's, since providers key their cache on it. */
 const shared = (task: Summary.Task, live: ReadonlyArray<Message>): Attempt => {
   const { own, thinking } = task;
-  const brief = briefFor(task, own);
+  const brief = Summary.briefFor(task, own);
   const isSplit = task.turnPrefix.length > 0;
   const instruction = userMessage(Prompts.shared(brief, isSplit), live.at(-1)?.timestamp);
   return askFor(
@@ -42,7 +42,7 @@ const withOwnModel = (task: Summary.Task): Attempt =>
 /** The first usable narrative: from each of `summaryModels` in turn, then from the session's model. */
 export const onePass = Effect.fnUntraced(function* (
   task: Summary.Task,
-): Effect.fn.Return<Written, ModelError | UnusableReply, ModelClient> {
+): Effect.fn.Return<Summary.Written, ModelError | UnusableReply, ModelClient> {
   const progress = yield* Progress;
   const preferred = task.preferred.map((writer) =>
     standalone(task, writer).pipe(

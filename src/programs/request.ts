@@ -14,7 +14,7 @@ import { type Instruction, VERSION } from "../domain/Stored.ts";
 import { Memory } from "../services/Memory.ts";
 import { type NoModel, PiSession } from "../services/PiSession.ts";
 import { Reporter } from "../services/Reporter.ts";
-import { confirm } from "./commit.ts";
+import { confirm } from "./landing.ts";
 import type { Services } from "./job.ts";
 import { glance, observe, type ObserverServices, type Situation } from "./observe.ts";
 import { closeLesson, rescue } from "./rescue.ts";

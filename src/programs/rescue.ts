@@ -12,6 +12,7 @@ import * as Usage from "../domain/Usage.ts";
 import { Memory } from "../services/Memory.ts";
 import { Reporter } from "../services/Reporter.ts";
 import type { Situation } from "./observe.ts";
+import { isFirst } from "./report.ts";
 
 const errorOf = ({ snapshot }: Situation): string => {
   const entry = lastReply(snapshot);
@@ -77,11 +78,11 @@ export const closeLesson = Effect.fnUntraced(function* ({
   yield* memory.update({ lesson: undefined });
 });
 
-const afterRefusal = (situation: Situation): string | false => {
+const afterRefusal = (situation: Situation, isNews: boolean): string | false => {
   const { snapshot, limits, used, mustShorten } = situation;
   if (situation.ending === "roles")
     return "This model's chat template refuses two user messages in a row, so they are now sent as one.";
-  if (situation.ending !== "stale thinking" && limits.window < snapshot.model.contextWindow) {
+  if (isNews && limits.window < snapshot.model.contextWindow) {
     if (wasUndercounted(situation, snapshot.model.contextWindow))
       return "The request held more tokens than estimated. Retrying with less.";
     return `The server takes about ${Format.tokens(limits.window)} tokens, not the declared ${Format.tokens(snapshot.model.contextWindow)}. Retrying within that, and staying under it.`;
@@ -95,7 +96,7 @@ const afterRefusal = (situation: Situation): string | false => {
 export const rescue = Effect.fnUntraced(function* (
   situation: Situation,
   retry: boolean,
-): Effect.fn.Return<ReadonlyArray<SessionBoundaryDraft>, never, Reporter> {
+): Effect.fn.Return<ReadonlyArray<SessionBoundaryDraft>, never, Reporter | Memory> {
   const reporter = yield* Reporter;
   const failed = retry ? lastReply(situation.snapshot) : undefined;
   const { shortening } = situation;
@@ -103,7 +104,12 @@ export const rescue = Effect.fnUntraced(function* (
     ...shortening.edits.filter(({ targetId }) => targetId !== failed?.id),
     ...(failed ? [{ type: "context_edit" as const, targetId: failed.id, replacement: null }] : []),
   ];
-  const notice = [retry && afterRefusal(situation), shortening.notice].filter(Boolean).join(" ");
+  const notice = [
+    retry && afterRefusal(situation, yield* isFirst(`window ${situation.limits.window}`)),
+    shortening.notice,
+  ]
+    .filter(Boolean)
+    .join(" ");
   const data: Rescue = { version: VERSION, edited: edits.map(({ targetId }) => targetId), retry, notice };
   yield* reporter.echo(notice);
   return [...edits, { type: "custom", customType: EntryType.rescue, data }];

@@ -10,9 +10,10 @@ import { replyIn } from "../domain/Messages.ts";
 import * as Policy from "../domain/Policy.ts";
 import { Memory } from "../services/Memory.ts";
 import type { NoModel, Note } from "../services/PiSession.ts";
-import { commit, confirm, expect } from "./commit.ts";
+import { commit } from "./commit.ts";
 import { delegate } from "./delegate.ts";
 import { awaitJob, dropIfStale, dropJob, type Services, startJob } from "./job.ts";
+import { confirm, expectLanding } from "./landing.ts";
 import { glance, type Observed, observe, type Occasion } from "./observe.ts";
 import { recordSetback } from "./report.ts";
 import { learn, rescue, unlearn } from "./rescue.ts";
@@ -158,16 +159,16 @@ export const whenAsked = Effect.fnUntraced(
     for (let step = 0; step < MAX_STEPS; step++) {
       const observed = yield* look([], { moment: reason, attempted });
       const decision = Policy.decide(observed);
+      attempted ||= decision._tag !== "Wait";
       if (decision._tag === "Start") {
         yield* start(observed, decision, instructions ?? observed.cycle.call?.instructions);
       } else if (decision._tag === "Commit") {
         yield* awaitJob(decision.rung);
         const compaction = yield* commit(yield* look([], { moment: reason }), [], since);
         if (compaction) return { compaction: { ...compaction, tokensBefore: observed.used } };
-        attempted = true;
       } else if (decision._tag === "Wait") {
         yield* tell(observed, decision);
-        if (decision.reason === "declined") yield* expect(observed, reason);
+        if (decision.reason === "declined") yield* expectLanding(observed, reason);
         return decision.reason === "declined" || decision.reason === "disabled" ? undefined : { cancel: true };
       }
     }

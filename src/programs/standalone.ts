@@ -8,7 +8,7 @@ import * as Narrative from "../domain/Narrative.ts";
 import * as Parts from "../domain/Parts.ts";
 import * as Prompts from "../domain/Prompts.ts";
 import * as Summary from "../domain/Summary.ts";
-import { fit, quote } from "../domain/Text.ts";
+import { quote } from "../domain/Text.ts";
 import { outgoing, sum } from "../domain/Tokens.ts";
 import * as Transcript from "../domain/Transcript.ts";
 import type { ModelClient, ModelError, ModelRequest } from "../services/ModelClient.ts";
@@ -23,12 +23,6 @@ const TURN_TRANSCRIPT_TOKENS = 8000;
 /** The turn checkpoint's share of the narrative's budget. */
 const TURN_SHARE = 0.25;
 
-export interface Written {
-  readonly narrative: Narrative.Narrative;
-  /** The model, with whatever was learnt of its window. */
-  readonly writer: Summary.Writer;
-}
-
 interface Fold {
   readonly writer: Summary.Writer;
   /** The most transcript that one request may hold. */
@@ -38,17 +32,6 @@ interface Fold {
   readonly partsRead: number;
   readonly droppedTokens: number;
 }
-
-/** The brief, cut down to what `writer` has room for. */
-export const briefFor = (task: Summary.Task, writer: Summary.Writer): Prompts.Brief => {
-  const shorten = (text: string | undefined, share: number): string | undefined =>
-    text && fit(text, writer.window * share, outgoing(task.scale));
-  return {
-    request: shorten(task.brief.request, 0.03),
-    instructions: shorten(task.brief.instructions, 0.1),
-    maxTokens: Summary.narrativeTokens(task, writer),
-  };
-};
 
 const request = (
   task: Summary.Task,
@@ -65,7 +48,7 @@ const request = (
 
 /** Room for transcript, once the prompt and the notes so far have theirs. */
 const capacityOf = (task: Summary.Task, writer: Summary.Writer, notesTokens: number): number => {
-  const frame = outgoing(task.scale)(Prompts.SYSTEM + Prompts.standalone(briefFor(task, writer), "-", ""));
+  const frame = outgoing(task.scale)(Prompts.SYSTEM + Prompts.standalone(Summary.briefFor(task, writer), "-", ""));
   return Summary.inputTokens(task, writer, Summary.ownThinking(task)) - frame - notesTokens;
 };
 
@@ -76,7 +59,7 @@ const write = (
   notes: string | undefined,
   transcript: string,
 ): Effect.Effect<string, ModelError | UnusableReply, ModelClient> => {
-  const brief = briefFor(task, writer);
+  const brief = Summary.briefFor(task, writer);
   const prompt = Prompts.standalone(brief, notes, transcript);
   const attempt = (text: string): ReturnType<typeof write> =>
     askFor(task.config, request(task, writer, "standalone", text), (reply) =>
@@ -156,7 +139,7 @@ const turnCheckpoint = Effect.fnUntraced(function* (
   { writer, capacity }: Fold,
 ): Effect.fn.Return<string | undefined, never, ModelClient> {
   const progress = yield* Progress;
-  const brief = briefFor(task, writer);
+  const brief = Summary.briefFor(task, writer);
   const maxTokens = Math.floor(brief.maxTokens * TURN_SHARE);
   const room = Math.max(MIN_PART_TOKENS, Math.min(TURN_TRANSCRIPT_TOKENS, capacity, capacityOf(task, writer, 0)));
   const transcript = Parts.newest(task.turnPrefix.slice(-100).map(Transcript.brief), room, outgoing(task.scale));
@@ -171,7 +154,7 @@ const turnCheckpoint = Effect.fnUntraced(function* (
 export const standalone = Effect.fnUntraced(function* (
   task: Summary.Task,
   writer: Summary.Writer,
-): Effect.fn.Return<Written, ModelError | UnusableReply, ModelClient> {
+): Effect.fn.Return<Summary.Written, ModelError | UnusableReply, ModelClient> {
   const progress = yield* Progress;
   const count = outgoing(task.scale);
   const previous = Summary.asText(task.previous);

@@ -16,14 +16,13 @@ import { Subagent, SubagentFailed, ToolFailed } from "../services/Subagent.ts";
 import { ask, UnusableReply } from "./ask.ts";
 import { privateFolder } from "./folder.ts";
 import { folderTools, tool } from "./folderTools.ts";
-import { briefFor, type Written } from "./standalone.ts";
 
 export type VerifyError = SubagentFailed | ModelError | UnusableReply | PlatformError | NoModel;
 
 /** Has a sub-agent check the draft against the untruncated history, and against the turns that have arrived since. */
 export const verify = Effect.fnUntraced(function* (
   task: Summary.Task,
-  { narrative, writer }: Written,
+  { narrative, writer }: Summary.Written,
 ): Effect.fn.Return<Narrative.Narrative, VerifyError, PiSession | ModelClient | Subagent | FileSystem | Scope.Scope> {
   const session = yield* PiSession;
   const subagent = yield* Subagent;
@@ -35,7 +34,7 @@ export const verify = Effect.fnUntraced(function* (
   const branch = (yield* session.snapshot()).branch();
   const lines = History.visible(branch).filter((line) => !History.isBookkeeping(line));
   const request = History.latestRequest(lines)?.text;
-  const brief = briefFor({ ...task, brief: { ...task.brief, request } }, writer);
+  const brief = Summary.briefFor({ ...task, brief: { ...task.brief, request } }, writer);
   const [, tail] = History.splitAt(branch, lines, task.cut);
   const dossier = { brief, draft: narrative.text, previous: Summary.asText(task.previous), span: task.span, tail };
   const folder = yield* privateFolder(Dossier.files({ ...dossier, brief: { ...brief, request } }));

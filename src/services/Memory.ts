@@ -82,6 +82,8 @@ export interface State {
   readonly inputs: number;
   /** Another extension's reason for cancelling the compaction under way. */
   readonly cancellation: string | undefined;
+  /** The abort signal of the compaction that Pi last asked about. It tells the user's cancel from an extension's. */
+  readonly askSignal: AbortSignal | undefined;
   /** Notices that are given only once. */
   readonly told: ReadonlySet<string>;
 }

@@ -4,7 +4,7 @@ import { dice, text } from "../../harness/content.ts";
 import { MessageType } from "../../src/domain/Names.ts";
 import * as Policy from "../../src/domain/Policy.ts";
 import { ModelRefused } from "../../src/index.ts";
-import { confirm } from "../../src/programs/commit.ts";
+import { confirm } from "../../src/programs/landing.ts";
 import { afterRun, beforeRun, shutDown } from "../../src/programs/lifecycle.ts";
 import { glance, observe } from "../../src/programs/observe.ts";
 import { afterTurn, beforeSettling, whenAsked } from "../../src/programs/rollover.ts";

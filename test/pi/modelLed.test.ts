@@ -183,3 +183,23 @@ it("does not ask for a compaction that could not get under the threshold", async
   await pi.prompt("Hello.");
   expect([pi.provider.exchanges.length, pi.notices()]).toEqual([1, [expect.stringContaining("Compaction skipped")]]);
 });
+
+it("wakes the model after an extension's cancel that gives no reason, but not after the user's", async () => {
+  const delegated = { ...base, config: { ...config, summarizer: "pi" } };
+  await using vetoed = await startPi({
+    ...delegated,
+    ...obliging(),
+    agentFiles: otherExtension(`pi.on("session_before_compact", () => ({ cancel: true }));`),
+  });
+  await vetoed.prompt("Read on.");
+  await vetoed.until(() => vetoed.count("agent_settled") === 2);
+  expect(lastRequest(vetoed).text).toContain("another extension cancelled it");
+
+  await using pi = await startPi({ ...delegated, ...obliging(), summarizer: () => ({ fault: "hang" }) });
+  await pi.send("prompt", { message: "Read on." });
+  await pi.until(() => pi.provider.by("summarizer").length > 0);
+  await pi.send("abort");
+  await pi.until(() => pi.count("agent_settled") === 1);
+  expect(pi.entries().at(-1).content).toContain("the user cancelled it");
+  expect(pi.count("agent_start")).toBe(1);
+});

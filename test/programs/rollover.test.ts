@@ -4,7 +4,7 @@ import * as TestClock from "effect/testing/TestClock";
 import { text } from "../../harness/content.ts";
 import { textOf, userMessage } from "../../src/domain/Messages.ts";
 import { afterTurn, beforeSettling, ModelRefused, whenAsked } from "../../src/index.ts";
-import { confirm } from "../../src/programs/commit.ts";
+import { confirm } from "../../src/programs/landing.ts";
 import { beforeRun } from "../../src/programs/lifecycle.ts";
 import { beforeRequest, needsBoundary } from "../../src/programs/request.ts";
 import { memorySession, obliging, usableSummary } from "../../src/testing.ts";
@@ -224,3 +224,11 @@ during(
     assert.isFalse(visited.has(oldest));
   },
 );
+
+during("tries once for /compact, even when the failure is immediate", { script: junk }, function* ({ events }) {
+  assert.deepStrictEqual(yield* whenAsked({ reason: "manual" }), { cancel: true });
+  assert.deepStrictEqual(
+    events.map(({ type }) => type),
+    ["start", "failure"],
+  );
+});
