@@ -1,0 +1,70 @@
+/** The wait for a compaction, start-up, and the time that an ordinary turn takes. */
+import { asFile, emptySession, history, reading, work } from "../harness/content.ts";
+import { gapsOf, median, pacedTask } from "../harness/pace.ts";
+import { notes } from "../harness/provider.ts";
+import { connect, startPi } from "../harness/rpc.ts";
+import { OURS, sandbox, type SandboxOptions, STOCK } from "../harness/sandbox.ts";
+import { ms, printTable, ratio, type Row } from "./table.ts";
+
+const HEADER = ["", "Stock", "Ours", "Ratio"];
+
+/** Alternates the two sides, and takes the median of each. */
+const compare = async (
+  label: string,
+  rounds: number,
+  measure: (side: SandboxOptions) => Promise<number>,
+): Promise<Row> => {
+  const [stock, ours]: [Array<number>, Array<number>] = [[], []];
+  for (let round = 0; round < rounds; round++) {
+    stock.push(await measure(STOCK));
+    ours.push(await measure(OURS));
+  }
+  return [label, ms(median(stock)), ms(median(ours)), ratio(median(ours), median(stock))];
+};
+
+export const wait = async (): Promise<void> =>
+  printTable("Wait", HEADER, [
+    await compare("Longest wait in a long task", 3, async (side) => (await pacedTask(side)).waitMs),
+  ]);
+
+const timeOf = async (
+  side: SandboxOptions,
+  act: (box: Awaited<ReturnType<typeof sandbox>>) => Promise<unknown>,
+): Promise<number> => {
+  await using box = await sandbox(side);
+  const start = performance.now();
+  await act(box);
+  return performance.now() - start;
+};
+
+export const startup = async (): Promise<void> =>
+  printTable("Start-up", HEADER, [
+    await compare("Until Pi answers over RPC", 11, (side) => timeOf(side, connect)),
+    await compare("A whole `pi -p` of one turn", 11, (side) => timeOf(side, (box) => box.run("-p", "Hello."))),
+  ]);
+
+/** A session of about `megabytes`, compacted every 100,000 tokens, that ends with as many in context. */
+export const longSession = (megabytes: number): string => {
+  const session = emptySession();
+  const cycles = megabytes / 0.75;
+  for (let cycle = 1; cycle < Math.round(cycles); cycle++) {
+    work(session, 100_000).apply([
+      { type: "compaction", summary: notes("earlier"), firstKeptEntryId: session.user("Next part.") },
+    ]);
+  }
+  return asFile(work(session, Math.min(1, cycles) * 100_000));
+};
+
+export const turns = async (): Promise<void> => {
+  const perTurn =
+    (session: string) =>
+    async (side: SandboxOptions): Promise<number> => {
+      await using pi = await startPi({ ...side, session, window: 400_000, ...reading(80, { chars: 800 }) });
+      await pi.prompt("Read every file.");
+      return median(gapsOf(pi.provider.by("agent")));
+    };
+  printTable("An ordinary turn", HEADER, [
+    await compare("100k tokens in context", 5, perTurn(history(100_000))),
+    await compare("The same, after 25 MB of compacted history", 5, perTurn(longSession(25))),
+  ]);
+};
