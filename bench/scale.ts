@@ -21,14 +21,20 @@ interface Measured {
 }
 
 const measure = async (side: SandboxOptions, session: string): Promise<Measured> => {
-  const query = "the supplier changed bank details before payment in src/billing/module7.ts";
+  // The second is a worst case: most of its words are in every passage of the session.
+  const queries = [
+    "src/billing/module7.ts supplier",
+    "the supplier changed bank details before payment in src/billing/module7.ts",
+  ];
   await using pi = await startPi({
     ...side,
     session,
     window: 200_000,
     piSettings: { compaction: { keepRecentTokens: 10_000 } },
     agent: ({ tools }, turn) =>
-      turn === 0 && tools.includes("recall_history") ? { calls: [["recall_history", { query }]] } : { text: "Done." },
+      turn < queries.length && tools.includes("recall_history")
+        ? { calls: [["recall_history", { query: queries[turn] }]] }
+        : { text: "Done." },
   });
   // The first command loads the extension, which the start-up figures cover.
   if (side !== STOCK) await pi.prompt("/compaction last");
@@ -36,8 +42,12 @@ const measure = async (side: SandboxOptions, session: string): Promise<Measured>
   const { success } = await pi.send("compact");
   const compaction = success ? ms(performance.now() - start) : "fails";
   if (success) await pi.prompt("What changed?");
-  const [call, next] = pi.provider.by("agent");
-  return { compaction, recall: next ? ms(next.startedAt - (call?.endedAt ?? 0)) : "", memory: peakMemory(pi) };
+  const recalls = pi
+    .entries()
+    .flatMap((entry) =>
+      entry.type === "message" && entry.message.role === "toolResult" ? (entry.message.durationMs ?? []) : [],
+    );
+  return { compaction, recall: recalls.map(ms).join(", "), memory: peakMemory(pi) };
 };
 
 export const scale = async (): Promise<void> => {
@@ -64,7 +74,15 @@ export const scale = async (): Promise<void> => {
   }
   printTable(
     "Scale",
-    ["Session", "/compact, stock", "/compact, verified", "Plan and render", "Recall", "Memory, stock", "Memory, ours"],
+    [
+      "Session",
+      "/compact, stock",
+      "/compact, verified",
+      "Plan and render",
+      "Recall: short, long query",
+      "Memory, stock",
+      "Memory, ours",
+    ],
     rows,
   );
 };

@@ -40,7 +40,10 @@ const timeOf = async (
 export const startup = async (): Promise<void> =>
   printTable("Start-up", HEADER, [
     await compare("Until Pi answers over RPC", 11, (side) => timeOf(side, connect)),
-    await compare("A whole `pi -p` of one turn", 11, (side) => timeOf(side, (box) => box.run("-p", "Hello."))),
+    await compare("A short `pi -p`", 11, (side) => timeOf(side, (box) => box.run("-p", "Hello."))),
+    await compare("The same with a settings file, so that Effect is loaded", 11, (side) =>
+      timeOf({ ...side, config: {} }, (box) => box.run("-p", "Hello.")),
+    ),
   ]);
 
 /** A session of about `megabytes`, compacted every 100,000 tokens, that ends with as many in context. */

@@ -9,6 +9,7 @@ import { type AutocompleteItem, matchesKey } from "@earendil-works/pi-tui";
 import type { CommandName } from "./domain/Command.ts";
 import { COMPACT_TOOL, MODES, NAME, SUBCOMMANDS } from "./domain/Names.ts";
 import type { Replacement } from "./layers/live.ts";
+import * as Dormancy from "./layers/pi/dormancy.ts";
 import { notify } from "./layers/pi/notify.ts";
 import { inheritedCommands, stillInstalled } from "./layers/pi/predecessors.ts";
 import { registerRenderers } from "./layers/pi/renderers.ts";
@@ -45,8 +46,16 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
   let loading: Promise<Runtime> | undefined;
   let warmUp: NodeJS.Timeout | undefined;
   let isStarted = false;
-  const load = (ctx: ExtensionContext): Promise<Runtime> =>
-    (loading ??= import("./runtime.ts").then(({ makeRuntime }) => makeRuntime(pi, ctx, layer)));
+  let dormancy: Dormancy.Dormancy | undefined;
+
+  const start = async (ctx: ExtensionContext): Promise<Runtime> => {
+    const missed = dormancy?.event;
+    dormancy = undefined;
+    const runtime = (await import("./runtime.ts")).makeRuntime(pi, ctx, layer);
+    if (missed) await runtime.beforeRun(missed);
+    return runtime;
+  };
+  const load = (ctx: ExtensionContext): Promise<Runtime> => (loading ??= start(ctx));
 
   const registerCommand = (name: CommandName, description: string): void =>
     pi.registerCommand(name, {
@@ -111,14 +120,28 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
   });
 
   pi.on("input", async () => void (await (await loading)?.input()));
-  pi.on("before_agent_start", async (event, ctx) => (await load(ctx)).beforeRun(event));
-  pi.on("context_with_system", async (event, ctx) => (await load(ctx)).beforeRequest(event));
-  pi.on("before_provider_request", async ({ payload }, ctx) => (await load(ctx)).fitPayload(payload));
-  pi.on("message_end", async (event, ctx) => {
-    if (event.message.role === "assistant" || event.message.role === "toolResult")
-      await (await load(ctx)).afterMessage(event);
+  pi.on("before_agent_start", async (event, ctx) => {
+    // A replaced layer may bring settings of its own.
+    dormancy = loading || layer ? undefined : Dormancy.begin(pi, ctx, event);
+    if (!dormancy) await (await load(ctx)).beforeRun(event);
   });
-  pi.on("agent_settled", async ({ aborted }, ctx) => (await load(ctx)).afterRun(aborted));
+  pi.on("context_with_system", async (event, ctx) => (dormancy ? undefined : (await load(ctx)).beforeRequest(event)));
+  pi.on("before_provider_request", async ({ payload }, ctx) =>
+    dormancy ? undefined : (await load(ctx)).fitPayload(payload),
+  );
+  pi.on("message_end", async (event, ctx) => {
+    const next = dormancy && Dormancy.after(dormancy, ctx, event.message);
+    if (next) return void (dormancy = next);
+    const runtime = await load(ctx);
+    // Only these can be the last message before a boundary.
+    const { message } = event;
+    if (message.role === "toolResult" || (message.role === "assistant" && message.stopReason !== "toolUse"))
+      await runtime.afterMessage(event);
+  });
+  pi.on("agent_settled", async ({ aborted }) => {
+    dormancy = undefined;
+    await (await loading)?.afterRun(aborted);
+  });
   pi.on("session_before_compact", async (event, ctx) => (await load(ctx)).whenAsked(event));
   pi.on("session_compact", async (_, ctx) => (await load(ctx)).afterCompaction(true));
   pi.on("session_compact_failed", async (_, ctx) => (await load(ctx)).afterCompaction(false));

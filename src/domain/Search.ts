@@ -1,6 +1,5 @@
 /** Ranked plain-text search, in one pass and with no index to keep. A query is never a pattern. */
 import { slice } from "./Text.ts";
-import { sum } from "./Tokens.ts";
 
 export interface Document {
   readonly text: string;
@@ -25,7 +24,6 @@ const STRIDE = 500;
 const HITS_PER_DOCUMENT = 2;
 
 const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}\p{Script=Thai}]+/gu;
-const WORD_CHAR = /[a-z0-9_]/;
 
 /** Lower case that keeps every offset: U+0130 is the one letter that would grow. */
 const fold = (text: string): string => text.replaceAll("\u0130", "i").toLowerCase();
@@ -60,16 +58,20 @@ const termsOf = (query: string): ReadonlyArray<Term> => {
   return [...terms].slice(0, MAX_TERMS).map(([text, weight]) => ({ text, weight }));
 };
 
-interface Passage<D> {
-  readonly document: D;
-  readonly order: number;
-  readonly start: number;
-  /** For each term found: its index, and whether it stands as a whole word rather than inside one. */
-  readonly found: Array<readonly [term: number, quality: number]>;
-}
+const isWordChar = (code: number): boolean => (code >= 97 && code <= 122) || (code >= 48 && code <= 57) || code === 95;
 
-const standsAlone = (text: string, at: number, length: number): boolean =>
-  !WORD_CHAR.test(text.charAt(at - 1)) && !WORD_CHAR.test(text.charAt(at + length));
+/** Marks each passage of `text` that holds `term`: 2 where it stands as a whole word, 1 where it is inside one. */
+const mark = (text: string, term: string, marks: Uint8Array, first: number): boolean => {
+  let isFound = false;
+  for (let at = text.indexOf(term); at >= 0;) {
+    isFound = true;
+    const passage = Math.floor(at / STRIDE);
+    const isAlone = !isWordChar(text.charCodeAt(at - 1)) && !isWordChar(text.charCodeAt(at + term.length));
+    marks[first + passage] = isAlone ? 2 : 1;
+    at = text.indexOf(term, isAlone ? (passage + 1) * STRIDE : at + 1);
+  }
+  return isFound;
+};
 
 /** Rare terms count for more than common ones, and of equal passages the later document wins. */
 export const rank = <D extends Document>(
@@ -77,43 +79,39 @@ export const rank = <D extends Document>(
   query: string,
   limit: number,
 ): ReadonlyArray<Hit<D>> => {
-  const terms = termsOf(query);
-  const frequency = terms.map(() => 0);
-  const passages: Array<Passage<D>> = [];
-
-  for (const [order, document] of documents.entries()) {
+  const passages = documents.flatMap((document, order) =>
+    Array.from({ length: Math.ceil(document.text.length / STRIDE) }, (_, n) => ({
+      document,
+      order,
+      start: n * STRIDE,
+      score: 0,
+    })),
+  );
+  // Shortest first, so that a document is not scanned for a term when it lacks a part of it.
+  const terms = termsOf(query)
+    .toSorted((a, b) => a.text.length - b.text.length)
+    .map((term) => ({ ...term, marks: new Uint8Array(passages.length) }));
+  let first = 0;
+  for (const document of documents) {
     const text = fold(document.text);
-    const own = new Map<number, Passage<D>>();
-    for (const [index, term] of terms.entries()) {
-      for (let at = text.indexOf(term.text); at >= 0;) {
-        const start = at - (at % STRIDE);
-        let isAlone = false;
-        for (; at >= 0 && at < start + STRIDE && !isAlone; at = isAlone ? at : text.indexOf(term.text, at + 1)) {
-          isAlone = standsAlone(text, at, term.text.length);
-        }
-        if (isAlone) at = text.indexOf(term.text, start + STRIDE);
-        const passage = own.get(start) ?? { document, order, start, found: [] };
-        own.set(start, passage);
-        passage.found.push([index, isAlone ? 1 : 0.5]);
-        frequency[index] = (frequency[index] ?? 0) + 1;
-      }
+    const absent: Array<string> = [];
+    for (const term of terms) {
+      if (!absent.some((part) => term.text.includes(part)) && !mark(text, term.text, term.marks, first))
+        absent.push(term.text);
     }
-    for (const passage of own.values()) passages.push(passage);
+    first += Math.ceil(text.length / STRIDE);
+  }
+  for (const { weight, marks } of terms) {
+    const holders = marks.reduce((count, quality) => count + Math.min(1, quality), 0);
+    const worth = weight * Math.log(1 + passages.length / Math.max(1, holders));
+    passages.forEach(
+      (passage, index) => (passage.score += worth * (marks[index] ?? 0) * (passage.document.weight ?? 1)),
+    );
   }
 
-  const total = sum(documents, ({ text }) => Math.ceil(text.length / STRIDE));
-  const worth = terms.map((term, index) => term.weight * Math.log(1 + total / Math.max(1, frequency[index] ?? 0)));
-  const scored = passages
-    .map((passage) => ({
-      passage,
-      score: (passage.document.weight ?? 1) * sum(passage.found, ([term, quality]) => (worth[term] ?? 0) * quality),
-    }))
-    .toSorted((a, b) => b.score - a.score || b.passage.order - a.passage.order || a.passage.start - b.passage.start);
-
+  const ranked = passages.filter(({ score }) => score > 0).toSorted((a, b) => b.score - a.score || b.order - a.order);
   const hits: Array<Hit<D>> = [];
-  for (const {
-    passage: { document, start },
-  } of scored) {
+  for (const { document, start } of ranked) {
     if (hits.length === limit) break;
     const offset = Math.max(0, start - (PASSAGE_CHARS - STRIDE));
     const excerpt = slice(document.text, offset, start + PASSAGE_CHARS);

@@ -3,6 +3,7 @@ import { expect, it } from "vitest";
 import { asFile, emptySession, FINAL, history, reading, text, work } from "../../harness/content.ts";
 import { notes, submit } from "../../harness/provider.ts";
 import { connect, startPi } from "../../harness/rpc.ts";
+import { sandbox } from "../../harness/sandbox.ts";
 import { entriesOf, occurrences, quickRetry } from "../support/pi.ts";
 
 it("saves a verified checkpoint with its details and the usage of every request, which stock Pi can go on from", async () => {
@@ -163,4 +164,18 @@ it("lets Pi try during a run before it goes offline, when the provider refuses o
   });
   await pi.prompt("Read on.");
   expect([await pi.answer(), pi.compactions()]).toMatchObject([FINAL, [{ fromHook: false }]]);
+});
+
+it("continues after an output cap in a print run that started without loading the runtime", async () => {
+  await using box = await sandbox({
+    agent: (_, n) => (n === 0 ? { text: "Half", capped: true } : { text: "The rest." }),
+  });
+  expect(await box.run("-p", "Write.")).toEqual({ code: 0, stdout: "The rest.\n", stderr: "" });
+});
+
+it("wakes in time in a print run that grows from nothing", async () => {
+  await using box = await sandbox({ window: 64_000, ...reading(20, { kind: "cjk", chars: 4000, delayMs: 20 }) });
+  expect((await box.run("-p", "Read on.")).stdout).toBe(`${FINAL}\n`);
+  expect(box.compactions()[0].fromHook).toBe(true);
+  expect(box.provider.exchanges.filter(({ outcome }) => outcome === "too large")).toEqual([]);
 });
