@@ -12,15 +12,16 @@ const [CELL, LINE, MARGIN] = [8.4, 18, 14];
 await using tui = await startTui({
   columns: COLUMNS,
   rows: 60,
-  session: history(90_000),
-  ...reading(14, { delayMs: 60 }),
+  session: history(84_000),
+  piSettings: { theme: "dark" },
+  ...reading(2),
 });
 await tui.enter("Read every file.");
 await tui.sees(FINAL);
 tui.press("C-o");
 await tui.sees("Tool output: expanded");
 await tui.enter("/compaction now");
-await tui.sees(/before compaction 2/);
+await tui.sees(/before compaction 1/);
 await tui.enter("/compaction status");
 await tui.sees("Total:");
 

@@ -5,7 +5,7 @@ import { type Block, blocksOf } from "./Messages.ts";
 import { clip, quote } from "./Text.ts";
 
 /** What a summary request keeps of a tool result, as head and tail. Calls and thinking get less. */
-const BRIEF_CHARS = 1600;
+const BRIEF_CHARS = 1400;
 
 const valueText = (value: unknown): string => {
   if (typeof value !== "object" || value === null) return String(value);

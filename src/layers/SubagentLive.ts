@@ -13,7 +13,7 @@ import * as Usage from "../domain/Usage.ts";
 import type { ModelError } from "../services/ModelClient.ts";
 import { Subagent, SubagentFailed, type SubagentTask, type SubagentTool, ToolFailed } from "../services/Subagent.ts";
 
-const MAX_OUTPUT_TOKENS = 2500;
+const MAX_OUTPUT_TOKENS = 2000;
 const MIN_OUTPUT_TOKENS = 100;
 /** It is told to finish with this many turns left: one to submit, and one to mend a rejected submission. */
 const LAST_TURNS = 2;
