@@ -62,6 +62,10 @@ const isLooping = (text: string): boolean => {
   return lines.length >= 12 && new Set(lines).size < lines.length / 3;
 };
 
+/** A small model can fill the sections with a description of its instructions. One such phrase may be chance. */
+const isEcho = (text: string): boolean =>
+  [/handover note/i, /six (?:markdown )?headings/i, /short bullets/i].filter((phrase) => phrase.test(text)).length > 1;
+
 /** The text of a reply that ran to its end, or what is wrong with it. */
 export const finished = (reply: AssistantMessage): Result.Result<string, string> => {
   if (callsOf(reply).length > 0) return Result.fail("it was a tool call");
@@ -72,6 +76,7 @@ export const finished = (reply: AssistantMessage): Result.Result<string, string>
 
 const checked = (text: string, maxTokens: number): Result.Result<string, string> => {
   if (count(text) > maxTokens) return Result.fail(`it took ${count(text)} tokens, over the limit of ${maxTokens}`);
+  if (isEcho(text)) return Result.fail("it described the format instead of the work");
   return isLooping(text) ? Result.fail("it repeated the same lines") : Result.succeed(text);
 };
 

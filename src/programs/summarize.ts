@@ -47,7 +47,9 @@ export const summarize = Effect.fnUntraced(function* (
   yield* progress.drafted(draft);
   const keepDraft = (reason: string): Effect.Effect<Summary.Summary> =>
     Effect.as(
-      progress.warn(`Verification failed, so the one-pass summary was used: ${Format.brief(reason, 300)}`),
+      progress.warn(
+        `Verification failed, so the one-pass summary was used: ${Format.brief(reason, 300).replace(/\.$/, "")}.`,
+      ),
       draft,
     );
   return yield* verify(task, written).pipe(

@@ -26,6 +26,7 @@ it.each([
   ["I can't help with that.", "none of the six"],
   [good.replace("## Next Steps", "Next"), "lacked Next Steps"],
   [good.replaceAll("- a fact", ""), "sections were empty"],
+  [usableSummary("The user wants handover notes under all six headings."), "described the format"],
   [format(1000), "sections were empty"],
   [`${good}\n${text("prose", 9000)}`, "over the limit"],
   [good + "\n- The agent read the file again and again.".repeat(20), "repeated"],
