@@ -6,7 +6,7 @@ import { asFile, emptySession } from "../harness/content.ts";
 import { tokensIn } from "../harness/provider.ts";
 import { connect } from "../harness/rpc.ts";
 import { PI, ROOT, sandbox } from "../harness/sandbox.ts";
-import * as Format from "../src/domain/Format.ts";
+import * as Format from "../src/domain/views/Format.ts";
 import { type Cut, cutsOf, replay } from "./fidelity.ts";
 import { visibleText } from "./scorer.ts";
 import { percent, printTable, type Row, type Sample } from "./table.ts";

@@ -1,7 +1,7 @@
 /** A whole run with random faults, from a seed, and what must hold at its end. Both fault sweeps play these. */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { File as SettingsFile } from "../src/domain/Config.ts";
-import { callsOf, textOf } from "../src/domain/Messages.ts";
+import type { File as SettingsFile } from "../src/domain/settings/Config.ts";
+import { callsOf, textOf } from "../src/domain/session/Messages.ts";
 import { dice, type Kind, KINDS } from "./content.ts";
 import type { Role } from "./provider.ts";
 

@@ -5,8 +5,8 @@ import { asFile, emptySession, text, work } from "../harness/content.ts";
 import { pacedTask, SUMMARY_MS } from "../harness/pace.ts";
 import { startPi } from "../harness/rpc.ts";
 import { OURS, readSession, type SandboxOptions, STOCK } from "../harness/sandbox.ts";
-import * as Format from "../src/domain/Format.ts";
-import { textOf } from "../src/domain/Messages.ts";
+import * as Format from "../src/domain/views/Format.ts";
+import { textOf } from "../src/domain/session/Messages.ts";
 
 const WINDOW = 32_768;
 const COLUMN = 38;

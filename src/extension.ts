@@ -6,15 +6,15 @@ import {
   VERSION,
 } from "@earendil-works/pi-coding-agent";
 import { type AutocompleteItem, matchesKey } from "@earendil-works/pi-tui";
-import type { CommandName } from "./domain/Command.ts";
+import type { CommandName } from "./domain/settings/Command.ts";
 import { COMPACT_TOOL, MODES, NAME, SUBCOMMANDS } from "./domain/Names.ts";
-import type { Replacement } from "./layers/live.ts";
-import * as Dormancy from "./layers/pi/dormancy.ts";
-import { notify } from "./layers/pi/notify.ts";
-import { inheritedCommands, stillInstalled } from "./layers/pi/predecessors.ts";
-import { registerRenderers } from "./layers/pi/renderers.ts";
-import { compactTool, recallTool } from "./layers/pi/toolDefinitions.ts";
-import type { Runtime } from "./runtime.ts";
+import type { Replacement } from "./host/live.ts";
+import * as Dormancy from "./host/lazyStart.ts";
+import { notify } from "./layers/notify.ts";
+import { inheritedCommands, stillInstalled } from "./host/predecessors.ts";
+import { registerRenderers } from "./host/renderers.ts";
+import { compactTool, recallTool } from "./host/toolDefinitions.ts";
+import type { Runtime } from "./host/runtime.ts";
 
 export interface ExtensionOptions {
   /** Replaces the live layer of each service that it provides. */
@@ -51,7 +51,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
   const start = async (ctx: ExtensionContext): Promise<Runtime> => {
     const missed = dormancy?.event;
     dormancy = undefined;
-    const runtime = (await import("./runtime.ts")).makeRuntime(pi, ctx, layer);
+    const runtime = (await import("./host/runtime.ts")).makeRuntime(pi, ctx, layer);
     if (missed) await runtime.beforeRun(missed);
     return runtime;
   };

@@ -9,4 +9,4 @@ export {
   type ScriptedReply,
   usableSummary,
 } from "./layers/testing/scriptedModel.ts";
-export { memorySettings, scriptedSubagent, testLayer } from "./layers/testing/testLayer.ts";
+export { memorySettings, scriptedSubagent, testLayer } from "./host/testLayer.ts";

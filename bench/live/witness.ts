@@ -3,7 +3,7 @@ import { appendFileSync, writeFileSync } from "node:fs";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { textOf } from "../../src/domain/Messages.ts";
+import { textOf } from "../../src/domain/session/Messages.ts";
 import { makeExtension, ModelClient } from "../../src/index.ts";
 
 export interface Written {

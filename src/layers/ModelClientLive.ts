@@ -8,7 +8,7 @@ import {
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { isAboutAllowance, speaksOfSize } from "../domain/Limits.ts";
+import { isAboutAllowance, speaksOfSize } from "../domain/context/Limits.ts";
 import {
   ModelClient,
   type ModelError,

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { NAME } from "../domain/Names.ts";
 import { Reporter } from "../services/Reporter.ts";
-import { notify } from "./pi/notify.ts";
+import { notify } from "./notify.ts";
 
 export const ReporterLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Layer<Reporter> =>
   Layer.sync(Reporter, () => {

@@ -6,10 +6,10 @@ import * as Layer from "effect/Layer";
 import * as Record from "effect/Record";
 import * as Ref from "effect/Ref";
 import type * as Result from "effect/Result";
-import * as Config from "../domain/Config.ts";
-import * as Legacy from "../domain/Legacy.ts";
+import * as Config from "../domain/settings/Config.ts";
+import * as Legacy from "../domain/settings/Legacy.ts";
 import { LEGACY_FILES, SETTINGS_FILE } from "../domain/Names.ts";
-import * as SettingsText from "../domain/SettingsText.ts";
+import * as SettingsText from "../domain/settings/SettingsText.ts";
 import { type Loaded, Settings, SettingsError } from "../services/Settings.ts";
 import { lock } from "./lock.ts";
 

@@ -1,7 +1,7 @@
 /** Builds a snapshot from a session manager, without touching compacted history unless asked to. */
 import { getCurrentSystemMessage } from "@earendil-works/pi-ai";
 import { buildSessionProjection, type ExtensionContext, type SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Snapshot, UNSAVED } from "../domain/Snapshot.ts";
+import { type Snapshot, UNSAVED } from "../domain/session/Snapshot.ts";
 import type { Upcoming } from "../services/PiSession.ts";
 
 type Manager = ExtensionContext["sessionManager"];

@@ -5,10 +5,10 @@ import type * as Deferred from "effect/Deferred";
 import type * as Effect from "effect/Effect";
 import type * as FiberHandle from "effect/FiberHandle";
 import type * as Scope from "effect/Scope";
-import type { Limits } from "../domain/Limits.ts";
-import type { LiveRequest } from "../domain/LiveRequest.ts";
-import type { Breakdown, Trigger } from "../domain/Stored.ts";
-import type { Summary } from "../domain/Summary.ts";
+import type { Limits } from "../domain/context/Limits.ts";
+import type { CachedPrefix } from "../domain/context/CachedPrefix.ts";
+import type { Breakdown, Trigger } from "../domain/session/Stored.ts";
+import type { Summary } from "../domain/checkpoint/Summary.ts";
 
 /** The one summary under way, or finished and waiting for a boundary. */
 export interface Job {
@@ -51,7 +51,7 @@ export interface Delegation {
 }
 
 /** What a row of refusals has taught, while it may still be taken back. */
-export interface Lesson {
+export interface LimitGuess {
   readonly model: string;
   /** The entry of the last refusal. */
   readonly reply: string;
@@ -67,8 +67,8 @@ export interface State {
   readonly delegation: Delegation | undefined;
   /** By `provider/id`. */
   readonly limits: Readonly<Record<string, Limits>>;
-  readonly lesson: Lesson | undefined;
-  readonly live: LiveRequest | undefined;
+  readonly lesson: LimitGuess | undefined;
+  readonly live: CachedPrefix | undefined;
   /** The output limit that fits the request being sent. */
   readonly outputRoom: number;
   /** A rescue made before a request. Only a boundary can save it. */

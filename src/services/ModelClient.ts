@@ -2,7 +2,7 @@ import type { AssistantMessage, Context as Conversation, ModelThinkingLevel, Usa
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
-import type { Model } from "../domain/Models.ts";
+import type { Model } from "../domain/session/Models.ts";
 
 interface Failure {
   readonly message: string;

@@ -4,8 +4,8 @@ import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
-import type { Model } from "../domain/Models.ts";
-import type { Snapshot } from "../domain/Snapshot.ts";
+import type { Model } from "../domain/session/Models.ts";
+import type { Snapshot } from "../domain/session/Snapshot.ts";
 
 /** No model with a known window is selected, so there is nothing to measure against. */
 export class NoModel extends Data.TaggedError("NoModel")<{ readonly message: string }> {}

@@ -1,6 +1,6 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
-import type { Receipt, Trigger } from "../domain/Stored.ts";
+import type { Receipt, Trigger } from "../domain/session/Stored.ts";
 
 export type Level = "info" | "warning" | "error";
 

@@ -1,7 +1,7 @@
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
-import type * as Config from "../domain/Config.ts";
+import type * as Config from "../domain/settings/Config.ts";
 
 /** `message` names the file, and the key and what was expected where there is one. */
 export class SettingsError extends Data.TaggedError("SettingsError")<{ readonly message: string }> {}

@@ -17,7 +17,7 @@ import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { resolve } from "../../src/domain/Config.ts";
+import { resolve } from "../../src/domain/settings/Config.ts";
 import { LEGACY_FILES, SETTINGS_FILE } from "../../src/domain/Names.ts";
 import { Settings, SettingsLive } from "../../src/index.ts";
 

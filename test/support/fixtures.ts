@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as TestClock from "effect/testing/TestClock";
 import { text } from "../../harness/content.ts";
-import { glance } from "../../src/programs/observe.ts";
+import { measureContext } from "../../src/programs/compaction/observe.ts";
 import * as Testing from "../../src/testing.ts";
 
 /** Moves the test clock until `effect` is done. */
@@ -45,4 +45,4 @@ export const world = ({
   return { session, disk, ...reporter, requests: model.requests, provide: Effect.provide(layer) };
 };
 
-export const situationOf = (session, config) => Effect.runSync(world({ session, config }).provide(glance()));
+export const situationOf = (session, config) => Effect.runSync(world({ session, config }).provide(measureContext()));

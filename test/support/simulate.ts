@@ -5,14 +5,14 @@ import * as FiberHandle from "effect/FiberHandle";
 import * as Option from "effect/Option";
 import { FINAL, text } from "../../harness/content.ts";
 import { JUNK } from "../../harness/scenario.ts";
-import { ACCEPTED } from "../../src/domain/Cycle.ts";
-import { callsOf, isSent, textOf, userMessage } from "../../src/domain/Messages.ts";
+import { ACCEPTED } from "../../src/domain/policy/Attempts.ts";
+import { callsOf, isSent, textOf, userMessage } from "../../src/domain/session/Messages.ts";
 import { ModelOverflow, ModelRefused, ModelUnavailable } from "../../src/index.ts";
 import { assistantMessage } from "../../src/layers/testing/scriptedModel.ts";
-import { afterCompaction, afterRun, beforeRun, refresh, shutDown } from "../../src/programs/lifecycle.ts";
-import { beforeRequest, fitPayload, needsBoundary } from "../../src/programs/request.ts";
-import { afterTurn, beforeSettling, whenAsked } from "../../src/programs/rollover.ts";
-import { callCompact } from "../../src/programs/tools.ts";
+import { afterCompaction, afterRun, beforeRun, refresh, shutDown } from "../../src/programs/hooks/lifecycle.ts";
+import { beforeRequest, fitPayload, needsBoundary } from "../../src/programs/hooks/request.ts";
+import { afterTurn, beforeSettling, whenAsked } from "../../src/programs/hooks/rollover.ts";
+import { callCompact } from "../../src/programs/tools/compact.ts";
 import { Memory } from "../../src/services/Memory.ts";
 import * as Testing from "../../src/testing.ts";
 
@@ -38,7 +38,7 @@ export const simulate = (plan) => {
   const reporter = Testing.recordingReporter();
   const disk = Testing.memoryFileSystem({}, { readOnly: plan.tempIsUnwritable });
   const windowOf = ({ id }) => (id === "main" ? plan.realWindow : plan.otherWindow);
-  // Only the generated text is dense. Prompts and checkpoints are ordinary English.
+  // Only the generated text is dense. SummaryPrompt and checkpoints are ordinary English.
   const sizeOf = (messages) =>
     Math.ceil(
       messages.reduce((tokens, message) => {

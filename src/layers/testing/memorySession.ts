@@ -2,9 +2,9 @@ import { isContextOverflow, type ToolCall, type Usage } from "@earendil-works/pi
 import { convertToLlm, type SessionBoundaryDraft, SessionManager } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { callsOf, userMessage } from "../../domain/Messages.ts";
-import { keyOf, type Model } from "../../domain/Models.ts";
-import type { PiSettings } from "../../domain/Snapshot.ts";
+import { callsOf, userMessage } from "../../domain/session/Messages.ts";
+import { keyOf, type Model } from "../../domain/session/Models.ts";
+import type { PiSettings } from "../../domain/session/Snapshot.ts";
 import { PiCompactionFailed, PiSession } from "../../services/PiSession.ts";
 import { project } from "../projection.ts";
 import { assistantMessage, type ScriptedReply } from "./scriptedModel.ts";

@@ -1,9 +1,9 @@
 import type { AssistantMessage, ToolCall, Usage } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import type { Model } from "../../domain/Models.ts";
-import { SECTIONS } from "../../domain/Narrative.ts";
-import * as Usages from "../../domain/Usage.ts";
+import type { Model } from "../../domain/session/Models.ts";
+import { SECTIONS } from "../../domain/checkpoint/Narrative.ts";
+import * as Usages from "../../domain/session/Usage.ts";
 import { ModelClient, type ModelError, type ModelRequest } from "../../services/ModelClient.ts";
 
 export interface ScriptedReply {

@@ -1,0 +1,98 @@
+/** The input and output of the summary chain. */
+import type { Message, ModelThinkingLevel } from "@earendil-works/pi-ai";
+import type { CompactionEntry } from "@earendil-works/pi-coding-agent";
+import { requestRoom } from "../context/Budget.ts";
+import type { Config } from "../settings/Config.ts";
+import type { Line } from "../session/Branch.ts";
+import type { Model } from "../session/Models.ts";
+import { type Narrative, withoutFileLists } from "./Narrative.ts";
+import type { Brief } from "../prompts/SummaryPrompt.ts";
+import { detailsIn, type Rung } from "../session/Stored.ts";
+import { fit } from "../Text.ts";
+import { outgoing } from "../context/Tokens.ts";
+
+/** A model, with its real window as far as that is known. */
+export interface Writer {
+  readonly model: Model;
+  readonly window: number;
+}
+
+export interface Task {
+  readonly config: Config;
+  readonly brief: Brief;
+  /** `summaryModels`, tried in order before `own`. */
+  readonly preferred: ReadonlyArray<Writer>;
+  readonly own: Writer;
+  readonly thinking: ModelThinkingLevel;
+  readonly scale: number;
+  readonly previous: Narrative | undefined;
+  /** Everything before the cut that `previous` does not cover. */
+  readonly span: ReadonlyArray<Line>;
+  readonly cut: string;
+  /** The end of `span` that belongs to the latest user turn. Empty unless the cut splits that turn. */
+  readonly turnPrefix: ReadonlyArray<Line>;
+  /** The live request, if the provider still has it cached and an instruction fits after it. */
+  readonly live: ReadonlyArray<Message> | undefined;
+}
+
+/** A one-pass summary. */
+export interface Written {
+  readonly narrative: Narrative;
+  /** The model, with whatever was learnt of its window. */
+  readonly writer: Writer;
+}
+
+export interface Summary {
+  readonly rung: Exclude<Rung, "pi">;
+  readonly narrative: Narrative;
+  /** The first entry that the narrative does not cover, if it stops short of the cut. */
+  readonly uncoveredFrom?: string | undefined;
+}
+
+/** One summary reads its transcript in at most this many requests. Older history goes to the ledger and recall only. */
+export const MAX_PARTS = 16;
+
+/** Most providers count thinking against the output limit. */
+const THINKING_TOKENS = 8192;
+
+export const previousNarrative = (compaction: CompactionEntry | undefined): Narrative | undefined => {
+  const details = detailsIn(compaction);
+  const text = details ? details.narrative : withoutFileLists(compaction?.summary ?? "");
+  return text ? { text, turn: details?.turn } : undefined;
+};
+
+export const asText = (narrative: Narrative | undefined): string | undefined =>
+  narrative && (narrative.turn ? `${narrative.text}\n\n${narrative.turn}` : narrative.text);
+
+/** How long a narrative `writer` can be asked for: a smaller model than the session's must fit its own window. */
+export const narrativeTokens = ({ brief }: Pick<Task, "brief">, { model, window }: Writer): number =>
+  Math.floor(Math.min(brief.maxTokens, window * 0.075, model.maxTokens));
+
+export const outputTokens = (task: Pick<Task, "brief">, writer: Writer, thinking: ModelThinkingLevel): number => {
+  const extra = writer.model.reasoning && thinking !== "off" ? Math.min(THINKING_TOKENS, writer.window / 8) : 0;
+  return Math.floor(Math.min(writer.model.maxTokens, narrativeTokens(task, writer) * 1.1 + extra));
+};
+
+export const inputTokens = (task: Pick<Task, "brief">, writer: Writer, thinking: ModelThinkingLevel): number =>
+  requestRoom(writer.model, writer.window, outputTokens(task, writer, thinking));
+
+/** The thinking level of every request but the one that shares the live prefix. */
+export const ownThinking = ({ config, thinking }: Task): ModelThinkingLevel => config.summaryThinking ?? thinking;
+
+/** The checkpoint that needs no model: the previous narrative, with the ledger to carry the rest. */
+export const offline = ({ previous, span }: Task): Summary => ({
+  rung: "offline",
+  narrative: previous ?? { text: "" },
+  uncoveredFrom: span[0]?.id,
+});
+
+/** The brief, cut down to what `writer` has room for. */
+export const briefFor = (task: Task, writer: Writer): Brief => {
+  const shorten = (text: string | undefined, share: number): string | undefined =>
+    text && fit(text, writer.window * share, outgoing(task.scale));
+  return {
+    request: shorten(task.brief.request, 0.03),
+    instructions: shorten(task.brief.instructions, 0.1),
+    maxTokens: narrativeTokens(task, writer),
+  };
+};

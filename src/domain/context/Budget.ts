@@ -1,0 +1,96 @@
+/** Every threshold and allowance, in tokens, derived from the window so that none needs tuning. */
+import { type Config, thresholdTokens } from "../settings/Config.ts";
+import type { Limits } from "./Limits.ts";
+import { isSelfHosted, type Model, takesSystemMessages } from "../session/Models.ts";
+import type { Snapshot } from "../session/Snapshot.ts";
+
+/** Pi takes this from the declared window before it sizes a reply, down to a single token. */
+const PI_OUTPUT_MARGIN = 4096;
+/** With the margin above, this is Pi's default reserve. */
+const MAX_REPLY_ROOM = 12_288;
+const CHECKPOINT_SHARE = 0.15;
+const MIN_CHECKPOINT = 4000;
+const MAX_NARRATIVE = 12_000;
+const MAX_RETAINED = 256_000;
+/** Two busy minutes of work add about 25,000 tokens. */
+const MAX_LEAD = 30_000;
+
+export type Mode = Exclude<Config["mode"], "auto">;
+
+export interface Budget {
+  readonly window: number;
+  /** Room that a reply needs. */
+  readonly reply: number;
+  /** The largest request that leaves that room. */
+  readonly ceiling: number;
+  /** Where Pi would compact or the reply would starve, whichever comes first. */
+  readonly hard: number;
+  /** Where the agent is made to wait for a compaction. Infinite if all automatic compaction is off. */
+  readonly force: number;
+  /** `compactAt`, capped at the hard limit. Infinite if the timing is Pi's. */
+  readonly threshold: number;
+  /** Where work on a compaction begins. */
+  readonly start: number;
+  /** The most that a compaction should leave. */
+  readonly goal: number;
+  readonly keep: number;
+  readonly maxRetained: number;
+  readonly checkpoint: number;
+  readonly narrative: number;
+}
+
+/** The largest request to `model` that leaves room for `reply` tokens. */
+export const requestRoom = (model: Model, window: number, reply: number): number =>
+  Math.floor(
+    Math.min(model.contextWindow - PI_OUTPUT_MARGIN, window - Math.min(PI_OUTPUT_MARGIN, window * 0.03)) - reply,
+  );
+
+export const modeFor = (config: Config, model: Model, canAskModel: boolean): Mode => {
+  if (config.mode === "model-led" && canAskModel && takesSystemMessages(model)) return "model-led";
+  // Pi stops the run for its own summaries, so there is no background to work in.
+  if (config.mode === "blocking" || config.summarizer === "pi" || config.summarizer === "offline") return "blocking";
+  return config.mode !== "background" && isSelfHosted(model) ? "blocking" : "background";
+};
+
+export const make = (
+  { model, pi }: Pick<Snapshot, "model" | "pi">,
+  config: Config,
+  mode: Mode,
+  { window }: Limits,
+  fixed: number,
+): Budget => {
+  const reply = Math.floor(Math.min(model.maxTokens, window / 8, MAX_REPLY_ROOM));
+  const ceiling = Math.max(1, requestRoom(model, window, reply));
+  // On a small window Pi's threshold is near zero, but it finds nothing to compact below `keepRecentTokens`.
+  const piCompactsAt = Math.max(model.contextWindow - pi.reserveTokens, fixed + pi.keepRecentTokens * 0.8);
+  const hard = pi.autoCompact ? Math.min(ceiling, piCompactsAt) : ceiling;
+  const isTimedByPi = config.compactAt === false;
+  const threshold = isTimedByPi ? Infinity : Math.min(hard, thresholdTokens(config.compactAt, window));
+  const lead = {
+    background: Math.min(MAX_LEAD, window * 0.15),
+    "model-led": Math.min(MAX_LEAD, window * 0.05),
+    blocking: 0,
+  }[mode];
+
+  const goal = Math.min(hard / 2, threshold * 0.6);
+  const checkpoint = Math.floor(
+    Math.min(window * CHECKPOINT_SHARE, Math.max(MIN_CHECKPOINT, Math.min(hard, threshold) * 0.3)),
+  );
+  const tailRoom = Math.max(0, Math.floor(goal - fixed - checkpoint / 2));
+  const keep = config.summarizer === "pi" ? pi.keepRecentTokens : Math.min(pi.keepRecentTokens, tailRoom);
+  const adaptive = Math.min(MAX_RETAINED, (window - 2 * pi.reserveTokens) / 4);
+  return {
+    window,
+    reply,
+    ceiling,
+    hard,
+    force: !isTimedByPi ? hard : pi.autoCompact ? ceiling : Infinity,
+    threshold,
+    start: isTimedByPi ? Infinity : Math.floor(Math.min(threshold, hard - lead)),
+    goal,
+    keep,
+    maxRetained: Math.max(keep, Math.min(config.maxRetainedTokens ?? adaptive, tailRoom)),
+    checkpoint,
+    narrative: Math.floor(Math.min(MAX_NARRATIVE, checkpoint / 2)),
+  };
+};

@@ -1,0 +1,66 @@
+/** Decides whether the agent's last request can be sent again, at the price of a cache read. */
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import { type ContextSize, tokensOf } from "./ContextSize.ts";
+import { callsOf, isSent, replyIn } from "../session/Messages.ts";
+import { isFree, keyOf, type Model, wrote } from "../session/Models.ts";
+import type { Snapshot } from "../session/Snapshot.ts";
+
+export interface CachedPrefix {
+  readonly messages: ReadonlyArray<AgentMessage>;
+  readonly systemPrompt: string;
+  readonly model: string;
+  /** The newest entry when it was sent. */
+  readonly leaf: string | undefined;
+  /** The latest compaction when it was sent. */
+  readonly previous: string | undefined;
+  readonly sentAt: number;
+  /** Whether an earlier request from this process could have filled the cache. */
+  readonly followsAnother: boolean;
+}
+
+/** The shortest lifetime that the large providers document, for models that declare none. */
+const DEFAULT_CACHE_MS = 300_000;
+
+/** A first request has nothing to read from the cache, so there the price list is the only evidence. */
+const isCached = (model: Model, live: CachedPrefix, { usage }: AssistantMessage): boolean =>
+  usage.cacheRead + usage.cacheWrite > 0 ||
+  isFree(model) ||
+  (!live.followsAnother && usage.input > 0 && model.cost.cacheRead > 0);
+
+/**
+ * The live messages, followed by any newer ones that the cut would discard or that end the turn.
+ * Undefined if the cache is cold, the context has changed under the request, or it takes more than `room` tokens.
+ */
+export const reusable = (
+  live: CachedPrefix,
+  { model, context, cacheMs = DEFAULT_CACHE_MS }: Snapshot,
+  size: ContextSize,
+  at: { readonly cut: string; readonly now: number; readonly room: number },
+): ReadonlyArray<AgentMessage> | undefined => {
+  const leaf = context.findIndex(({ sourceEntry }) => sourceEntry.id === live.leaf);
+  const since = context.slice(leaf + 1).map(({ sourceEntry }) => sourceEntry);
+  const reply = since.map(replyIn).find(Boolean);
+  const isWarm =
+    reply && isSent(reply) && wrote(model, reply) && isCached(model, live, reply) && at.now - live.sentAt < cacheMs;
+  const isCompactedSince = size.previous?.id !== live.previous;
+  if (
+    leaf < 0 ||
+    !isWarm ||
+    live.model !== keyOf(model) ||
+    isCompactedSince ||
+    since.some(({ type }) => type === "context_edit")
+  ) {
+    return undefined;
+  }
+  const ids = new Set(since.map(({ id }) => id));
+  const newer = size.items.filter(({ id }) => ids.has(id));
+  const answers = callsOf(reply).length === 0 ? 1 : 0;
+  const added = Math.max(
+    answers,
+    newer.findIndex(({ id }) => id === at.cut),
+  );
+  return size.used - tokensOf(newer.slice(added)) <= at.room
+    ? [...live.messages, ...newer.slice(0, added).map(({ message }) => message)]
+    : undefined;
+};

@@ -1,0 +1,202 @@
+/** Measures the context: reported usage where there is one, and a calibrated estimate for the rest. */
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { CompactionEntry, ProjectedSessionEntry } from "@earendil-works/pi-coding-agent";
+import { type Block, blocksOf, isSent } from "../session/Messages.ts";
+import type { Snapshot } from "../session/Snapshot.ts";
+import type { Breakdown } from "../session/Stored.ts";
+import { atWorst, estimate, sum } from "./Tokens.ts";
+import * as Usage from "../session/Usage.ts";
+
+export const IMAGE_TOKENS = 1600;
+const MESSAGE_TOKENS = 6;
+const CALL_TOKENS = 10;
+/** Calibration starts from this many tokens at a scale of 1, so that a few short turns cannot skew it. */
+const PRIOR_TOKENS = 1500;
+/** Each newer turn discounts the evidence before it by this much. */
+const DECAY = 0.98;
+
+interface Size {
+  readonly tokens: number;
+  readonly chars: number;
+  readonly imageBytes: number;
+}
+
+/** One message that the model sees. `tokens` is calibrated. */
+export interface Item extends Size {
+  readonly id: string;
+  readonly message: AgentMessage;
+  /** Whether the previous compaction kept it. */
+  readonly carried: boolean;
+}
+
+export interface ContextSize {
+  /** The conversation, without system messages and the previous checkpoint. */
+  readonly items: ReadonlyArray<Item>;
+  readonly previous: CompactionEntry | undefined;
+  /** The system prompt and tool declarations, which no compaction can free. */
+  readonly fixed: number;
+  readonly checkpoint: number;
+  /** Reported tokens for each estimated one. */
+  readonly scale: number;
+  /** The size of the next request. */
+  readonly used: number;
+  /** The same, with a margin on whatever the provider has not counted yet. */
+  readonly worst: number;
+  /** The part of `used` that the provider has counted. */
+  readonly reported: number;
+  readonly bytes: number;
+}
+
+const wireText = (block: Block): string => {
+  if (block.type === "toolCall") return block.name + JSON.stringify(block.arguments);
+  return (block.type === "text" ? block.text : block.type === "thinking" ? block.thinking : "") ?? "";
+};
+
+const weigh = (message: AgentMessage): Size => {
+  const blocks = blocksOf(message);
+  const texts = blocks.map(wireText);
+  if (message.role === "system") {
+    texts.push(Object.values(message.sections ?? {}).join("\n"), JSON.stringify(message.toolsAdded ?? ""));
+  }
+  const extra = sum(blocks, ({ type }) => (type === "image" ? IMAGE_TOKENS : type === "toolCall" ? CALL_TOKENS : 0));
+  return {
+    tokens: MESSAGE_TOKENS + extra + sum(texts, estimate),
+    chars: sum(texts, (text) => text.length),
+    imageBytes: sum(blocks, (block) => (block.type === "image" ? block.data.length : 0)),
+  };
+};
+
+/** Pi rebuilds some messages on each projection, but their entry and content stay the same objects. */
+const sizes = new WeakMap<object, { readonly content: unknown; readonly size: Size }>();
+
+const sizeOf = (entry: object, message: AgentMessage): Size => {
+  const key = message.role === "system" ? message : entry;
+  const content = "content" in message ? message.content : undefined;
+  const known = sizes.get(key);
+  if (known && known.content === content) return known.size;
+  const size = weigh(message);
+  sizes.set(key, { content, size });
+  return size;
+};
+
+interface Tally {
+  /** The newest reported size that still describes the context, and what has been added since. */
+  reported: number;
+  prompt: number;
+  reply: number;
+  tokens: number;
+  chars: number;
+  /** Reported and estimated growth between consecutive replies. */
+  actual: number;
+  estimated: number;
+  author: string;
+}
+
+/** Folds in one message. A reply with usage calibrates against the one before, and becomes the new anchor. */
+const advance = (tally: Tally, message: AgentMessage, size: Size): void => {
+  const usage = message.role === "assistant" ? message.usage : undefined;
+  if (message.role !== "assistant" || Usage.prompt(usage) === 0) {
+    tally.tokens += size.tokens;
+    tally.chars += size.chars;
+    return;
+  }
+  const grown = Usage.prompt(usage) - tally.prompt;
+  if (tally.reported > 0 && tally.author === message.model && grown > 0) {
+    tally.actual = tally.actual * DECAY + grown;
+    tally.estimated = tally.estimated * DECAY + tally.reply + tally.tokens;
+  }
+  tally.reported = Usage.context(usage);
+  tally.prompt = Usage.prompt(usage);
+  tally.reply = size.tokens;
+  tally.author = message.model;
+  tally.tokens = tally.chars = 0;
+};
+
+const previousIn = (context: ReadonlyArray<ProjectedSessionEntry>): CompactionEntry | undefined =>
+  context[0]?.sourceEntry.type === "compaction" ? context[0].sourceEntry : undefined;
+
+export const take = ({ context, systemPrompt }: Snapshot): ContextSize => {
+  const previous = previousIn(context);
+  const tally: Tally = { reported: 0, prompt: 0, reply: 0, tokens: 0, chars: 0, actual: 0, estimated: 0, author: "" };
+  const items: Array<{ -readonly [K in keyof Item]: Item[K] }> = [];
+  const system: Array<Size> = [];
+  let checkpoint: Size = { tokens: 0, chars: 0, imageBytes: 0 };
+  let carried = previous !== undefined;
+  /** Entries since the anchor. An edit to any other makes its usage stale. */
+  let uncounted: Array<string> = [];
+
+  for (const { sourceEntry: entry, messages } of context) {
+    const isNew: boolean = carried && entry.parentId === previous?.id;
+    carried &&= !isNew;
+    if (
+      isNew ||
+      entry.type === "compaction" ||
+      (entry.type === "context_edit" && !uncounted.includes(entry.targetId))
+    ) {
+      tally.reported = 0;
+    }
+    uncounted.push(entry.id);
+    for (const message of messages) {
+      if (!isSent(message)) continue;
+      const size = sizeOf(entry, message);
+      advance(tally, message, size);
+      if (tally.tokens === 0) uncounted = [];
+      if (message.role === "system") system.push(size);
+      else if (message.role === "compactionSummary") checkpoint = size;
+      else
+        items.push({
+          id: entry.id,
+          message,
+          carried,
+          tokens: size.tokens,
+          chars: size.chars,
+          imageBytes: size.imageBytes,
+        });
+    }
+  }
+
+  const scale = Math.min(3, Math.max(0.7, (tally.actual + PRIOR_TOKENS) / (tally.estimated + PRIOR_TOKENS)));
+  for (const item of items) item.tokens = Math.ceil(item.tokens * scale);
+  // A prompt that another extension forces, or that Pi has not recorded yet, is not among the entries.
+  const promptChars = Math.max(
+    sum(system, (size) => size.chars),
+    systemPrompt.length,
+  );
+  const fixed = Math.max(
+    sum(system, (size) => size.tokens),
+    Math.ceil(systemPrompt.length / 4),
+  );
+  const chars = promptChars + checkpoint.chars + sum(items, (item) => item.chars);
+  const reported = carried ? 0 : tally.reported;
+  const guessed =
+    reported > 0 ? tally.tokens * scale : fixed + checkpoint.tokens * scale + sum(items, (item) => item.tokens);
+  return {
+    items,
+    previous,
+    fixed,
+    checkpoint: Math.ceil(checkpoint.tokens * scale),
+    scale,
+    used: reported + Math.ceil(guessed),
+    worst: reported + atWorst(guessed, reported > 0 ? tally.chars : chars),
+    reported,
+    bytes: chars + sum(items, (item) => item.imageBytes),
+  };
+};
+
+export const tokensOf = (items: ReadonlyArray<Item>): number => sum(items, (item) => item.tokens);
+
+export const worstOf = (item: Item): number => atWorst(item.tokens, item.chars);
+
+/** The parts of the context, in proportion, so that they add up to `used`. */
+export const breakdown = ({ items, fixed, checkpoint, used }: ContextSize): Breakdown => {
+  const of = (...roles: ReadonlyArray<string>): number =>
+    tokensOf(items.filter((item) => roles.includes(item.message.role)));
+  const ratio = Math.max(0, used - fixed) / Math.max(1, checkpoint + tokensOf(items));
+  return {
+    system: Math.min(fixed, used),
+    checkpoint: Math.round((checkpoint + of("branchSummary")) * ratio),
+    user: Math.round(of("user", "custom") * ratio),
+    assistant: Math.round(of("assistant") * ratio),
+    tools: Math.round(of("toolResult", "bashExecution") * ratio),
+  };
+};

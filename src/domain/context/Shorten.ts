@@ -1,0 +1,135 @@
+/** Context edits for what no cut can free: a giant paste or tool batch, or a pile of images. */
+import type { ContextEditEntryDraft } from "@earendil-works/pi-coding-agent";
+import * as Predicate from "effect/Predicate";
+import type { Budget } from "./Budget.ts";
+import { type ContextSize, IMAGE_TOKENS, type Item, worstOf } from "./ContextSize.ts";
+import * as Format from "../views/Format.ts";
+import { type Block, blocksOf, imagesOf, textOf } from "../session/Messages.ts";
+import { RECALL_TOOL } from "../Names.ts";
+import { unanswered } from "./CutPoint.ts";
+import { UNSAVED } from "../session/Snapshot.ts";
+import { fit, type Gap } from "../Text.ts";
+import { type Counter, fairShare, outgoing, sum } from "./Tokens.ts";
+
+export interface Shortening {
+  readonly edits: ReadonlyArray<ContextEditEntryDraft>;
+  /** What the user is told. */
+  readonly notice: string;
+}
+
+export const nothing: Shortening = { edits: [], notice: "" };
+
+/** Below this, the words for the gap would be most of the message. */
+const MIN_MESSAGE_TOKENS = 80;
+/** Images are dropped to this share of the byte limit, so that the next few fit. */
+const BYTES_GOAL = 0.7;
+
+const PLACEHOLDER: Block = {
+  type: "text",
+  text: "[An image was removed here to fit the request. Ask for it or read it again if you need it.]",
+};
+
+const isEditable = ({ id, message }: Item): boolean =>
+  !id.startsWith(UNSAVED) && ["user", "assistant", "toolResult", "custom"].includes(message.role);
+
+const edit = ({ id }: Item, blocks: ReadonlyArray<Block>): ContextEditEntryDraft => ({
+  type: "context_edit",
+  targetId: id,
+  replacement: { content: blocks } as ContextEditEntryDraft["replacement"],
+});
+
+const fitJson = (value: unknown, fitText: (text: string) => string): unknown => {
+  if (Predicate.isString(value)) return fitText(value);
+  if (Array.isArray(value)) return value.map((item) => fitJson(item, fitText));
+  return Predicate.isObject(value)
+    ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, fitJson(item, fitText)]))
+    : value;
+};
+
+const shrink = (item: Item, tokens: number, count: Counter): ReadonlyArray<Block> => {
+  const gap: Gap = (offset) =>
+    `[… shortened to fit the context window. The rest: ${RECALL_TOOL} with id "${item.id}", offset ${offset} …]`;
+  const blocks = blocksOf(item.message);
+  if (item.message.role === "assistant") {
+    // Thinking is signed, and calls must stay paired with their results, so both keep their place.
+    const fitText = (text: string): string => fit(text, tokens / blocks.length, count, gap);
+    return blocks.map((block) => {
+      if (block.type === "toolCall")
+        return { ...block, arguments: fitJson(block.arguments, fitText) as typeof block.arguments };
+      return block.type === "text" ? { type: "text", text: fitText(block.text) } : block;
+    });
+  }
+  const images = imagesOf(item.message);
+  const text = textOf(item.message);
+  const room = tokens - Math.min(count(text), tokens / 2);
+  const kept = Math.min(images.length, Math.floor(room / (IMAGE_TOKENS * 1.25)));
+  const fitted = fit(text, tokens - kept * IMAGE_TOKENS * 1.25, count, gap);
+  return [
+    ...(fitted ? [{ type: "text" as const, text: fitted }] : []),
+    ...images.map((image, index) => (index < images.length - kept ? PLACEHOLDER : image)),
+  ];
+};
+
+/** Shortens the messages that must be kept, largest first, if they would not fit even after a compaction. */
+const oversized = (size: ContextSize, budget: Budget): Shortening => {
+  const at = unanswered(size.items);
+  const tail = size.items.slice(at);
+  const overhead =
+    size.fixed +
+    (at > 0 ? Math.min(budget.checkpoint, size.checkpoint + sum(size.items.slice(0, at), worstOf)) : size.checkpoint);
+  if (size.worst <= budget.ceiling || overhead + sum(tail, worstOf) <= budget.ceiling) return nothing;
+
+  const room = Math.max(budget.goal - overhead, (budget.ceiling - overhead) / 2, budget.window / 20);
+  const share = Math.max(MIN_MESSAGE_TOKENS, fairShare(tail.map(worstOf), room));
+  const edits = tail
+    .filter((item) => isEditable(item) && worstOf(item) > share * 1.2 + MIN_MESSAGE_TOKENS)
+    .map((item) => [item, shrink(item, share, outgoing(size.scale))] as const)
+    .filter(([item, blocks]) => JSON.stringify(blocks).length < JSON.stringify(blocksOf(item.message)).length * 0.9)
+    .map(([item, blocks]) => edit(item, blocks));
+  const newest = Format.tokens(sum(tail, (item) => item.tokens));
+  return {
+    edits,
+    notice: `Shortened ${Format.counted(edits.length, "message")} to head and tail: the newest ${newest} tokens did not fit the ${Format.tokens(budget.window)} window. The session file keeps the full text.`,
+  };
+};
+
+const overweight = (size: ContextSize, maxBytes: number): Shortening => {
+  if (size.bytes <= maxBytes) return nothing;
+  const newest = size.items.flatMap((item) => imagesOf(item.message)).at(-1);
+  let excess = size.bytes - maxBytes * BYTES_GOAL;
+  let dropped = 0;
+  const drop = (block: Block): Block => {
+    // The newest image goes only if the request would still be over the limit itself.
+    if (block.type !== "image" || excess <= (block === newest ? maxBytes * (1 - BYTES_GOAL) : 0)) return block;
+    excess -= block.data.length;
+    dropped++;
+    return PLACEHOLDER;
+  };
+  const edits = size.items
+    .filter((item) => item.imageBytes > 0 && isEditable(item))
+    .flatMap((item) => {
+      const before = dropped;
+      const blocks = blocksOf(item.message).map(drop);
+      return dropped > before ? [edit(item, blocks)] : [];
+    });
+  return {
+    edits,
+    notice: `Replaced the oldest ${Format.counted(dropped, "image")} with a placeholder to stay under the request size limit. The session file keeps the originals.`,
+  };
+};
+
+export const plan = (size: ContextSize, budget: Budget, maxBytes: number): Shortening =>
+  [overweight(size, maxBytes), oversized(size, budget)].find(({ edits }) => edits.length > 0) ?? nothing;
+
+/** Every thinking block goes, since each is signed over the ones before it. */
+export const withoutThinking = ({ items }: ContextSize): Shortening => ({
+  edits: items
+    .filter((item) => isEditable(item) && blocksOf(item.message).some(({ type }) => type === "thinking"))
+    .map((item) =>
+      edit(
+        item,
+        blocksOf(item.message).filter(({ type }) => type !== "thinking"),
+      ),
+    ),
+  notice: "The provider refused thinking from before the context changed, so the request goes again without it.",
+});

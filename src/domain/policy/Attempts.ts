@@ -1,0 +1,136 @@
+/** The state that the policy needs, folded from the branch. Nothing else remembers it. */
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { callsOf, isFromUser, isSent, replyIn } from "../session/Messages.ts";
+import { COMPACT_TOOL, MessageType } from "../Names.ts";
+import { detailsIn, rescueIn, type Setback, setbackIn } from "../session/Stored.ts";
+import * as Usage from "../session/Usage.ts";
+
+/** A `compact` call that the model has had no answer to. */
+export interface Call {
+  readonly message: string;
+  readonly instructions: string | undefined;
+  /** What has come of it: a compaction, a setback, or nothing yet. */
+  readonly outcome: "compacted" | Setback | undefined;
+}
+
+export interface Attempts {
+  /** Since the last compaction, oldest first. */
+  readonly setbacks: ReadonlyArray<Setback>;
+  /** Compactions since usage was last below the start point and since the user last wrote. */
+  readonly compactions: number;
+  /** Continuations since the user last wrote or a tool last ran. */
+  readonly continuations: number;
+  /** Requests sent again after an overflow, since the last good reply or message from the user. */
+  readonly retries: number;
+  readonly call: Call | undefined;
+  /** What has happened since the model's last reply. */
+  readonly sinceReply: {
+    readonly compacted: "automatically" | "on request" | undefined;
+    readonly continued: boolean;
+    readonly retrying: boolean;
+    readonly stuck: boolean;
+  };
+}
+
+const NOTHING_YET: Attempts["sinceReply"] = { compacted: undefined, continued: false, retrying: false, stuck: false };
+
+export const initial: Attempts = {
+  setbacks: [],
+  compactions: 0,
+  continuations: 0,
+  retries: 0,
+  call: undefined,
+  sinceReply: NOTHING_YET,
+};
+
+const callIn = (entry: SessionEntry, previous: SessionEntry | undefined): Call | undefined => {
+  if (entry.type !== "message" || entry.message.role !== "toolResult" || entry.message.toolName !== COMPACT_TOOL)
+    return undefined;
+  const reply = previous && replyIn(previous);
+  const { message, instructions } = (reply && callsOf(reply)[0]?.arguments) ?? {};
+  // Only this extension's tool marks its result so; another extension may have a tool of the same name.
+  const isAccepted = !entry.message.isError && JSON.stringify(entry.message.details) === JSON.stringify(ACCEPTED);
+  if (!isAccepted || typeof message !== "string") return undefined;
+  return { message, instructions: typeof instructions === "string" ? instructions : undefined, outcome: undefined };
+};
+
+/** `details` of an accepted `compact` call's result. */
+export const ACCEPTED = { scheduled: true } as const;
+
+const step = (
+  attempts: Attempts,
+  entry: SessionEntry,
+  lastReply: SessionEntry | undefined,
+  start: number,
+): Attempts => {
+  const since = (change: Partial<Attempts["sinceReply"]>): Attempts["sinceReply"] => ({
+    ...attempts.sinceReply,
+    ...change,
+  });
+  const settled = (outcome: Call["outcome"]): Call | undefined =>
+    attempts.call && { ...attempts.call, outcome: attempts.call.outcome === "compacted" ? "compacted" : outcome };
+
+  const reply = replyIn(entry);
+  if (reply) {
+    const isGood = isSent(reply) && reply.stopReason !== "length";
+    return {
+      ...attempts,
+      sinceReply: NOTHING_YET,
+      retries: isGood ? 0 : attempts.retries,
+      continuations: reply.stopReason === "toolUse" ? 0 : attempts.continuations,
+      compactions: isGood && Usage.context(reply.usage) < start ? 0 : attempts.compactions,
+    };
+  }
+  if (isFromUser(entry))
+    return {
+      ...attempts,
+      compactions: 0,
+      continuations: 0,
+      retries: 0,
+      sinceReply: since({ retrying: false, stuck: false }),
+    };
+  if (entry.type === "compaction") {
+    const compacted = detailsIn(entry)?.receipt.trigger === "manual" ? "on request" : "automatically";
+    return {
+      ...attempts,
+      setbacks: [],
+      compactions: attempts.compactions + 1,
+      call: settled("compacted"),
+      sinceReply: since({ compacted }),
+    };
+  }
+  if (entry.type === "custom_message") {
+    if (entry.customType === MessageType.handoff)
+      return { ...attempts, call: undefined, sinceReply: since({ continued: true }) };
+    if (entry.customType !== MessageType.continuation) return attempts;
+    return { ...attempts, continuations: attempts.continuations + 1, sinceReply: since({ continued: true }) };
+  }
+  const setback = setbackIn(entry);
+  if (setback) {
+    const stuck = attempts.sinceReply.stuck || setback.kind === "stuck";
+    return {
+      ...attempts,
+      setbacks: [...attempts.setbacks, setback],
+      call: settled(setback),
+      sinceReply: since({ stuck }),
+    };
+  }
+  if (rescueIn(entry)?.retry)
+    return { ...attempts, retries: attempts.retries + 1, sinceReply: since({ retrying: true }) };
+  const call = callIn(entry, lastReply);
+  return call ? { ...attempts, call } : attempts;
+};
+
+/** `start` is the usage at which compaction becomes due. */
+export const fold = (branch: ReadonlyArray<SessionEntry>, start: number): Attempts => {
+  let attempts = initial;
+  let lastReply: SessionEntry | undefined;
+  for (const entry of branch) {
+    attempts = step(attempts, entry, lastReply, start);
+    if (replyIn(entry)) lastReply = entry;
+  }
+  return attempts;
+};
+
+export const isFailure = ({ kind }: Setback): boolean =>
+  kind === "refused" || kind === "unusable" || kind === "cancelled";

@@ -1,0 +1,49 @@
+/** What the policy is told. */
+import type { Budget, Mode } from "../context/Budget.ts";
+import type { Config } from "../settings/Config.ts";
+import type { Attempts } from "./Attempts.ts";
+import type { ReplyOutcome } from "./ReplyOutcome.ts";
+import type { Plan } from "../context/CutPoint.ts";
+
+/** Before a request, after a turn, before the run settles, or when Pi asks for a compaction for that reason. */
+export type Moment = "request" | "turn" | "settle" | "manual" | "threshold" | "overflow";
+
+/** What can be known without reading compacted history. */
+export interface Measurement {
+  readonly config: Config;
+  readonly mode: Mode;
+  readonly budget: Budget;
+  readonly used: number;
+  readonly worst: number;
+  readonly outcome: ReplyOutcome;
+  /** `delegated`: Pi will write the summary once the run has stopped. */
+  readonly job: "none" | "drafting" | "verifying" | "ready" | "delegated";
+  /** `/compaction now` is waiting for a boundary. */
+  readonly requested: boolean;
+  /** Some message must be shortened for the next request to fit. */
+  readonly mustShorten: boolean;
+  /** The model has been told to compact in this cycle. */
+  readonly instructed: boolean;
+}
+
+export interface Observation extends Measurement {
+  readonly moment: Moment;
+  readonly attempts: Attempts;
+  readonly plan: Plan | undefined;
+  /** The agent is already waiting for the job, so all of it is worth having. */
+  readonly awaited: boolean;
+  /** A job has already been run for this very question of Pi's. */
+  readonly attempted: boolean;
+  /** The server has shown a smaller window than the declared one, so a lower output limit alone may make a request fit. */
+  readonly isNarrowed: boolean;
+  readonly pendingInput: boolean;
+  /** No further request follows unless something is added. */
+  readonly stopping: boolean;
+  readonly headless: boolean;
+  /** Pi's own compaction would find something to summarize. */
+  readonly piCanCut: boolean;
+  /** When Pi will ask for a compaction: before the next request, while a reply still has room, or not in time. */
+  readonly piAsks: "now" | "in time" | "too late";
+  /** The request declares the `compact` tool. */
+  readonly toolDeclared: boolean;
+}

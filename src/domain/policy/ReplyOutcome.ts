@@ -1,0 +1,51 @@
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Budget } from "../context/Budget.ts";
+import type { ContextSize } from "../context/ContextSize.ts";
+import { isAboutAllowance, speaksOfSize } from "../context/Limits.ts";
+import { callsOf, replyIn, textOf } from "../session/Messages.ts";
+import { wrote } from "../session/Models.ts";
+import type { Snapshot } from "../session/Snapshot.ts";
+import { estimate } from "../context/Tokens.ts";
+
+/**
+ * How the model's last reply ended. `overflow` is a refusal that Pi recognises, or a reply starved of room;
+ * `oversize` is a refusal that speaks of size in other words. `stale thinking` is Anthropic's refusal of thinking that
+ * was signed before a cut, which Pi prevents only for the models that it knows to need it. `roles` is a chat
+ * template's refusal of two user messages in a row.
+ */
+export type ReplyOutcome =
+  | "working"
+  | "finished"
+  | "capped"
+  | "overflow"
+  | "oversize"
+  | "stale thinking"
+  | "roles"
+  | "failed";
+
+/** The entry of the model's last reply, even if Pi has hidden it. */
+export const lastReply = ({ context }: Snapshot): SessionEntry | undefined =>
+  context.findLast(({ sourceEntry }) => replyIn(sourceEntry))?.sourceEntry;
+
+export const of = (
+  snapshot: Snapshot,
+  size: ContextSize,
+  budget: Budget,
+  isOverflow: (reply: AssistantMessage) => boolean,
+): ReplyOutcome => {
+  const entry = lastReply(snapshot);
+  const reply = entry && replyIn(entry);
+  if (!reply) return "working";
+  if (reply.stopReason === "aborted") return "failed";
+  if (reply.stopReason === "error") {
+    if (!wrote(snapshot.model, reply) || isAboutAllowance(reply.errorMessage ?? "")) return "failed";
+    if (reply.errorMessage?.includes("block is bound to a different conversation")) return "stale thinking";
+    if (/roles must alternate/i.test(reply.errorMessage ?? "")) return "roles";
+    return isOverflow(reply) ? "overflow" : speaksOfSize(reply.errorMessage ?? "") ? "oversize" : "failed";
+  }
+  if (callsOf(reply).length > 0) return "working";
+  if (reply.stopReason !== "length") return "finished";
+  const output = reply.usage?.output || estimate(textOf(reply));
+  return size.worst > budget.ceiling && output < budget.reply / 2 ? "overflow" : "capped";
+};

@@ -1,0 +1,107 @@
+/** The whole branch as the model was allowed to see it. Checkpoints, summaries and recall read nothing else. */
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { ContextEditEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { isSent, textOf } from "./Messages.ts";
+import { MessageType } from "../Names.ts";
+import { rescueIn } from "./Stored.ts";
+
+export interface Line {
+  readonly id: string;
+  readonly message: AgentMessage;
+}
+
+/** Edits by others, in order. A rescue's own edits only save room, so what they cut stays readable. */
+export const foreignEdits = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<ContextEditEntry> => {
+  const edits: Array<ContextEditEntry> = [];
+  for (const entry of branch) {
+    if (entry.type === "context_edit") edits.push(entry);
+    else edits.length = Math.max(0, edits.length - (rescueIn(entry)?.edited.length ?? 0));
+  }
+  return edits;
+};
+
+const messageIn = (entry: SessionEntry): AgentMessage | undefined => {
+  const timestamp = Date.parse(entry.timestamp);
+  switch (entry.type) {
+    case "message":
+      return entry.message;
+    case "custom_message":
+      return {
+        role: "custom",
+        customType: entry.customType,
+        content: entry.content,
+        display: entry.display,
+        timestamp,
+      };
+    case "branch_summary":
+      return { role: "branchSummary", summary: entry.summary, fromId: entry.fromId, timestamp };
+    default:
+      return undefined;
+  }
+};
+
+/** An edit replaces only the content, but the errors of nested calls repeat it. */
+const edited = (message: AgentMessage, content: unknown): AgentMessage => {
+  const nested = message.role === "toolResult" ? message.nestedCalls : undefined;
+  const nestedCalls = nested && { ...nested, calls: nested.calls.filter(({ status }) => status === "ok") };
+  return { ...message, content, ...(nestedCalls && { nestedCalls }) } as AgentMessage;
+};
+
+/** Leaves out system messages, failed replies, `!!` commands, and whatever another extension edited away. */
+export const visible = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> => {
+  const edits = new Map(foreignEdits(branch).map((edit) => [edit.targetId, edit.replacement]));
+  return branch.flatMap((entry) => {
+    const message = messageIn(entry);
+    const replacement = edits.get(entry.id);
+    if (!message || message.role === "system" || !isSent(message) || replacement === null) return [];
+    return [{ id: entry.id, message: replacement ? edited(message, replacement.content) : message }];
+  });
+};
+
+/** Splits `lines` before the entry `id`, which need not be one of them. */
+export const splitAt = (
+  branch: ReadonlyArray<SessionEntry>,
+  lines: ReadonlyArray<Line>,
+  id: string | undefined,
+): readonly [before: ReadonlyArray<Line>, from: ReadonlyArray<Line>] => {
+  const earlier = new Set(
+    branch
+      .slice(
+        0,
+        Math.max(
+          0,
+          branch.findIndex((entry) => entry.id === id),
+        ),
+      )
+      .map((entry) => entry.id),
+  );
+  const at = lines.findLastIndex((line) => earlier.has(line.id)) + 1;
+  return [lines.slice(0, at), lines.slice(at)];
+};
+
+/** Pins and continuations are bookkeeping. In a narrative, a pin would outlive its removal. */
+export const isBookkeeping = ({ message }: Line): boolean =>
+  message.role === "custom" &&
+  (message.customType === MessageType.pin || message.customType === MessageType.continuation);
+
+export interface Said {
+  readonly id: string;
+  readonly text: string;
+  /** The file of the skill that the message invoked. */
+  readonly skill?: string;
+}
+
+/** What the user typed. Pi stores `/skill:name words` with the skill's whole text in front, which is not theirs. */
+export const said = ({ id, message }: Line): Said | undefined => {
+  const text = message.role === "user" ? textOf(message) : "";
+  if (text.trim() === "") return undefined;
+  const [, name, skill] = /^<skill name="([^"]+)" location="([^"]+)">\n/.exec(text) ?? [];
+  const end = text.search(/\n<\/skill>(?:\n\n|$)/);
+  if (skill === undefined || end < 0) return { id, text };
+  return { id, skill, text: `/skill:${name} ${text.slice(end + "\n</skill>".length).trimStart()}`.trimEnd() };
+};
+
+export const latestRequest = (lines: ReadonlyArray<Line>): Said | undefined => {
+  const line = lines.findLast((candidate) => said(candidate) !== undefined);
+  return line && said(line);
+};

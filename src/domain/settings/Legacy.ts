@@ -1,0 +1,118 @@
+/** The settings files of the four replaced extensions, translated into this one's settings. */
+import * as Record from "effect/Record";
+import * as Result from "effect/Result";
+import * as Schema from "effect/Schema";
+import * as Struct from "effect/Struct";
+import * as Config from "./Config.ts";
+import type { LegacyName } from "../Names.ts";
+import { decode, type Decoded } from "./SettingsText.ts";
+
+export interface Translation {
+  readonly file: Config.File;
+  /** A threshold that the file holds but has switched off. */
+  readonly dormant?: Config.Threshold;
+}
+
+const { enabled, compactAt, resumeMessage, maxConsecutive, maxRetainedTokens } = Config.Overrides.fields;
+
+const Percent = Schema.optionalKey(
+  Schema.Union([
+    Schema.Finite.check(Schema.isBetween({ minimum: 1, maximum: 100 })),
+    Schema.String.check(Schema.isPattern(/^(?:100|[1-9]\d?(?:\.\d+)?)%$/)),
+  ]).annotate({ expected: "a percentage from 1 to 100" }),
+);
+const percent = (value: number | string): string => `${Number.parseFloat(String(value))}%`;
+
+const Ignored = Schema.optionalKey(Schema.Unknown);
+const Timing = Schema.Union([Schema.Literal(false), Schema.Struct({ compactAt, prepareAt: Ignored })]).annotate({
+  expected: '{ "compactAt": … } or false',
+});
+
+const SafeCompact = Schema.Struct(
+  Struct.pick(Config.Overrides.fields, [
+    "maxTurns",
+    "maxRuntimeMs",
+    "graceTimeMs",
+    "keepRecentMessages",
+    "maxRetainedTokens",
+    "maxVerbatimUserChars",
+  ]),
+);
+const LoopCompact = Schema.Struct({ version: Ignored, enabled, threshold: Percent, resume: enabled });
+const ContextRoll = Schema.Struct({
+  enabled,
+  thresholdTokens: maxRetainedTokens,
+  thresholdPercent: Percent,
+  resumeMessage,
+  maxConsecutive,
+});
+const CompactAssistant = Schema.Struct({
+  enabled,
+  default: Schema.optionalKey(Timing),
+  models: Schema.optionalKey(Schema.Record(Schema.String, Timing)),
+});
+
+type Reader = (text: string) => Result.Result<Decoded<Translation>, string>;
+
+const reader =
+  <S extends Schema.Top>(schema: S, translate: (value: S["Type"]) => Translation | string): Reader =>
+  (text) =>
+    Result.flatMap(decode(schema, text), ({ value, warnings }) => {
+      const translated = translate(value);
+      return typeof translated === "string" ? Result.fail(translated) : Result.succeed({ value: translated, warnings });
+    });
+
+const timing = (value: typeof Timing.Type = {}): Config.Overrides => ({
+  compactAt: value === false ? false : (value.compactAt ?? "80%"),
+});
+
+/** In rising order of precedence. */
+export const readers: Readonly<globalThis.Record<LegacyName, Reader>> = {
+  "pi-safe-compact": reader(SafeCompact, (file) => ({ file })),
+
+  "pi-loop-compact": reader(LoopCompact, (old) => ({
+    file: {
+      compactAt: old.enabled === false ? false : percent(old.threshold ?? 85),
+      ...(old.resume === false && { resume: "never" }),
+    },
+  })),
+
+  "pi-context-roll": reader(ContextRoll, ({ enabled: on, thresholdTokens, thresholdPercent, ...same }) => {
+    if (thresholdTokens !== undefined && thresholdPercent !== undefined) {
+      return 'expected only one of "thresholdTokens" and "thresholdPercent"';
+    }
+    const threshold = thresholdPercent === undefined ? (thresholdTokens ?? false) : percent(thresholdPercent);
+    if (!Schema.is(Config.Threshold)(threshold))
+      return `"thresholdTokens": expected 1000 or more, got ${String(threshold)}`;
+    return on === false
+      ? { file: { ...same, compactAt: false }, dormant: threshold }
+      : { file: { ...same, compactAt: threshold } };
+  }),
+
+  "pi-compact-assistant": reader(CompactAssistant, (old) => ({
+    file:
+      old.enabled === false
+        ? { compactAt: false }
+        : {
+            mode: "model-led",
+            ...timing(old.default),
+            ...(old.models && { models: Record.map(old.models, (own) => timing(own)) }),
+          },
+  })),
+};
+
+export interface Merged {
+  readonly file: Config.File;
+  /** The path that each top-level key came from. */
+  readonly sources: Readonly<globalThis.Record<string, string>>;
+}
+
+/** Later files win, except that one which is switched off does not switch off another's threshold. */
+export const merge = (found: ReadonlyArray<readonly [path: string, file: Config.File]>): Merged => {
+  const settings = found.flatMap(([path, file]) => Object.entries(file).map(([key, value]) => ({ path, key, value })));
+  const ordered = settings.toSorted((a, b) => Number(b.value === false) - Number(a.value === false));
+  return {
+    file: Object.fromEntries(ordered.map(({ key, value }) => [key, value])),
+    sources: Object.fromEntries(ordered.map(({ key, path }) => [key, path])),
+  };
+};

@@ -1,0 +1,65 @@
+/** A receipt as lines of text. */
+import * as Format from "./Format.ts";
+import type { Breakdown, Receipt } from "../session/Stored.ts";
+
+export type Tone = "accent" | "success" | "warning" | "muted" | "dim" | "text";
+export type Paint = (tone: Tone, text: string) => string;
+
+export const plain: Paint = (_, text) => text;
+
+const BAR = 28;
+const PARTS: ReadonlyArray<readonly [keyof Breakdown, string]> = [
+  ["system", "system"],
+  ["checkpoint", "checkpoint"],
+  ["user", "user"],
+  ["assistant", "assistant"],
+  ["tools", "tool output"],
+];
+
+export const total = (breakdown: Breakdown): number => PARTS.reduce((tokens, [part]) => tokens + breakdown[part], 0);
+
+export const headline = (receipt: Receipt, paint: Paint): string =>
+  [
+    `${paint("accent", "Compacted")} ${paint("text", `${Format.tokens(total(receipt.before))} → ${Format.tokens(total(receipt.after))}`)}`,
+    paint("muted", `waited ${Format.seconds(receipt.waitedMs)}`),
+    paint("muted", Format.dollars(receipt.cost)),
+    paint(receipt.warnings.length > 0 ? "warning" : "success", receipt.rung),
+  ].join(paint("dim", " · "));
+
+/** One row a part: the solid bar is what remains, and the light one what was freed. */
+const chart = ({ before, after }: Receipt, paint: Paint): ReadonlyArray<string> => {
+  const largest = Math.max(1, ...PARTS.flatMap(([part]) => [before[part], after[part]]));
+  const cells = (tokens: number): number => Math.ceil((tokens / largest) * BAR);
+  const row = (label: string, was: string, now: string): string =>
+    `${label.padEnd(11)} ${was.padStart(6)} ${now.padStart(6)}  `;
+  return [
+    paint("dim", `${row("", "before", "after")}█ after  ░ freed`),
+    ...PARTS.map(
+      ([part, label]) =>
+        paint("muted", row(label, Format.tokens(before[part]), Format.tokens(after[part]))) +
+        paint("accent", "█".repeat(cells(after[part]))) +
+        paint("dim", "░".repeat(Math.max(0, cells(before[part]) - cells(after[part])))),
+    ),
+  ];
+};
+
+export const warnings = (receipt: Receipt, paint: Paint): ReadonlyArray<string> =>
+  receipt.warnings.map((warning) => paint("warning", Format.brief(warning, 400)));
+
+export const details = (receipt: Receipt, paint: Paint): ReadonlyArray<string> => {
+  const { kept, omitted, back, requests, cachedTokens, elapsedMs } = receipt;
+  const fact = (label: string, text: string): ReadonlyArray<string> =>
+    text ? [`${paint("muted", `${label}:`)} ${paint("text", Format.brief(text, 400))}`] : [];
+  return [
+    ...chart(receipt, paint),
+    ...fact("Verbatim", kept.join(", ")),
+    ...fact("Left to recall", omitted.join(", ")),
+    ...fact(
+      "Work",
+      requests > 0
+        ? `${Format.counted(requests, "request")} in ${Format.seconds(elapsedMs)}, ${Format.tokens(cachedTokens)} tokens from cache`
+        : "",
+    ),
+    ...fact("Go back", back ? `/tree, then "${back.label}" (${back.id})` : ""),
+  ];
+};

@@ -1,0 +1,40 @@
+import { join, resolve } from "node:path";
+import * as Layer from "effect/Layer";
+import type * as Config from "../domain/settings/Config.ts";
+import { SETTINGS_FILE } from "../domain/Names.ts";
+import type { Settings } from "../services/Settings.ts";
+import { Subagent } from "../services/Subagent.ts";
+import type { AllServices } from "./live.ts";
+import { MemoryLive } from "../layers/MemoryLive.ts";
+import { SettingsLive } from "../layers/SettingsLive.ts";
+import { SubagentLive } from "./SubagentLive.ts";
+import { memoryFileSystem } from "../layers/testing/memoryFileSystem.ts";
+import { memorySession } from "../layers/testing/memorySession.ts";
+import { recordingReporter } from "../layers/testing/recordingReporter.ts";
+import { scriptedModel } from "../layers/testing/scriptedModel.ts";
+
+/** Settings that are checked and saved as the real ones are, in a file that exists only in memory. */
+export const memorySettings = (file: Config.File = {}): Layer.Layer<Settings> => {
+  const agentDir = resolve("/agent");
+  return Layer.provide(
+    SettingsLive(agentDir),
+    memoryFileSystem({ [join(agentDir, SETTINGS_FILE)]: JSON.stringify(file) }).layer,
+  );
+};
+
+/** A sub-agent that is one function, and makes no request unless that does. */
+export const scriptedSubagent = (run: Subagent["Service"]["run"]): Layer.Layer<Subagent> =>
+  Layer.succeed(Subagent, { run });
+
+/** Every service, with nothing outside the process behind it. Each of `layers` replaces the service that it provides. */
+export const testLayer = (...layers: ReadonlyArray<Layer.Layer<never>>): Layer.Layer<AllServices> =>
+  Layer.mergeAll(
+    memorySession().layer,
+    scriptedModel().layer,
+    memoryFileSystem().layer,
+    recordingReporter().layer,
+    memorySettings(),
+    SubagentLive,
+    MemoryLive,
+    ...layers,
+  );

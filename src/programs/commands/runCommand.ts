@@ -1,0 +1,139 @@
+/** `/compaction`, and the commands of the replaced extensions. */
+import * as Effect from "effect/Effect";
+import * as Command from "../../domain/settings/Command.ts";
+import * as Config from "../../domain/settings/Config.ts";
+import * as Format from "../../domain/views/Format.ts";
+import { keyOf } from "../../domain/session/Models.ts";
+import * as ReceiptView from "../../domain/views/ReceiptView.ts";
+import * as StatusView from "../../domain/views/StatusView.ts";
+import { detailsIn, receiptIn } from "../../domain/session/Stored.ts";
+import { Memory } from "../../services/Memory.ts";
+import { type NoModel, PiSession } from "../../services/PiSession.ts";
+import { Reporter } from "../../services/Reporter.ts";
+import { Settings, type SettingsError } from "../../services/Settings.ts";
+import { CommandRefused } from "./CommandRefused.ts";
+import type { Services } from "../compaction/job.ts";
+import { sync } from "../hooks/lifecycle.ts";
+import { measureContext, observe, type Situation } from "../compaction/observe.ts";
+import { pin, unpin } from "./pins.ts";
+import { loadSettings } from "../hooks/loadSettings.ts";
+
+type Answer = Effect.fn.Return<string | undefined, CommandRefused | SettingsError | NoModel, Services>;
+
+const status = Effect.fnUntraced(function* (): Answer {
+  const { file, sources, error } = yield* (yield* Settings).current;
+  const situation = yield* sync();
+  const { model, branch } = situation.snapshot;
+  return StatusView.render({
+    measured: situation,
+    modelKey: keyOf(model),
+    declaredWindow: model.contextWindow,
+    branch: branch(),
+    file,
+    sources,
+    error,
+  });
+});
+
+const last = Effect.fnUntraced(function* (): Answer {
+  const { snapshot } = yield* measureContext();
+  const receipt = snapshot
+    .branch()
+    .flatMap((entry) => receiptIn(entry) ?? detailsIn(entry)?.receipt ?? [])
+    .at(-1);
+  if (!receipt) return "There is no compaction with a receipt on this branch yet.";
+  const { headline, warnings, details, plain } = ReceiptView;
+  return [headline(receipt, plain), ...warnings(receipt, plain), ...details(receipt, plain)].join("\n");
+});
+
+const now = Effect.fnUntraced(function* (): Answer {
+  const session = yield* PiSession;
+  const memory = yield* Memory;
+  const { running, asked, delegation } = yield* memory.get;
+  if (asked || delegation) return "A compaction is already running.";
+  const { config, plan, piCanCut } = yield* observe(yield* measureContext(), { moment: "manual" });
+  // Pi does not ask extensions when its own rule finds nothing to cut, as on a small window.
+  if (!running && (piCanCut || !plan || !config.enabled)) {
+    yield* session.compact(undefined).pipe(
+      Effect.catch(({ cancelled, message }) =>
+        cancelled ? Effect.void : Reporter.use((reporter) => reporter.echo(`Not compacted: ${message}`)),
+      ),
+      Effect.forkIn(memory.scope),
+    );
+    return undefined;
+  }
+  if (!config.enabled)
+    return yield* new CommandRefused({ message: "Compaction is off. Use /compaction on, or Pi's /compact." });
+  yield* memory.update({ requested: true });
+  return running
+    ? "Compacting after this turn. The task goes on."
+    : "Compacting after the next turn: Pi cannot compact so short a session while idle.";
+});
+
+/** Saves under the current model's entry if that sets the key, since the change would otherwise have no effect. */
+const set = Effect.fnUntraced(function* <K extends keyof Config.Overrides>(
+  key: K,
+  value: Config.Overrides[K],
+): Effect.fn.Return<Situation, SettingsError | NoModel, Services> {
+  const settings = yield* Settings;
+  const { file } = yield* settings.current;
+  const model = keyOf((yield* measureContext()).snapshot.model);
+  const entry = key in Config.overridesFor(file, model) ? Config.entryFor(file, model) : undefined;
+  if (entry === undefined) yield* settings.save([key], value);
+  else if (file.models?.[entry] === false) yield* settings.save(["models", entry], { [key]: value });
+  else yield* settings.save(["models", entry, key], value);
+  return yield* sync();
+});
+
+const offHint = ({ config }: Situation): string =>
+  config.enabled ? "" : " Compaction is off: /compaction on starts it.";
+
+const perform = Effect.fnUntraced(function* (command: Command.Command): Answer {
+  switch (command._tag) {
+    case "status":
+      return yield* status();
+    case "last":
+      return yield* last();
+    case "now":
+      return yield* now();
+    case "pin":
+      return yield* pin(command.text);
+    case "unpin":
+      return yield* unpin(command.position);
+    case "off":
+      yield* set("enabled", false);
+      return "Compaction is off: Pi's own applies.";
+    case "on": {
+      const { dormant } = yield* (yield* Settings).current;
+      const { config } = yield* set("enabled", true);
+      if (dormant && config.compactAt === false) yield* set("compactAt", dormant);
+      return "Compaction is on.";
+    }
+    case "at": {
+      const situation = yield* set("compactAt", command.value);
+      const { threshold, hard } = situation.budget;
+      if (command.value === false) return `Pi now chooses when to compact.${offHint(situation)}`;
+      return `Compacting at ${command.value}: ${Format.tokens(threshold)} tokens on this model${threshold === hard ? ", its hard limit" : ""}.${offHint(situation)}`;
+    }
+    case "mode": {
+      const situation = yield* set("mode", command.value);
+      return `Mode: ${command.value}${situation.mode === command.value ? "" : ` (${situation.mode} for this model)`}.${offHint(situation)}`;
+    }
+  }
+});
+
+export const runCommand = Effect.fnUntraced(function* (
+  name: Command.CommandName,
+  args: string,
+): Effect.fn.Return<void, never, Services> {
+  const reporter = yield* Reporter;
+  yield* loadSettings;
+  yield* Effect.fromResult(Command.parse(name, args)).pipe(
+    Effect.mapError((message) => new CommandRefused({ message })),
+    Effect.flatMap(perform),
+    Effect.matchEffect({
+      onSuccess: (answer) => (answer ? reporter.notify(answer, "info") : Effect.void),
+      onFailure: ({ message }) => reporter.notify(message, "error"),
+    }),
+  );
+});

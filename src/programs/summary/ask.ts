@@ -1,0 +1,42 @@
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import type { Config } from "../../domain/settings/Config.ts";
+import * as Narrative from "../../domain/checkpoint/Narrative.ts";
+import { ModelClient, type ModelError, type ModelRequest } from "../../services/ModelClient.ts";
+import { Progress } from "../../services/Progress.ts";
+import { retrySchedule, withDeadlines } from "./schedules.ts";
+
+/** The model answered, but with nothing that may be saved. `message` completes "unusable, because …". */
+export class UnusableReply extends Data.TaggedError("UnusableReply")<{ readonly message: string }> {}
+
+/** One request under the configured timeouts and retry schedule. Every attempt is counted. */
+export const ask = Effect.fnUntraced(function* (
+  config: Config,
+  request: ModelRequest,
+): Effect.fn.Return<AssistantMessage, ModelError, ModelClient> {
+  const client = yield* ModelClient;
+  const progress = yield* Progress;
+  return yield* withDeadlines(config, (onOutput) => client.complete(request, onOutput)).pipe(
+    Effect.tap((reply) => progress.spent(reply.usage)),
+    Effect.tapError((error) => progress.spent(error.usage)),
+    Effect.retry(retrySchedule(config.retry)),
+  );
+});
+
+/** Asks for text, and accepts only a finished reply that passes `parse`. */
+export const askFor = <A>(
+  config: Config,
+  request: ModelRequest,
+  parse: (text: string) => Result.Result<A, string>,
+): Effect.Effect<A, ModelError | UnusableReply, ModelClient> =>
+  Effect.flatMap(ask(config, request), (reply) =>
+    Effect.fromResult(Result.flatMap(Narrative.finished(reply), parse)).pipe(
+      Effect.mapError((message) => new UnusableReply({ message })),
+    ),
+  );
+
+/** A failure in words for the user. */
+export const explain = (error: { readonly _tag: string; readonly message: string }): string =>
+  error._tag === "UnusableReply" ? `the reply was unusable: ${error.message}` : error.message;

@@ -1,0 +1,105 @@
+import * as Option from "effect/Option";
+import { expect, it } from "vitest";
+import { dice, text } from "../../../harness/content.ts";
+import { tokensOf } from "../../../src/domain/context/ContextSize.ts";
+import { callsOf } from "../../../src/domain/session/Messages.ts";
+import * as CutPoint from "../../../src/domain/context/CutPoint.ts";
+import { memorySession, testModel } from "../../../src/testing.ts";
+import { situationOf, withTurns } from "../../support/fixtures.ts";
+
+const planOf = (session, config) => {
+  const { size, budget, config: resolved } = situationOf(session, config);
+  const plan = Option.getOrUndefined(CutPoint.plan(size, budget, resolved.keepRecentMessages));
+  const at = size.items.findIndex(({ id }) => id === plan?.cut);
+  return { plan, at, budget, items: size.items, tail: size.items.slice(at) };
+};
+
+const SAMPLE = text("prose", 60_000);
+
+const randomSession = (seed) => {
+  const d = dice(seed);
+  const session = memorySession({ model: testModel({ contextWindow: d.pick([16_384, 64_000, 200_000, 1_000_000]) }) });
+  const some = () => SAMPLE.slice(0, d.chance(0.05) ? 60_000 : d.int(6000));
+  const note = () => session.apply([{ type: "custom_message", customType: "other", content: "note", display: false }]);
+  for (let n = d.int(60); n > 0; n--) {
+    const roll = d.int(20);
+    if (roll < 4) session.user(some());
+    else if (roll < 6) session.assistant({ text: some(), stopReason: d.pick(["stop", "stop", "error"]) });
+    else if (roll < 7) note();
+    else if (roll < 8) {
+      const { plan } = planOf(session);
+      if (plan) session.apply([{ type: "compaction", summary: "earlier", firstKeptEntryId: plan.cut }]);
+    } else {
+      const id = session.assistant({ calls: Array.from({ length: 1 + d.int(4) }, () => ["read", {}]) });
+      for (const call of callsOf(session.manager.getEntry(id).message)) {
+        if (d.chance(0.1)) note();
+        session.manager.appendMessage({
+          role: "toolResult",
+          toolCallId: call.id,
+          toolName: "read",
+          content: [{ type: "text", text: some() }],
+          isError: false,
+          timestamp: 0,
+        });
+      }
+    }
+  }
+  return session;
+};
+
+it("never orphans a result, resurrects history or passes the budget, for any session", () => {
+  let planned = 0;
+  for (let seed = 0; seed < 300; seed++) {
+    const { plan, at, tail, items, budget } = planOf(randomSession(seed));
+    if (!plan) continue;
+    planned++;
+    const called = new Set(tail.flatMap(({ message }) => callsOf(message).map(({ id }) => id)));
+    expect(at, `seed ${seed}: the cut is in context, after its first message`).toBeGreaterThan(0);
+    expect(
+      tail.filter(({ message }) => message.role === "toolResult" && !called.has(message.toolCallId)),
+      `seed ${seed}`,
+    ).toEqual([]);
+    const unavoidable = tokensOf(items.slice(CutPoint.unanswered(items)));
+    expect(tokensOf(tail), `seed ${seed}`).toBeLessThanOrEqual(Math.max(budget.maxRetained, unavoidable));
+  }
+  expect(planned).toBeGreaterThan(250);
+});
+
+const longTurn = () => {
+  const session = withTurns(memorySession({ model: testModel({ contextWindow: 200_000 }) }), 20);
+  const start = session.user("Port it.");
+  for (let n = 0; n < 40; n++) session.tool("read", { path: `${n}` }, text("prose", 4000, n));
+  return { session, start };
+};
+
+it("keeps the latest user turn whole when it fits, and splits it when it does not", () => {
+  const { session, start } = longTurn();
+  expect(planOf(session).plan.cut).toBe(start);
+  const { tail } = planOf(session, { maxRetainedTokens: 22_000 });
+  expect(tail.map(({ id }) => id)).not.toContain(start);
+  expect(tokensOf(tail)).toBeGreaterThanOrEqual(20_000);
+});
+
+it("extends the tail to keepRecentMessages", () => {
+  expect(planOf(longTurn().session, { keepRecentMessages: 100 }).tail.length).toBeGreaterThanOrEqual(100);
+});
+
+it("does not extend the tail across the previous compaction", () => {
+  const { session, start } = longTurn();
+  session.apply([{ type: "compaction", summary: "earlier", firstKeptEntryId: start }]);
+  for (let n = 0; n < 32; n++) session.tool("read", { path: `${n}` }, text("prose", 4000, n));
+  expect(planOf(session, { keepRecentMessages: 70 }).tail.some(({ carried }) => carried)).toBe(false);
+});
+
+it("can cut past a large ! command, which Pi cannot edit", () => {
+  const session = withTurns(memorySession({ model: testModel({ contextWindow: 32_768 }) }), 2);
+  session.manager.appendMessage({
+    role: "bashExecution",
+    command: "find .",
+    output: text("log", 50_000),
+    exitCode: 0,
+    timestamp: 0,
+  });
+  const prompt = session.user("And now?");
+  expect(planOf(session).plan.cut).toBe(prompt);
+});

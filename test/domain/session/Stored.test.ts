@@ -1,0 +1,36 @@
+// The fixture was written by the first release, and must never be regenerated.
+import { readFileSync } from "node:fs";
+import { parseSessionEntries, SessionManager } from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import { expect, it } from "vitest";
+import { textOf } from "../../../src/domain/session/Messages.ts";
+import * as Pins from "../../../src/domain/session/Pins.ts";
+import * as Stored from "../../../src/domain/session/Stored.ts";
+import { prepare, recall } from "../../../src/index.ts";
+import { memorySession, usableSummary } from "../../../src/testing.ts";
+import { world } from "../../support/fixtures.ts";
+
+const entries = parseSessionEntries(readFileSync(new URL("../../fixtures/format-1.jsonl", import.meta.url), "utf8"));
+const session = memorySession({ manager: SessionManager.inMemory("/", undefined, entries) });
+const run = (program) => Effect.runSync(world({ session }).provide(program));
+
+it("reads every kind of entry in format 1", () => {
+  const readers = [
+    Stored.detailsIn,
+    Stored.receiptIn,
+    Stored.setbackIn,
+    Stored.rescueIn,
+    Stored.instructionIn,
+    Stored.pinIn,
+  ];
+  expect(readers.map((read) => entries.filter(read).length)).toEqual([2, 2, 1, 1, 1, 1]);
+});
+
+it("goes on from a session in format 1", () => {
+  const task = Option.getOrThrow(run(prepare()));
+  expect(task.previous.text).toBe(usableSummary("verified"));
+  expect(task.span.map(({ message }) => textOf(message))).toContain("Read.");
+  expect(Pins.of(session.manager.getBranch())).toEqual(["Staging is read-only."]);
+  expect(run(recall({ query: "ORIGINAL" }))).toContain("head ORIGINAL tail");
+});
