@@ -142,7 +142,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
     dormancy = undefined;
     await (await loading)?.afterRun(aborted);
   });
-  pi.on("session_before_compact", async (event, ctx) => (await load(ctx)).whenAsked(event));
+  pi.on("session_before_compact", async (event, ctx) => (await load(ctx)).beforeCompact(event));
   pi.on("session_compact", async (_, ctx) => (await load(ctx)).afterCompaction(true));
   pi.on("session_compact_failed", async (_, ctx) => (await load(ctx)).afterCompaction(false));
   pi.on("session_tree", async (_, ctx) => (await load(ctx)).afterNavigation());

@@ -1,6 +1,7 @@
 export { type ExtensionOptions, makeExtension } from "./extension.ts";
 
 export type { Config, File as SettingsFile } from "./domain/settings/Config.ts";
+export type { ChainResult, Urgency } from "./domain/policy/Fallback.ts";
 export type { Narrative } from "./domain/checkpoint/Narrative.ts";
 export type { Details, Receipt } from "./domain/session/Stored.ts";
 export type { Summary, Task, Written } from "./domain/checkpoint/Summary.ts";
@@ -15,6 +16,11 @@ export {
   ModelUnavailable,
 } from "./services/ModelClient.ts";
 export { NoModel, PiCompactionFailed, PiSession } from "./services/PiSession.ts";
+export type { AllServices } from "./services/AllServices.ts";
+export { CompactionJob, type JobState } from "./services/CompactionJob.ts";
+export { History } from "./services/History.ts";
+export { ModelLimits } from "./services/ModelLimits.ts";
+export { RunState } from "./services/RunState.ts";
 export { Progress } from "./services/Progress.ts";
 export { type CompactionEvent, Reporter } from "./services/Reporter.ts";
 export { Settings, SettingsError } from "./services/Settings.ts";
@@ -24,12 +30,23 @@ export { UnusableReply } from "./programs/summary/ask.ts";
 export { onePass } from "./programs/summary/onePass.ts";
 export { prepare } from "./programs/compaction/prepare.ts";
 export { recall } from "./programs/tools/recall.ts";
-export { afterTurn, beforeSettling, whenAsked } from "./programs/hooks/rollover.ts";
+export { afterTurn } from "./programs/hooks/afterTurn.ts";
+export { beforeSettling } from "./programs/hooks/beforeSettling.ts";
+export {
+  beforeCompact,
+  /** @deprecated Use `beforeCompact`. */
+  beforeCompact as whenAsked,
+} from "./programs/hooks/beforeCompact.ts";
 export { overflowSchedule, retrySchedule } from "./programs/summary/schedules.ts";
-export { summarize, SummaryFailed } from "./programs/summary/summarize.ts";
+export { type ChainServices, fallbackChain, summarize, SummaryFailed } from "./programs/compaction/fallbackChain.ts";
+export { agentLoop, type AgentTask } from "./programs/verifier/agentLoop.ts";
+export { confirmCommit } from "./programs/compaction/pendingCommit.ts";
 export { verify } from "./programs/verifier/verify.ts";
 
-export { type AllServices, live, type Replacement } from "./host/live.ts";
+export { CompactionJobLive } from "./layers/CompactionJobLive.ts";
+export { ModelLimitsLive } from "./layers/ModelLimitsLive.ts";
+export { RunStateLive } from "./layers/RunStateLive.ts";
+export { live, type Replacement } from "./host/live.ts";
 export { ModelClientLive } from "./layers/ModelClientLive.ts";
 export { PiSessionLive } from "./layers/PiSessionLive.ts";
 export { ReporterLive } from "./layers/ReporterLive.ts";

@@ -10,3 +10,8 @@ export {
   usableSummary,
 } from "./layers/testing/scriptedModel.ts";
 export { memorySettings, scriptedSubagent, testLayer } from "./host/testLayer.ts";
+
+export { CompactionJobLive as memoryJob } from "./layers/CompactionJobLive.ts";
+export { memoryLimits } from "./layers/ModelLimitsLive.ts";
+export { memoryRunState } from "./layers/RunStateLive.ts";
+export { filteredHistory } from "./layers/testing/filteredHistory.ts";

@@ -17,22 +17,33 @@ import * as Layer from "effect/Layer";
 import * as Logger from "effect/Logger";
 import * as ManagedRuntime from "effect/ManagedRuntime";
 import * as Schema from "effect/Schema";
-import type { CommandName } from "../domain/settings/Command.ts";
-import { ACCEPTED } from "../domain/policy/Attempts.ts";
-import { brief } from "../domain/views/Format.ts";
-import { userMessage } from "../domain/session/Messages.ts";
 import { NAME } from "../domain/Names.ts";
-import { type AllServices, live, type Replacement } from "./live.ts";
+import { ACCEPTED } from "../domain/policy/Attempts.ts";
+import { userMessage } from "../domain/session/Messages.ts";
+import type { CommandName } from "../domain/settings/Command.ts";
+import { brief } from "../domain/views/Format.ts";
 import { notify } from "../layers/notify.ts";
 import { runCommand } from "../programs/commands/runCommand.ts";
-import * as Lifecycle from "../programs/hooks/lifecycle.ts";
-import { type Recall, recall } from "../programs/tools/recall.ts";
-import { beforeRequest, fitPayload, needsBoundary } from "../programs/hooks/request.ts";
-import { afterTurn, beforeSettling, type Boundary, whenAsked } from "../programs/hooks/rollover.ts";
+import { stopWork } from "../programs/compaction/abandon.ts";
+import { afterCompaction } from "../programs/hooks/afterCompaction.ts";
+import { needsBoundary } from "../programs/hooks/afterMessage.ts";
+import { afterNavigation } from "../programs/hooks/afterNavigation.ts";
+import { afterRun } from "../programs/hooks/afterRun.ts";
+import { afterTurn, type Boundary } from "../programs/hooks/afterTurn.ts";
+import { beforeCompact } from "../programs/hooks/beforeCompact.ts";
+import { fitPayload } from "../programs/hooks/beforeProviderRequest.ts";
+import { beforeRequest } from "../programs/hooks/beforeRequest.ts";
+import { beforeRun } from "../programs/hooks/beforeRun.ts";
+import { beforeSettling } from "../programs/hooks/beforeSettling.ts";
+import { refresh } from "../programs/hooks/modelSelect.ts";
+import { shutDown } from "../programs/hooks/shutDown.ts";
 import { callCompact } from "../programs/tools/compact.ts";
-import { Memory, type State } from "../services/Memory.ts";
+import { type Recall, recall } from "../programs/tools/recall.ts";
+import type { AllServices } from "../services/AllServices.ts";
 import type { NoModel } from "../services/PiSession.ts";
+import { RunState } from "../services/RunState.ts";
 import type { ToolFailed } from "../services/Subagent.ts";
+import { live, type Replacement } from "./live.ts";
 
 /** Where other extensions say why they cancelled a compaction. */
 const CANCELLED_CHANNEL = "compaction:cancelled";
@@ -48,7 +59,7 @@ export interface Runtime {
   readonly fitPayload: (payload: unknown) => Result<unknown>;
   /** Listens at the coming boundaries only if they could have anything to do. */
   readonly afterMessage: (event: MessageEndEvent) => Result<void>;
-  readonly whenAsked: (event: SessionBeforeCompactEvent) => Result<SessionBeforeCompactResult>;
+  readonly beforeCompact: (event: SessionBeforeCompactEvent) => Result<SessionBeforeCompactResult>;
   readonly afterCompaction: (isSaved: boolean) => Result<void>;
   readonly afterRun: (aborted: boolean) => Result<void>;
   readonly afterNavigation: () => Result<void>;
@@ -60,9 +71,6 @@ export interface Runtime {
 }
 
 const boundary = ({ entries, context }: BoundaryState): Boundary => ({ entries, pending: context.pendingMessages });
-
-const remember = (change: (state: State) => Partial<State>): Effect.Effect<unknown, never, Memory> =>
-  Memory.use((memory) => memory.update(change));
 
 const toolResult = (text: string, extra: Partial<AgentToolResult<unknown>>): AgentToolResult<unknown> => ({
   content: [{ type: "text", text }],
@@ -119,34 +127,38 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
   const stopHearing = pi.events.on(CANCELLED_CHANNEL, (data) => {
     if (isCancellation(data))
       void run(
-        remember(() => ({ cancellation: `${data.source ?? "Another extension"} cancelled it. ${data.reason}` })),
+        RunState.use((state) =>
+          state.cancelled("extension", `${data.source ?? "Another extension"} cancelled it. ${data.reason}`),
+        ),
       );
   });
 
   return {
-    refresh: () => run(Lifecycle.refresh),
-    input: () => run(remember(({ inputs }) => ({ inputs: inputs + 1 }))),
-    beforeRun: (event) =>
-      run(Lifecycle.beforeRun(event.messageType === "custom" ? event.message : userMessage(event.prompt))),
+    refresh: () => run(refresh),
+    input: () => run(RunState.use((state) => state.prompted)),
+    beforeRun: (event) => run(beforeRun(event.messageType === "custom" ? event.message : userMessage(event.prompt))),
     beforeRequest: (event) =>
       run(Effect.map(beforeRequest(event.messages), (messages) => messages && { messages: [...messages] })),
     fitPayload: (payload) => run(fitPayload(payload)),
     afterMessage: ({ message }) => run(Effect.map(needsBoundary(message), listen)),
-    whenAsked: async ({ reason, customInstructions, signal }) => {
+    beforeCompact: async ({ reason, customInstructions, signal }) => {
       listen(true);
-      await run(remember(() => ({ askSignal: signal })));
-      const result = await run(whenAsked({ reason, instructions: customInstructions }), signal);
+      signal.addEventListener(
+        "abort",
+        () => void run(RunState.use((state) => state.cancelled("user", "the user cancelled it"))),
+      );
+      const result = await run(beforeCompact({ reason, instructions: customInstructions }), signal);
       return signal.aborted ? { cancel: true } : result;
     },
-    afterCompaction: (isSaved) => run(Lifecycle.afterCompaction(isSaved, ctx.mode === "tui")),
-    afterRun: (aborted) => run(Lifecycle.afterRun(aborted)),
-    afterNavigation: () => run(Lifecycle.afterNavigation),
-    stopWork: () => run(Lifecycle.stopWork),
+    afterCompaction: (isSaved) => run(afterCompaction(isSaved, ctx.mode === "tui")),
+    afterRun: (aborted) => run(afterRun(aborted)),
+    afterNavigation: () => run(afterNavigation),
+    stopWork: () => run(stopWork),
     command: (name, args) => run(runCommand(name, args)),
     recall: (args, signal) => runTool(recall(args), {}, signal),
     compact: (message) => runTool(callCompact(message), { details: ACCEPTED, terminate: true }),
     dispose: async () => {
-      await run(Lifecycle.shutDown);
+      await run(shutDown);
       isOpen = false;
       listen(false);
       stopHearing();

@@ -1,17 +1,19 @@
 import { join, resolve } from "node:path";
 import * as Layer from "effect/Layer";
-import type * as Config from "../domain/settings/Config.ts";
 import { SETTINGS_FILE } from "../domain/Names.ts";
-import type { Settings } from "../services/Settings.ts";
-import { Subagent } from "../services/Subagent.ts";
-import type { AllServices } from "./live.ts";
-import { MemoryLive } from "../layers/MemoryLive.ts";
+import type * as Config from "../domain/settings/Config.ts";
+import { CompactionJobLive } from "../layers/CompactionJobLive.ts";
+import { ModelLimitsLive } from "../layers/ModelLimitsLive.ts";
+import { RunStateLive } from "../layers/RunStateLive.ts";
 import { SettingsLive } from "../layers/SettingsLive.ts";
-import { SubagentLive } from "./SubagentLive.ts";
 import { memoryFileSystem } from "../layers/testing/memoryFileSystem.ts";
 import { memorySession } from "../layers/testing/memorySession.ts";
 import { recordingReporter } from "../layers/testing/recordingReporter.ts";
 import { scriptedModel } from "../layers/testing/scriptedModel.ts";
+import type { AllServices } from "../services/AllServices.ts";
+import type { Settings } from "../services/Settings.ts";
+import { Subagent } from "../services/Subagent.ts";
+import { SubagentLive } from "./SubagentLive.ts";
 
 /** Settings that are checked and saved as the real ones are, in a file that exists only in memory. */
 export const memorySettings = (file: Config.File = {}): Layer.Layer<Settings> => {
@@ -35,6 +37,8 @@ export const testLayer = (...layers: ReadonlyArray<Layer.Layer<never>>): Layer.L
     recordingReporter().layer,
     memorySettings(),
     SubagentLive,
-    MemoryLive,
+    CompactionJobLive,
+    ModelLimitsLive,
+    RunStateLive,
     ...layers,
   );

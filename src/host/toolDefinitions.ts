@@ -1,12 +1,12 @@
 /** The agent's two tools. Neither has a prompt snippet, so declaring one leaves the system prompt as it is. */
 import { Type } from "typebox";
 import { COMPACT_TOOL, RECALL_TOOL } from "../domain/Names.ts";
+import { COMPACT_DESCRIPTION, RECALL_DESCRIPTION } from "../domain/prompts/ToolDescriptions.ts";
 
 export const recallTool = {
   name: RECALL_TOOL,
   label: "Recall history",
-  description:
-    "Look up anything from earlier in this session that is no longer in your context, including the middle of long tool results. `query` returns ranked excerpts with entry ids. `id` returns one entry, page by page.",
+  description: RECALL_DESCRIPTION,
   parameters: Type.Object({
     query: Type.Optional(
       Type.String({ description: "Plain text, not a pattern: a path, a name, error text or a few words" }),
@@ -21,8 +21,7 @@ export const recallTool = {
 export const compactTool = {
   name: COMPACT_TOOL,
   label: "Compact",
-  description:
-    "Replace the older conversation with a summary, then continue the task from `message`. Record the state of the work first, and make this the only tool call in your response. It changes no files, processes or permissions.",
+  description: COMPACT_DESCRIPTION,
   parameters: Type.Object({
     message: Type.String({
       description: "Your note to yourself: the state file's absolute path and the exact next step, or the whole state",
@@ -34,7 +33,3 @@ export const compactTool = {
   exposure: "model-only" as const,
   defaultActive: false,
 };
-
-/** Another extension may have a tool of the same name. */
-export const isOwnTool = ({ description }: { readonly description: string }): boolean =>
-  description === recallTool.description || description === compactTool.description;

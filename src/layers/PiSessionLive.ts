@@ -14,12 +14,12 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import { NAME } from "../domain/Names.ts";
+import { isOwnTool } from "../domain/prompts/ToolDescriptions.ts";
 import { imagesOf, replyIn } from "../domain/session/Messages.ts";
 import { keyOf, type Model } from "../domain/session/Models.ts";
-import { NAME } from "../domain/Names.ts";
 import type { PiSettings, Snapshot } from "../domain/session/Snapshot.ts";
 import { NoModel, PiCompactionFailed, PiSession } from "../services/PiSession.ts";
-import { isOwnTool } from "../host/toolDefinitions.ts";
 import { project } from "./projection.ts";
 
 const piSettings = (pi: ExtensionAPI, model: Model): PiSettings => {

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, it } from "vitest";
-import { history } from "../../harness/content.ts";
+import { history, reading } from "../../harness/content.ts";
 import { connect, startPi } from "../../harness/rpc.ts";
 import { PI, ROOT, sandbox } from "../../harness/sandbox.ts";
 
@@ -26,6 +26,7 @@ beforeAll(async () => {
   );
   writeFileSync(join(project, "package.json"), '{ "type": "module" }');
   cpSync(join(ROOT, "examples"), project, { recursive: true });
+  cpSync(join(ROOT, "test/fixtures/released"), join(project, "released"), { recursive: true });
   await run("npm", ["install", "--prefer-offline", "--no-audit", tarball, `effect@${dependencies.effect}`, ...pinned], {
     cwd: project,
   });
@@ -46,16 +47,27 @@ it("is installed by pi install, and compacts", async () => {
   expect(box.compactions()[0].details.receipt.rung).toBe("verified");
 });
 
-it("runs the example test", async () => {
+it("runs the example test, and the first release's", async () => {
   const { stdout } = await run(join(project, "node_modules/.bin/vitest"), ["run", "--no-color"], {
     cwd: project,
     env: { PATH: process.env.PATH },
   });
-  expect(stdout).toMatch(/Tests +1 passed/);
+  expect(stdout).toMatch(/Tests +2 passed/);
 });
 
-it("runs the example extension inside Pi", async () => {
-  await using pi = await startPi({ extensions: [join(project, "logged-requests.ts")], session: history(50_000) });
+it("hands the example's tracer each step of a compaction, and nothing for a turn", async () => {
+  await using pi = await startPi({ extensions: [join(project, "traced.ts")], session: history(50_000), ...reading(3) });
+  const spans = () => readFileSync(join(pi.cwd, "compaction.trace"), "utf8").match(/^\w+/gm);
+  await pi.prompt("Read on.");
+  expect(spans().filter((name) => !["loadSettings", "beforeRun", "afterRun"].includes(name))).toEqual([]);
+  await pi.send("compact");
+  expect(spans().join(" ")).toMatch(
+    /onePass .*agentLoop verify summarize fallbackChain .*commit compact beforeCompact/,
+  );
+});
+
+it.each(["logged-requests.ts", "released/logged-requests.ts"])("runs %s inside Pi", async (example) => {
+  await using pi = await startPi({ extensions: [join(project, example)], session: history(50_000) });
   await pi.send("compact");
   expect(readFileSync(join(pi.cwd, "compaction.log"), "utf8")).toMatch(
     /^standalone: \d+ tokens\nverify: \d+ tokens\n$/,

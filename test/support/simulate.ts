@@ -1,19 +1,27 @@
 // Plays a scenario on test layers, through a small model of Pi's run loop.
 import { buildSessionProjection } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
-import * as FiberHandle from "effect/FiberHandle";
-import * as Option from "effect/Option";
+
 import { FINAL, text } from "../../harness/content.ts";
 import { JUNK } from "../../harness/scenario.ts";
 import { ACCEPTED } from "../../src/domain/policy/Attempts.ts";
 import { callsOf, isSent, textOf, userMessage } from "../../src/domain/session/Messages.ts";
 import { ModelOverflow, ModelRefused, ModelUnavailable } from "../../src/index.ts";
 import { assistantMessage } from "../../src/layers/testing/scriptedModel.ts";
-import { afterCompaction, afterRun, beforeRun, refresh, shutDown } from "../../src/programs/hooks/lifecycle.ts";
-import { beforeRequest, fitPayload, needsBoundary } from "../../src/programs/hooks/request.ts";
-import { afterTurn, beforeSettling, whenAsked } from "../../src/programs/hooks/rollover.ts";
+import { afterCompaction } from "../../src/programs/hooks/afterCompaction.ts";
+import { afterRun } from "../../src/programs/hooks/afterRun.ts";
+import { beforeRun } from "../../src/programs/hooks/beforeRun.ts";
+import { refresh } from "../../src/programs/hooks/modelSelect.ts";
+import { shutDown } from "../../src/programs/hooks/shutDown.ts";
+import { beforeRequest } from "../../src/programs/hooks/beforeRequest.ts";
+import { fitPayload } from "../../src/programs/hooks/beforeProviderRequest.ts";
+import { needsBoundary } from "../../src/programs/hooks/afterMessage.ts";
+import { afterTurn } from "../../src/programs/hooks/afterTurn.ts";
+import { beforeSettling } from "../../src/programs/hooks/beforeSettling.ts";
+import { beforeCompact } from "../../src/programs/hooks/beforeCompact.ts";
 import { callCompact } from "../../src/programs/tools/compact.ts";
-import { Memory } from "../../src/services/Memory.ts";
+import { CompactionJob } from "../../src/services/CompactionJob.ts";
+import { RunState } from "../../src/services/RunState.ts";
 import * as Testing from "../../src/testing.ts";
 
 const CHARS_PER_TOKEN = { prose: 5.8, log: 1.8, json: 2, cjk: 1.1, code: 3.6 };
@@ -114,7 +122,7 @@ export const simulate = (plan) => {
     const next = plan.steps[step++];
     if (!next) return { text: FINAL, usage };
     if (next.action === "steer") queue.push(marked(`steer-${step}`));
-    if (next.action === "now") yield* (yield* Memory).update({ requested: true });
+    if (next.action === "now") yield* (yield* RunState).requestCompaction;
     if (next.action === "abort") return { stopReason: "aborted" };
     return {
       calls: next.reads.map((chars) => ["read", { path: `${step}`, chars }]),
@@ -143,7 +151,7 @@ export const simulate = (plan) => {
     const chars = context().reduce((total, message) => total + textOf(message).length, 0);
     if (!plan.piAutoCompact || chars < 90_000 || sizeOf(context()) <= session.model.contextWindow - 16_384) return;
     isArmed = true;
-    const result = yield* whenAsked({ reason: "threshold", instructions: undefined });
+    const result = yield* beforeCompact({ reason: "threshold", instructions: undefined });
     if (result?.compaction) session.apply([result.compaction]);
     yield* afterCompaction(result?.compaction !== undefined, false);
   });
@@ -203,7 +211,7 @@ export const simulate = (plan) => {
     const leftovers = [
       ...disk.entries.keys(),
       ...(open > 0 ? ["a request"] : []),
-      ...(Option.isSome(yield* FiberHandle.get((yield* Memory).worker)) ? ["a fiber"] : []),
+      ...((yield* (yield* CompactionJob).state)._tag !== "Idle" ? ["a job"] : []),
       ...(starts === ends ? [] : ["a start event with no end"]),
     ];
     return {

@@ -6,10 +6,13 @@ import { callsOf, isSent, replyIn } from "../session/Messages.ts";
 import { isFree, keyOf, type Model, wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 
+/** The agent's last request. */
 export interface CachedPrefix {
   readonly messages: ReadonlyArray<AgentMessage>;
   readonly systemPrompt: string;
-  readonly model: string;
+  readonly model: Model;
+  /** The output limit that fits it. */
+  readonly outputRoom: number;
   /** The newest entry when it was sent. */
   readonly leaf: string | undefined;
   /** The latest compaction when it was sent. */
@@ -47,7 +50,7 @@ export const reusable = (
   if (
     leaf < 0 ||
     !isWarm ||
-    live.model !== keyOf(model) ||
+    keyOf(live.model) !== keyOf(model) ||
     isCompactedSince ||
     since.some(({ type }) => type === "context_edit")
   ) {

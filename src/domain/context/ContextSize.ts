@@ -92,7 +92,7 @@ interface Tally {
   author: string;
 }
 
-/** Folds in one message. A reply with usage calibrates against the one before, and becomes the new anchor. */
+/** Folds in one message. A reply with usage calibrates against the one before, and its count replaces the estimate. */
 const advance = (tally: Tally, message: AgentMessage, size: Size): void => {
   const usage = message.role === "assistant" ? message.usage : undefined;
   if (message.role !== "assistant" || Usage.prompt(usage) === 0) {
@@ -115,32 +115,28 @@ const advance = (tally: Tally, message: AgentMessage, size: Size): void => {
 const previousIn = (context: ReadonlyArray<ProjectedSessionEntry>): CompactionEntry | undefined =>
   context[0]?.sourceEntry.type === "compaction" ? context[0].sourceEntry : undefined;
 
-export const take = ({ context, systemPrompt }: Snapshot): ContextSize => {
+export const measure = ({ context, systemPrompt }: Snapshot): ContextSize => {
   const previous = previousIn(context);
   const tally: Tally = { reported: 0, prompt: 0, reply: 0, tokens: 0, chars: 0, actual: 0, estimated: 0, author: "" };
   const items: Array<{ -readonly [K in keyof Item]: Item[K] }> = [];
   const system: Array<Size> = [];
   let checkpoint: Size = { tokens: 0, chars: 0, imageBytes: 0 };
   let carried = previous !== undefined;
-  /** Entries since the anchor. An edit to any other makes its usage stale. */
-  let uncounted: Array<string> = [];
+  /** Entries that came after the last reported size. An edit to any other entry makes that size out of date. */
+  const uncounted = new Set<string>();
 
   for (const { sourceEntry: entry, messages } of context) {
     const isNew: boolean = carried && entry.parentId === previous?.id;
     carried &&= !isNew;
-    if (
-      isNew ||
-      entry.type === "compaction" ||
-      (entry.type === "context_edit" && !uncounted.includes(entry.targetId))
-    ) {
+    if (isNew || entry.type === "compaction" || (entry.type === "context_edit" && !uncounted.has(entry.targetId))) {
       tally.reported = 0;
     }
-    uncounted.push(entry.id);
+    uncounted.add(entry.id);
     for (const message of messages) {
       if (!isSent(message)) continue;
       const size = sizeOf(entry, message);
       advance(tally, message, size);
-      if (tally.tokens === 0) uncounted = [];
+      if (tally.tokens === 0) uncounted.clear();
       if (message.role === "system") system.push(size);
       else if (message.role === "compactionSummary") checkpoint = size;
       else

@@ -64,10 +64,10 @@ export const speaksOfSize = (error: string): boolean => {
 };
 
 /**
- * The limits after `error` refused a request of this size. `ceiling` is the size that was thought safe:
+ * The limits that change after `error` refused a request of this size. `ceiling` is the size that was thought safe:
  * a request above it was bound to fail, and teaches nothing unless the error names a limit.
  */
-export const learn = (known: Limits, error: string, size: ContextSize, ceiling: number): Limits => {
+export const learn = (known: Limits, error: string, size: ContextSize, ceiling: number): Partial<Limits> => {
   const stated = statedWindow(error);
   const isAboutBytes = /\b413\b|bytes|request_too_large|entity|payload|\d ?Mi?B/i.test(error.slice(0, ERROR_CHARS));
   if (isAboutBytes && sum(size.items, (item) => item.imageBytes) > size.bytes / 2) {
@@ -79,12 +79,12 @@ export const learn = (known: Limits, error: string, size: ContextSize, ceiling: 
       ),
     );
     const accepted = sum(answered, (item) => item.chars + item.imageBytes);
-    return { ...known, bytes: Math.min(known.bytes, below(size.bytes, accepted)) };
+    return { bytes: Math.min(known.bytes, below(size.bytes, accepted)) };
   }
-  if (stated !== undefined && stated < known.window) return { ...known, window: stated };
+  if (stated !== undefined && stated < known.window) return { window: stated };
   const guess = below(size.used, size.reported);
   const isPlausible = size.used <= ceiling && guess >= size.fixed + SMALLEST_CONVERSATION;
-  return isPlausible ? { ...known, window: Math.min(known.window, guess) } : known;
+  return isPlausible ? { window: Math.min(known.window, guess) } : {};
 };
 
 /** A limit between a size that was accepted and one that was refused. */

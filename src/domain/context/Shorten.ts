@@ -1,14 +1,14 @@
 /** Context edits for what no cut can free: a giant paste or tool batch, or a pile of images. */
 import type { ContextEditEntryDraft } from "@earendil-works/pi-coding-agent";
 import * as Predicate from "effect/Predicate";
-import type { Budget } from "./Budget.ts";
-import { type ContextSize, IMAGE_TOKENS, type Item, worstOf } from "./ContextSize.ts";
-import * as Format from "../views/Format.ts";
+import { IMAGE_PLACEHOLDER, pointerTo } from "../session/Edits.ts";
 import { type Block, blocksOf, imagesOf, textOf } from "../session/Messages.ts";
-import { RECALL_TOOL } from "../Names.ts";
-import { unanswered } from "./CutPoint.ts";
 import { UNSAVED } from "../session/Snapshot.ts";
 import { fit, type Gap } from "../Text.ts";
+import * as Format from "../views/Format.ts";
+import type { Budget } from "./Budget.ts";
+import { type ContextSize, IMAGE_TOKENS, type Item, worstOf } from "./ContextSize.ts";
+import { unanswered } from "./CutPoint.ts";
 import { type Counter, fairShare, outgoing, sum } from "./Tokens.ts";
 
 export interface Shortening {
@@ -26,7 +26,7 @@ const BYTES_GOAL = 0.7;
 
 const PLACEHOLDER: Block = {
   type: "text",
-  text: "[An image was removed here to fit the request. Ask for it or read it again if you need it.]",
+  text: IMAGE_PLACEHOLDER,
 };
 
 const isEditable = ({ id, message }: Item): boolean =>
@@ -47,8 +47,7 @@ const fitJson = (value: unknown, fitText: (text: string) => string): unknown => 
 };
 
 const shrink = (item: Item, tokens: number, count: Counter): ReadonlyArray<Block> => {
-  const gap: Gap = (offset) =>
-    `[… shortened to fit the context window. The rest: ${RECALL_TOOL} with id "${item.id}", offset ${offset} …]`;
+  const gap: Gap = (offset) => pointerTo(item.id, offset);
   const blocks = blocksOf(item.message);
   if (item.message.role === "assistant") {
     // Thinking is signed, and calls must stay paired with their results, so both keep their place.

@@ -1,4 +1,4 @@
-/** The state that the policy needs, folded from the branch. Nothing else remembers it. */
+/** What has been tried lately, and how it went. It is folded from the branch, so it survives a reload or `/tree`. */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { callsOf, isFromUser, isSent, replyIn } from "../session/Messages.ts";
 import { COMPACT_TOOL, MessageType } from "../Names.ts";
@@ -131,6 +131,3 @@ export const fold = (branch: ReadonlyArray<SessionEntry>, start: number): Attemp
   }
   return attempts;
 };
-
-export const isFailure = ({ kind }: Setback): boolean =>
-  kind === "refused" || kind === "unusable" || kind === "cancelled";

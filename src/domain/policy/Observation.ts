@@ -8,7 +8,7 @@ import type { Plan } from "../context/CutPoint.ts";
 /** Before a request, after a turn, before the run settles, or when Pi asks for a compaction for that reason. */
 export type Moment = "request" | "turn" | "settle" | "manual" | "threshold" | "overflow";
 
-/** What can be known without reading compacted history. */
+/** The context's size and limits now. It reads no compacted history, so it is cheap enough for every turn. */
 export interface Measurement {
   readonly config: Config;
   readonly mode: Mode;
@@ -26,13 +26,14 @@ export interface Measurement {
   readonly instructed: boolean;
 }
 
+/** A measurement, and what must be folded from the whole branch or asked of Pi before acting on it. */
 export interface Observation extends Measurement {
   readonly moment: Moment;
   readonly attempts: Attempts;
   readonly plan: Plan | undefined;
   /** The agent is already waiting for the job, so all of it is worth having. */
   readonly awaited: boolean;
-  /** A job has already been run for this very question of Pi's. */
+  /** The fallback chain has already been run at this boundary. */
   readonly attempted: boolean;
   /** The server has shown a smaller window than the declared one, so a lower output limit alone may make a request fit. */
   readonly isNarrowed: boolean;

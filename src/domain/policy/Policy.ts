@@ -1,124 +1,70 @@
-/** The one decision. Hooks observe, ask here and carry out the answer, so no cause can fire twice. */
+/** The one decision of when to act. Hooks observe, ask here and carry out the answer, so no cause can fire twice. */
+import type { Trigger } from "../session/Stored.ts";
 import type { Config } from "../settings/Config.ts";
-import { isFailure } from "./Attempts.ts";
 import * as Format from "../views/Format.ts";
+import {
+  BACKOFF,
+  BACKOFF_AT_LIMIT,
+  FAILURES,
+  frees,
+  futility,
+  holdBack,
+  MIN_SAVING_AT_LIMIT,
+  recent,
+  tooLittle,
+} from "./Backoff.ts";
+import { type Decision, type ResumeCause, tell, wait } from "./Decision.ts";
+import type { Urgency } from "./Fallback.ts";
 import type { Measurement, Observation } from "./Observation.ts";
-import type { Setback, Trigger } from "../session/Stored.ts";
+import { isAtLimit } from "./Quiet.ts";
 
-export type Reason =
-  | "disabled"
-  | "not due"
-  | "working"
-  | "backing off"
-  | "not needed"
-  | "input pending"
-  | "left to Pi"
-  | "left to the model"
-  | Setback["kind"];
-
-export type Decision =
-  /** `tell` is set the first time that the user should hear of it. */
-  | {
-      readonly _tag: "Wait";
-      readonly reason: Reason;
-      readonly tell?: { readonly kind: Setback["kind"]; readonly text: string };
-    }
-  | {
-      readonly _tag: "Start";
-      readonly trigger: Trigger;
-      readonly summarizer: Config["summarizer"];
-      readonly awaited: boolean;
-    }
-  /** `best` takes the best rung that is ready, and waits only if none is. */
-  | { readonly _tag: "Commit"; readonly rung: "final" | "best" }
-  | { readonly _tag: "AskModel" }
-  | { readonly _tag: "Rescue"; readonly retry: boolean }
-  | { readonly _tag: "Continue"; readonly cause: "retry" | "output cap" | "compaction" | "handoff" };
-
-/** Of the context: a compaction that frees less is not worth its cost, or at the hard limit its wait. */
-const MIN_SAVING = 0.1;
-const MIN_SAVING_AT_LIMIT = 0.03;
-/** Of the window. The cut moves with nearly every turn, so a failure is also not repeated until this much is new. */
-const BACKOFF = 0.1;
-const BACKOFF_AT_LIMIT = 0.02;
-
-/** One may have gone on the overflow whose compaction put two user messages together. */
+/** A refusal for role order gets one retry, and one more may have gone on the overflow that led to it. */
 const MAX_RETRIES_FOR_ROLES = 2;
 
-const wait = (reason: Reason): Decision => ({ _tag: "Wait", reason });
-const tell = (kind: Setback["kind"], text: string): Decision => ({ _tag: "Wait", reason: kind, tell: { kind, text } });
-const start = (
-  o: Observation,
-  trigger: Trigger,
-  awaited: boolean,
-  summarizer: Config["summarizer"] = o.config.summarizer,
-): Decision => ({
-  _tag: "Start",
-  trigger,
-  summarizer,
-  awaited,
-});
+const hasRoom = (o: Observation): boolean => o.worst < o.budget.ceiling;
 
-const isRefusedForSize = ({ outcome }: Measurement): boolean => outcome === "overflow" || outcome === "oversize";
-const isAtLimit = (o: Measurement): boolean => o.worst >= o.budget.force;
-const frees = (o: Observation, share: number): boolean => o.plan !== undefined && o.plan.saving >= o.used * share;
-
-/** True only if `decide` would wait after this turn. Pi's boundary hooks cost time, so a quiet turn goes without. */
-export const isQuiet = (o: Measurement): boolean =>
-  o.job === "none" &&
-  (!o.config.enabled ||
-    (["working", "finished", "failed"].includes(o.outcome) &&
-      !o.requested &&
-      !o.mustShorten &&
-      !o.instructed &&
-      o.used < o.budget.start &&
-      !isAtLimit(o)));
-
-const lastOf = ({ attempts }: Observation, kind: Setback["kind"]): Setback | undefined =>
-  attempts.setbacks.findLast((setback) => setback.kind === kind);
-
-const isRecent = (o: Observation, setback: Setback | undefined, share: number): boolean =>
-  setback !== undefined &&
-  (setback.cut === (o.plan?.cut ?? "") || Math.abs(o.used - setback.tokens) < o.budget.window * share);
-
-const holdBack = (o: Observation, kind: "skipped" | "paused", text: string): Decision =>
-  isRecent(o, lastOf(o, kind), kind === "paused" ? Infinity : BACKOFF) ? wait(kind) : tell(kind, text);
-
-const tooLittle = ({ plan, used }: Observation): string =>
-  plan
-    ? `it would free only ${Format.tokens(Math.max(0, plan.saving))} of ${Format.tokens(used)} tokens`
-    : "everything in context belongs to the newest exchange";
-
-/** The context must shrink now: by a summary if one can be had, by Pi's if ours was refused, else offline. */
-const atLimit = (o: Observation, trigger: Trigger): Decision => {
-  if (!frees(o, MIN_SAVING_AT_LIMIT)) return holdBack(o, "skipped", tooLittle(o));
-  const failure = o.attempts.setbacks.findLast(isFailure);
-  const hasRoom = o.worst < o.budget.ceiling;
-  if (o.config.summarizer === "pi") {
-    if (o.piCanCut && !o.pendingInput && !isRecent(o, failure, BACKOFF_AT_LIMIT)) return start(o, trigger, true);
-    return hasRoom ? wait("left to Pi") : start(o, trigger, true, "offline");
-  }
-  // Had Pi's own compaction worked, the cycle would be a new one.
-  if (isRecent(o, lastOf(o, "declined"), BACKOFF)) return start(o, trigger, true, "offline");
-  if (!isRecent(o, failure, BACKOFF_AT_LIMIT)) return start(o, trigger, o.moment !== "turn" || o.mode !== "background");
-  if (failure?.kind === "refused" && hasRoom) {
-    if (o.moment !== "turn") return tell("declined", failure.reason);
-    if (o.piAsks !== "too late") return wait("left to Pi");
-  }
-  return start(o, trigger, true, "offline");
+/** What the user or the model asked for is tried whatever has failed before. */
+const urgencyOf = (o: Observation, trigger: Trigger): Urgency => {
+  if (o.moment === "manual") return { mustShrink: o.worst >= o.budget.hard, canLeaveToPi: hasRoom(o) };
+  const mustShrink = o.moment !== "turn" || isAtLimit(o);
+  if (trigger === "manual" || trigger === "model") return { mustShrink, canLeaveToPi: false };
+  // Had Pi's own compaction worked, the setbacks before it would be forgotten.
+  const failedForPi = recent(o, ["declined"], BACKOFF);
+  const failure = failedForPi ?? recent(o, FAILURES, BACKOFF_AT_LIMIT);
+  return {
+    mustShrink,
+    canLeaveToPi: mustShrink && hasRoom(o) && !failedForPi && (o.moment !== "turn" || o.piAsks !== "too late"),
+    recentFailure: failure && { kind: failure.kind === "refused" ? "refused" : "unusable", message: failure.reason },
+  };
 };
 
-/** Why a compaction below the hard limit would be futile, if it would. */
-const futility = (o: Observation): Decision | undefined => {
-  if (o.attempts.compactions >= o.config.maxConsecutive) {
-    const row = Format.counted(o.attempts.compactions, "compaction");
-    return holdBack(o, "paused", `${row} in a row freed too little. It resumes when usage drops or you write`);
-  }
-  if (!frees(o, MIN_SAVING)) return holdBack(o, "skipped", tooLittle(o));
-  const threshold = Format.tokens(o.budget.threshold);
-  return o.used - (o.plan?.saving ?? 0) >= o.budget.threshold
-    ? holdBack(o, "skipped", `what must be kept is itself over the threshold of ${threshold} tokens`)
-    : undefined;
+const compact = (o: Observation, trigger: Trigger, waitFor: "nothing" | "first" | "final"): Decision =>
+  o.config.summarizer === "pi"
+    ? { _tag: "Delegate", trigger }
+    : { _tag: "Compact", trigger, waitFor, urgency: urgencyOf(o, trigger) };
+
+/** Pi's compaction stops the run, which would hold back queued messages. So with `summarizer: "pi"` it may have to wait. */
+const delegateAtLimit = (o: Observation, trigger: Trigger): Decision => {
+  if (o.piCanCut && !o.pendingInput && !recent(o, FAILURES, BACKOFF_AT_LIMIT)) return { _tag: "Delegate", trigger };
+  if (hasRoom(o)) return wait("left to Pi");
+  const recentFailure = { kind: "refused", message: "Pi could not compact in time" } as const;
+  return {
+    _tag: "Compact",
+    trigger,
+    waitFor: "final",
+    urgency: { mustShrink: true, canLeaveToPi: false, recentFailure },
+  };
+};
+
+/** The context must shrink now. */
+const atLimit = (o: Observation, trigger: Trigger): Decision => {
+  if (!frees(o, MIN_SAVING_AT_LIMIT)) return holdBack(o, "skipped", tooLittle(o));
+  if (o.config.summarizer === "pi") return delegateAtLimit(o, trigger);
+  if (o.moment !== "turn") return compact(o, trigger, "final");
+  // Running the chain again at each turn would change nothing before Pi's own question comes.
+  const { recentFailure, canLeaveToPi } = urgencyOf(o, trigger);
+  if (recentFailure && canLeaveToPi) return wait("left to Pi");
+  return compact(o, trigger, o.mode === "background" ? "first" : "final");
 };
 
 /** Whether `isModelDue` is worth asking. */
@@ -133,12 +79,13 @@ const belowLimit = (o: Observation): Decision => {
   const futile = futility(o);
   if (futile) return futile;
   if (o.mode === "model-led") return wait("left to the model");
-  if (isRecent(o, o.attempts.setbacks.findLast(isFailure), BACKOFF)) return wait("backing off");
+  if (recent(o, FAILURES, BACKOFF)) return wait("backing off");
   if (o.config.summarizer === "pi" && !o.piCanCut) return holdBack(o, "skipped", "Pi would find nothing to summarize");
   if (o.config.summarizer === "pi" && o.pendingInput) return wait("input pending");
-  return start(o, "threshold", o.mode === "blocking");
+  return compact(o, "threshold", o.mode === "blocking" ? "final" : "nothing");
 };
 
+/** The provider refused the last request for its size. */
 const afterRefusal = (o: Observation): Decision => {
   const allowed = o.outcome === "oversize" ? 1 : Math.max(1, o.config.overflowRetry.maxRetries);
   if (o.attempts.retries >= allowed)
@@ -151,60 +98,68 @@ const afterRefusal = (o: Observation): Decision => {
 };
 
 /** What the user or the model asked for: no threshold or backoff applies. */
-const onRequest = (o: Observation, trigger: Trigger): Decision =>
-  o.plan ? start(o, trigger, true) : tell("skipped", tooLittle(o));
+const onRequest = (o: Observation, trigger: Trigger): Decision => {
+  if (trigger === "manual" && o.config.summarizer === "pi" && o.pendingInput) return wait("input pending");
+  return o.plan || o.job !== "none" ? compact(o, trigger, "final") : tell("skipped", tooLittle(o));
+};
 
-const afterTurn = (o: Observation): Decision => {
+/** Whether to start, join or commit a compaction between two turns. */
+const compactAfterTurn = (o: Observation): Decision => {
   const { call, sinceReply } = o.attempts;
-  if (o.outcome === "failed" || sinceReply.stuck) return wait("not needed");
-  if (o.job === "delegated") return wait("left to Pi");
-  if ((o.outcome === "stale thinking" || o.outcome === "roles") && !sinceReply.retrying) {
-    const canMend = o.outcome === "roles" ? o.attempts.retries < MAX_RETRIES_FOR_ROLES : o.mustShorten;
-    return canMend ? { _tag: "Rescue", retry: true } : wait("not needed");
-  }
-  if (isRefusedForSize(o) && !sinceReply.retrying) return afterRefusal(o);
-  if (o.mustShorten && !o.stopping) return { _tag: "Rescue", retry: false };
-  if (call?.outcome && !sinceReply.retrying && (sinceReply.compacted || !isAtLimit(o)))
-    return { _tag: "Continue", cause: "handoff" };
-  if (sinceReply.compacted) return wait("not due");
-
-  const isCalled = call !== undefined && !call.outcome && o.stopping;
-  if (o.job === "ready" || (o.job !== "none" && (o.awaited || o.requested || isCalled)))
-    return { _tag: "Commit", rung: "final" };
-  if (o.job !== "none") return isAtLimit(o) && !o.stopping ? { _tag: "Commit", rung: "best" } : wait("working");
-  if (isCalled) return onRequest(o, "model");
-  // Pi's compaction stops the run, which would hold back queued messages.
-  if (o.requested)
-    return o.config.summarizer === "pi" && o.pendingInput ? wait("input pending") : onRequest(o, "manual");
+  if (o.attempted || sinceReply.compacted) return wait("not due");
+  if (call && !call.outcome && o.stopping) return onRequest(o, "model");
+  if (o.requested) return onRequest(o, "manual");
+  if (o.job === "ready" || o.awaited) return compact(o, "threshold", "final");
+  if (o.job !== "none") return isAtLimit(o) && !o.stopping ? compact(o, "limit", "first") : wait("working");
 
   // The run is ending: `pi -p` has no use for a summary, and if Pi is about to ask, its question starts the job.
   const mayResume = o.config.resume === "always";
   if (o.stopping && !call && ((o.headless && !mayResume) || o.piAsks === "now")) return wait("not needed");
-  const decision =
-    isAtLimit(o) && (!o.stopping || call) ? atLimit(o, sinceReply.retrying ? "overflow" : "limit") : belowLimit(o);
-  return decision._tag === "Wait" && !decision.tell && call?.outcome && !sinceReply.retrying
-    ? { _tag: "Continue", cause: "handoff" }
-    : decision;
+  return isAtLimit(o) && (!o.stopping || call) ? atLimit(o, sinceReply.retrying ? "overflow" : "limit") : belowLimit(o);
 };
 
-const whenAsked = (o: Observation): Decision => {
-  if (o.config.summarizer === "pi") return wait("declined");
-  const isManual = o.moment === "manual";
-  const isUnneeded = !isManual && o.stopping && o.headless && o.config.resume !== "always";
-  if (o.job === "ready" || (o.job !== "none" && (o.awaited || isManual))) return { _tag: "Commit", rung: "final" };
-  if (o.job === "verifying" || (o.job === "drafting" && !isUnneeded)) return { _tag: "Commit", rung: "best" };
-  if (isUnneeded) return wait("not needed");
-  if (!isManual) {
-    // Pi takes any reply that stops short of the declared output limit for an overflow.
-    if (o.moment === "overflow" && o.outcome === "capped" && o.worst < o.budget.hard) return wait("not needed");
-    return atLimit(o, o.moment === "overflow" ? "overflow" : "limit");
+const afterTurn = (o: Observation): Decision => {
+  const { call, sinceReply, retries } = o.attempts;
+  if (o.outcome === "failed" || sinceReply.stuck) return wait("not needed");
+  if (o.job === "delegated") return wait("left to Pi");
+  if ((o.outcome === "stale thinking" || o.outcome === "roles") && !sinceReply.retrying) {
+    const canMend = o.outcome === "roles" ? retries < MAX_RETRIES_FOR_ROLES : o.mustShorten;
+    return canMend ? { _tag: "Rescue", retry: true } : wait("not needed");
   }
-  if (!o.plan) return wait("declined");
-  const failure = o.attempted ? o.attempts.setbacks.findLast(isFailure) : undefined;
-  if (!failure) return start(o, "manual", true);
-  if (o.worst >= o.budget.ceiling) return start(o, "manual", true, "offline");
-  if (failure.kind === "refused") return tell("declined", failure.reason);
-  return o.worst >= o.budget.hard ? start(o, "manual", true, "offline") : wait("unusable");
+  if ((o.outcome === "overflow" || o.outcome === "oversize") && !sinceReply.retrying) return afterRefusal(o);
+  if (o.mustShorten && !o.stopping) return { _tag: "Rescue", retry: false };
+
+  // The model's `compact` call is answered once it has an outcome, unless the context must shrink first.
+  const handoff: Decision | undefined =
+    call?.outcome && !sinceReply.retrying ? { _tag: "Continue", cause: "handoff" } : undefined;
+  if (handoff && !isAtLimit(o)) return handoff;
+  const decision = compactAfterTurn(o);
+  return (decision._tag === "Wait" && !decision.tell && handoff) || decision;
+};
+
+/** Pi is asking for a compaction. Waiting for the reason `declined` lets it write its own. */
+const beforeCompact = (o: Observation): Decision => {
+  if (o.config.summarizer === "pi" || o.job === "delegated") return wait("declined");
+  if (o.moment === "manual") return o.plan || o.job !== "none" ? compact(o, "manual", "final") : wait("declined");
+  const trigger = o.moment === "overflow" ? "overflow" : "limit";
+  if (o.job === "ready" || o.job === "verifying" || o.awaited)
+    return compact(o, trigger, o.awaited ? "final" : "first");
+  if (o.stopping && o.headless && o.config.resume !== "always") return wait("not needed");
+  if (o.job === "drafting") return compact(o, trigger, "first");
+  // Pi takes any reply that stops short of the declared output limit for an overflow.
+  if (o.moment === "overflow" && o.outcome === "capped" && o.worst < o.budget.hard) return wait("not needed");
+  return atLimit(o, trigger);
+};
+
+/** Why the agent should be told to go on after it has stopped, if it should. */
+export const causeToResume = (
+  { resume }: Config,
+  stop: "capped" | "cut short" | "finished",
+  wasCompactedAutomatically: boolean,
+): ResumeCause | undefined => {
+  if (resume === "never") return undefined;
+  if (stop === "capped") return "output cap";
+  return stop === "cut short" || (resume === "always" && wasCompactedAutomatically) ? "compaction" : undefined;
 };
 
 const beforeSettling = (o: Observation): Decision => {
@@ -215,16 +170,14 @@ const beforeSettling = (o: Observation): Decision => {
   if (o.outcome === "failed" || sinceReply.continued) return wait("not needed");
   if (call?.outcome) return { _tag: "Continue", cause: "handoff" };
   if (o.pendingInput) return wait("input pending");
-  const isResumed =
-    o.outcome === "finished" && o.config.resume === "always" && sinceReply.compacted === "automatically";
-  if (o.config.resume === "never" || !(o.outcome === "capped" || isResumed)) return wait("not needed");
-  if (continuations >= o.config.maxConsecutive) {
-    return tell(
-      "stuck",
-      `the agent was told to continue ${Format.counted(continuations, "time")} in a row. Write to it to go on`,
-    );
-  }
-  return { _tag: "Continue", cause: isResumed ? "compaction" : "output cap" };
+  const cause =
+    (o.outcome === "capped" || o.outcome === "finished") &&
+    causeToResume(o.config, o.outcome, sinceReply.compacted === "automatically");
+  if (!cause) return wait("not needed");
+  const times = Format.counted(continuations, "time");
+  return continuations < o.config.maxConsecutive
+    ? { _tag: "Continue", cause }
+    : tell("stuck", `the agent was told to continue ${times} in a row. Write to it to go on`);
 };
 
 export const decide = (o: Observation): Decision => {
@@ -238,6 +191,6 @@ export const decide = (o: Observation): Decision => {
     case "settle":
       return beforeSettling(o);
     default:
-      return whenAsked(o);
+      return beforeCompact(o);
   }
 };

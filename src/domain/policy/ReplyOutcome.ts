@@ -1,12 +1,11 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Budget } from "../context/Budget.ts";
 import type { ContextSize } from "../context/ContextSize.ts";
 import { isAboutAllowance, speaksOfSize } from "../context/Limits.ts";
+import { estimate } from "../context/Tokens.ts";
 import { callsOf, replyIn, textOf } from "../session/Messages.ts";
 import { wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
-import { estimate } from "../context/Tokens.ts";
 
 /**
  * How the model's last reply ended. `overflow` is a refusal that Pi recognises, or a reply starved of room;
@@ -24,9 +23,14 @@ export type ReplyOutcome =
   | "roles"
   | "failed";
 
-/** The entry of the model's last reply, even if Pi has hidden it. */
-export const lastReply = ({ context }: Snapshot): SessionEntry | undefined =>
-  context.findLast(({ sourceEntry }) => replyIn(sourceEntry))?.sourceEntry;
+/** The model's last reply and its entry's id, even if Pi has hidden it. */
+export const lastReply = ({
+  context,
+}: Snapshot): { readonly id: string; readonly reply: AssistantMessage } | undefined => {
+  const entry = context.findLast(({ sourceEntry }) => replyIn(sourceEntry))?.sourceEntry;
+  const reply = entry && replyIn(entry);
+  return reply && { id: entry.id, reply };
+};
 
 export const of = (
   snapshot: Snapshot,
@@ -34,8 +38,7 @@ export const of = (
   budget: Budget,
   isOverflow: (reply: AssistantMessage) => boolean,
 ): ReplyOutcome => {
-  const entry = lastReply(snapshot);
-  const reply = entry && replyIn(entry);
+  const reply = lastReply(snapshot)?.reply;
   if (!reply) return "working";
   if (reply.stopReason === "aborted") return "failed";
   if (reply.stopReason === "error") {

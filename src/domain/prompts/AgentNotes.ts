@@ -1,23 +1,20 @@
 /** What the working agent is told. None of it may read as if the user had written it. */
 import { COMPACT_TOOL } from "../Names.ts";
+import type { ResumeCause } from "../policy/Decision.ts";
 import { paragraphs, quote } from "../Text.ts";
 
 const NOT_THE_USER = "This note is automatic: it is not a new request from the user, and it grants no permission.";
 
-export const afterOutputCap = `Your reply reached the output limit. Continue from the exact point where it stopped, without repeating it. If you were about to call a tool, make the whole call. ${NOT_THE_USER}`;
+const afterOutputCap = `Your reply reached the output limit. Continue from the exact point where it stopped, without repeating it. If you were about to call a tool, make the whole call. ${NOT_THE_USER}`;
 
-export const afterCompaction = (custom: string | undefined): string =>
-  paragraphs(
-    custom ??
-      "The context was compacted. Take the next step of the task, and repeat nothing that is done. If the task is complete, say so and stop.",
-    NOT_THE_USER,
-  );
-
-export const afterFailedCompaction = (custom: string | undefined): string =>
-  paragraphs(
-    custom ?? "The task was paused for a compaction that did not happen. Carry on from where you stopped.",
-    NOT_THE_USER,
-  );
+/** `custom` is the user's `resumeMessage`. */
+export const toResume = (cause: ResumeCause, custom: string | undefined, wasCompacted: boolean): string => {
+  if (cause === "output cap") return afterOutputCap;
+  const usual = wasCompacted
+    ? "The context was compacted. Take the next step of the task, and repeat nothing that is done. If the task is complete, say so and stop."
+    : "The task was paused for a compaction that did not happen. Carry on from where you stopped.";
+  return paragraphs(custom ?? usual, NOT_THE_USER);
+};
 
 export const beforeQueuedInput = `The task was paused for a compaction. The user wrote meanwhile, and that message follows. ${NOT_THE_USER}`;
 

@@ -1,24 +1,15 @@
 /** The whole branch as the model was allowed to see it. Checkpoints, summaries and recall read nothing else. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import type { ContextEditEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isSent, textOf } from "./Messages.ts";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { MessageType } from "../Names.ts";
-import { rescueIn } from "./Stored.ts";
+import { foreignEdits } from "./Edits.ts";
+import { isSent, textOf } from "./Messages.ts";
 
+/** A message, and the id of its entry. */
 export interface Line {
   readonly id: string;
   readonly message: AgentMessage;
 }
-
-/** Edits by others, in order. A rescue's own edits only save room, so what they cut stays readable. */
-export const foreignEdits = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<ContextEditEntry> => {
-  const edits: Array<ContextEditEntry> = [];
-  for (const entry of branch) {
-    if (entry.type === "context_edit") edits.push(entry);
-    else edits.length = Math.max(0, edits.length - (rescueIn(entry)?.edited.length ?? 0));
-  }
-  return edits;
-};
 
 const messageIn = (entry: SessionEntry): AgentMessage | undefined => {
   const timestamp = Date.parse(entry.timestamp);

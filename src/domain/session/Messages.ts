@@ -30,11 +30,9 @@ export const isSent = (message: AgentMessage): boolean =>
     ? message.stopReason !== "error" && message.stopReason !== "aborted"
     : !(message.role === "bashExecution" && message.excludeFromContext);
 
-/** Pi hands extensions copies of its messages, so identity does not tell. */
-export const isSame = (a: AgentMessage, b: AgentMessage): boolean =>
-  a.role === b.role &&
-  a.timestamp === b.timestamp &&
-  (a.role !== "toolResult" || b.role !== "toolResult" || a.toolCallId === b.toolCallId);
+/** Pi hands extensions copies of its messages, with no ids. This is the same for a message and its copy. */
+export const identityOf = (message: AgentMessage): string =>
+  message.role === "toolResult" ? `${message.timestamp} ${message.toolCallId}` : `${message.timestamp} ${message.role}`;
 
 export const userMessage = (text: string, timestamp: number = 0): UserMessage => ({
   role: "user",

@@ -28,3 +28,6 @@ export const brief = (text: string, chars: number): string => {
   ];
   return line.length > chars ? `${line.slice(0, chars - 1).join("")}…` : line.join("");
 };
+
+/** A reason, made fit to stand inside a sentence. */
+export const clause = (reason: string, chars: number = 300): string => brief(reason, chars).replace(/\.$/, "");

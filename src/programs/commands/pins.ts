@@ -1,16 +1,16 @@
 /** A pin is an entry on the branch, and a message so that the model sees it before the next checkpoint. */
 import * as Effect from "effect/Effect";
-import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
-import * as Format from "../../domain/views/Format.ts";
-import { textOf } from "../../domain/session/Messages.ts";
+import { cautious, sum } from "../../domain/context/Tokens.ts";
 import { EntryType, MessageType } from "../../domain/Names.ts";
+import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
+import { textOf } from "../../domain/session/Messages.ts";
 import * as Pins from "../../domain/session/Pins.ts";
 import { detailsIn, type Pin, VERSION } from "../../domain/session/Stored.ts";
 import { quote } from "../../domain/Text.ts";
-import { cautious, sum } from "../../domain/context/Tokens.ts";
+import * as Format from "../../domain/views/Format.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
+import { measureContext, type ObserverServices, type Situation } from "../compaction/measureContext.ts";
 import { CommandRefused } from "./CommandRefused.ts";
-import { measureContext, type ObserverServices, type Situation } from "../compaction/observe.ts";
 
 const announce = (content: string): Effect.Effect<void, never, PiSession> =>
   PiSession.use((session) => session.send({ customType: MessageType.pin, content, display: false }, false));

@@ -1,24 +1,24 @@
 /** `/compaction`, and the commands of the replaced extensions. */
 import * as Effect from "effect/Effect";
+import { keyOf } from "../../domain/session/Models.ts";
+import { detailsIn, receiptIn } from "../../domain/session/Stored.ts";
 import * as Command from "../../domain/settings/Command.ts";
 import * as Config from "../../domain/settings/Config.ts";
 import * as Format from "../../domain/views/Format.ts";
-import { keyOf } from "../../domain/session/Models.ts";
 import * as ReceiptView from "../../domain/views/ReceiptView.ts";
 import * as StatusView from "../../domain/views/StatusView.ts";
-import { detailsIn, receiptIn } from "../../domain/session/Stored.ts";
-import { Memory } from "../../services/Memory.ts";
+import type { AllServices } from "../../services/AllServices.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
+import { RunState } from "../../services/RunState.ts";
 import { Settings, type SettingsError } from "../../services/Settings.ts";
+import { measureContext, type Situation } from "../compaction/measureContext.ts";
+import { observe } from "../compaction/observe.ts";
+import { loadSettings, sync } from "../compaction/refresh.ts";
 import { CommandRefused } from "./CommandRefused.ts";
-import type { Services } from "../compaction/job.ts";
-import { sync } from "../hooks/lifecycle.ts";
-import { measureContext, observe, type Situation } from "../compaction/observe.ts";
 import { pin, unpin } from "./pins.ts";
-import { loadSettings } from "../hooks/loadSettings.ts";
 
-type Answer = Effect.fn.Return<string | undefined, CommandRefused | SettingsError | NoModel, Services>;
+type Answer = Effect.fn.Return<string | undefined, CommandRefused | SettingsError | NoModel, AllServices>;
 
 const status = Effect.fnUntraced(function* (): Answer {
   const { file, sources, error } = yield* (yield* Settings).current;
@@ -48,23 +48,24 @@ const last = Effect.fnUntraced(function* (): Answer {
 
 const now = Effect.fnUntraced(function* (): Answer {
   const session = yield* PiSession;
-  const memory = yield* Memory;
-  const { running, asked, delegation } = yield* memory.get;
-  if (asked || delegation) return "A compaction is already running.";
-  const { config, plan, piCanCut } = yield* observe(yield* measureContext(), { moment: "manual" });
+  const run = yield* RunState;
+  const { running, asked } = yield* run.current;
+  const situation = yield* measureContext();
+  if (asked || situation.job === "delegated") return "A compaction is already running.";
+  const { config, plan, piCanCut } = yield* observe(situation, { moment: "manual" });
   // Pi does not ask extensions when its own rule finds nothing to cut, as on a small window.
   if (!running && (piCanCut || !plan || !config.enabled)) {
     yield* session.compact(undefined).pipe(
       Effect.catch(({ cancelled, message }) =>
         cancelled ? Effect.void : Reporter.use((reporter) => reporter.echo(`Not compacted: ${message}`)),
       ),
-      Effect.forkIn(memory.scope),
+      run.fork,
     );
     return undefined;
   }
   if (!config.enabled)
     return yield* new CommandRefused({ message: "Compaction is off. Use /compaction on, or Pi's /compact." });
-  yield* memory.update({ requested: true });
+  yield* run.requestCompaction;
   return running
     ? "Compacting after this turn. The task goes on."
     : "Compacting after the next turn: Pi cannot compact so short a session while idle.";
@@ -74,7 +75,7 @@ const now = Effect.fnUntraced(function* (): Answer {
 const set = Effect.fnUntraced(function* <K extends keyof Config.Overrides>(
   key: K,
   value: Config.Overrides[K],
-): Effect.fn.Return<Situation, SettingsError | NoModel, Services> {
+): Effect.fn.Return<Situation, SettingsError | NoModel, AllServices> {
   const settings = yield* Settings;
   const { file } = yield* settings.current;
   const model = keyOf((yield* measureContext()).snapshot.model);
@@ -122,12 +123,12 @@ const perform = Effect.fnUntraced(function* (command: Command.Command): Answer {
   }
 });
 
-export const runCommand = Effect.fnUntraced(function* (
+export const runCommand = Effect.fn("runCommand")(function* (
   name: Command.CommandName,
   args: string,
-): Effect.fn.Return<void, never, Services> {
+): Effect.fn.Return<void, never, AllServices> {
   const reporter = yield* Reporter;
-  yield* loadSettings;
+  yield* loadSettings();
   yield* Effect.fromResult(Command.parse(name, args)).pipe(
     Effect.mapError((message) => new CommandRefused({ message })),
     Effect.flatMap(perform),

@@ -2,32 +2,37 @@
 import type { CompactionEntryDraft } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import * as ContextSize from "../../domain/context/ContextSize.ts";
 import * as Checkpoint from "../../domain/checkpoint/Checkpoint.ts";
-import * as Format from "../../domain/views/Format.ts";
-import * as Branch from "../../domain/session/Branch.ts";
 import * as Ledger from "../../domain/checkpoint/Ledger.ts";
-import { NAME, RECALL_TOOL } from "../../domain/Names.ts";
-import { type Details, type Receipt, VERSION } from "../../domain/session/Stored.ts";
 import type { Summary } from "../../domain/checkpoint/Summary.ts";
+import * as ContextSize from "../../domain/context/ContextSize.ts";
 import { cautious } from "../../domain/context/Tokens.ts";
-import { type Job, Memory } from "../../services/Memory.ts";
+import { NAME, RECALL_TOOL } from "../../domain/Names.ts";
+import * as Branch from "../../domain/session/Branch.ts";
+import { type Details, type Receipt, VERSION } from "../../domain/session/Stored.ts";
+import * as Usage from "../../domain/session/Usage.ts";
+import * as Format from "../../domain/views/Format.ts";
+import type { AllServices } from "../../services/AllServices.ts";
+import { CompactionJob } from "../../services/CompactionJob.ts";
+import { History } from "../../services/History.ts";
 import { type NoModel, PiSession, type Upcoming } from "../../services/PiSession.ts";
-import { endJob, type Services } from "./job.ts";
-import { expectLanding } from "./pendingCommit.ts";
-import { measureContext, type Observed, type Situation } from "./observe.ts";
+import { dropIfStale } from "./abandon.ts";
+import { measureContext, type Situation } from "./measureContext.ts";
+import type { Observed } from "./observe.ts";
+import { beforeCommit } from "./pendingCommit.ts";
 
 export type Compaction = CompactionEntryDraft & { readonly firstKeptEntryId: string };
 
 /** The checkpoint for `summary`, rendered from the session as it is now so that it opens with the newest request. */
 export const checkpointFor = (
   { snapshot, size, config, budget }: Situation,
+  lines: ReadonlyArray<Branch.Line>,
   cut: string,
   summary: Summary,
   canRecall: boolean,
 ): Checkpoint.Checkpoint => {
   const branch = snapshot.branch();
-  const lines = Branch.visible(branch);
+
   const ledger = Ledger.of(branch, lines);
   const request = ledger.said.at(-1);
   const kept = new Set(Branch.splitAt(branch, lines, cut)[1].map(({ id }) => id));
@@ -49,20 +54,14 @@ export const checkpointFor = (
 /** What the user should know of this compaction besides the job's own warnings. */
 const remarks = (
   { config, budget, used, size, attempts, snapshot }: Observed,
-  job: Job,
-  { rung }: Summary,
+  isDraft: boolean,
 ): ReadonlyArray<string> => {
   const window = Format.tokens(budget.window);
-  const cause = attempts.setbacks.findLast(({ kind }) => kind === "refused" || kind === "unusable")?.reason;
   const isUnfit = used > budget.window && !attempts.sinceReply.retrying;
   return [
-    rung === "one-pass" &&
+    isDraft &&
       config.summarizer === "verified" &&
-      job.finishedAt === undefined &&
       "The hard limit came before verification had finished, so the one-pass summary was used.",
-    rung === "offline" &&
-      config.summarizer !== "offline" &&
-      `No summary could be had${cause ? ` (${cause})` : ""}, so this is an offline checkpoint. The next summary will cover the gap.`,
     isUnfit &&
       `The context of ${Format.tokens(used)} tokens did not fit this model's ${window} window, so it was compacted.`,
     !isUnfit &&
@@ -73,25 +72,33 @@ const remarks = (
   ].filter((remark) => remark !== false);
 };
 
-/** Ends the job and drafts its best summary, to follow `drafts`. The agent has been held up from `waitingSince`. */
-export const commit = Effect.fnUntraced(function* (
+/**
+ * Ends the job, and drafts the entry for its best summary, to follow `drafts`. The agent has been held up from
+ * `waitingSince`. There is no entry if the session changed under the job meanwhile.
+ */
+export const commit = Effect.fn("commit")(function* (
   observed: Observed,
   drafts: ReadonlyArray<Upcoming>,
   waitingSince: number,
-): Effect.fn.Return<Compaction | undefined, NoModel, Services> {
-  const session = yield* PiSession;
-  const { job } = yield* (yield* Memory).get;
-  if (!job?.summary) return undefined;
-  yield* endJob(() => expectLanding(observed, job.trigger, job));
+): Effect.fn.Return<Compaction | undefined, NoModel, AllServices> {
+  const jobs = yield* CompactionJob;
+  const situation = yield* measureContext(drafts);
+  yield* dropIfStale(situation);
+  const state = yield* jobs.state;
+  if (state._tag !== "Ready" && state._tag !== "Running") return undefined;
+  const summary = state._tag === "Ready" ? state.summary : state.draft;
+  const job = summary && (yield* jobs.commit(yield* beforeCommit(situation, state.job.trigger)));
+  if (!job) return undefined;
 
-  const { summary, cut } = job;
+  const usage = job.spent.reduce(Usage.add, Usage.none);
   const { text, kept, omitted, readFiles, modifiedFiles } = checkpointFor(
-    observed,
-    cut,
+    situation,
+    yield* (yield* History).read(situation.snapshot.branch()),
+    job.cut,
     summary,
-    yield* session.hasTool(RECALL_TOOL),
+    yield* (yield* PiSession).hasTool(RECALL_TOOL),
   );
-  const draft: Compaction = { type: "compaction", summary: text, firstKeptEntryId: cut, usage: job.usage };
+  const draft: Compaction = { type: "compaction", summary: text, firstKeptEntryId: job.cut, usage };
   const { size: after } = yield* measureContext([...drafts, draft]);
   const now = yield* Clock.currentTimeMillis;
   const receipt: Receipt = {
@@ -101,13 +108,13 @@ export const commit = Effect.fnUntraced(function* (
     before: ContextSize.breakdown(observed.size),
     after: ContextSize.breakdown(after),
     waitedMs: now - waitingSince,
-    elapsedMs: (job.finishedAt ?? now) - job.startedAt,
-    cost: job.usage.cost.total,
-    requests: job.requests,
-    cachedTokens: job.usage.cacheRead,
+    elapsedMs: (state._tag === "Ready" ? state.finishedAt : now) - job.startedAt,
+    cost: usage.cost.total,
+    requests: job.spent.length,
+    cachedTokens: usage.cacheRead,
     kept: [...kept, `the newest ${Format.counted(after.items.length, "message")}`],
     omitted: [Format.counted(observed.size.items.length - after.items.length, "older message"), ...omitted],
-    warnings: [...job.warnings, ...remarks(observed, job, summary)],
+    warnings: [...job.warnings, ...remarks(observed, state._tag === "Running")],
   };
   const { turn, text: narrative } = summary.narrative;
   const { uncoveredFrom } = summary;

@@ -1,176 +1,111 @@
-/** The one background job: starting it, waiting for it, and giving it up. */
-import * as Cause from "effect/Cause";
+/** Runs the fallback chain on a fiber of its own, so that the agent can work meanwhile. */
 import * as Clock from "effect/Clock";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import * as Fiber from "effect/Fiber";
-import * as FiberHandle from "effect/FiberHandle";
-import * as Option from "effect/Option";
+import * as Exit from "effect/Exit";
 import * as Schedule from "effect/Schedule";
-import * as Format from "../../domain/views/Format.ts";
-import { foreignEdits } from "../../domain/session/Branch.ts";
-import * as Limits from "../../domain/context/Limits.ts";
-import { keyOf } from "../../domain/session/Models.ts";
-import type { Decision } from "../../domain/policy/Policy.ts";
-import type { Setback } from "../../domain/session/Stored.ts";
+import type { DecisionOf } from "../../domain/policy/Decision.ts";
+import type { ChainResult } from "../../domain/policy/Fallback.ts";
 import * as Usage from "../../domain/session/Usage.ts";
-import { type Job, Memory } from "../../services/Memory.ts";
-import { PiSession } from "../../services/PiSession.ts";
+import type { AllServices } from "../../services/AllServices.ts";
+import { activeJob, CompactionJob, type Job } from "../../services/CompactionJob.ts";
+import { ModelLimits } from "../../services/ModelLimits.ts";
 import { type Listener, Progress } from "../../services/Progress.ts";
 import { Reporter } from "../../services/Reporter.ts";
-import type { Settings } from "../../services/Settings.ts";
-import { measureContext, type Situation } from "./observe.ts";
+import { RunState } from "../../services/RunState.ts";
+import { internalError } from "../summary/ask.ts";
+import { basisOf, recordAbandonedJob } from "./abandon.ts";
+import { fallbackChain } from "./fallbackChain.ts";
+import type { Observed } from "./observe.ts";
 import { taskFor } from "./prepare.ts";
-import { recordSetback } from "./report.ts";
-import { type ChainServices, summarize } from "../summary/summarize.ts";
-
-export type Services = ChainServices | Settings | Memory | Reporter;
 
 /** A background job lets the agent's next request leave first, since both are prepared on Pi's one thread. */
 const HEAD_START_MS = 25;
 
-/** Undefined once the cut has left the context. Otherwise it changes with the model, a compaction, or an edit before the cut. */
-const basisOf = ({ snapshot, size }: Situation, cut: string): string | undefined => {
-  const entries = snapshot.context.map(({ sourceEntry }) => sourceEntry);
-  const at = entries.findIndex(({ id }) => id === cut);
-  const span = new Set(entries.slice(0, at).map(({ id }) => id));
-  const edits = foreignEdits(entries).filter(({ targetId }) => span.has(targetId));
-  return at < 0 ? undefined : `${keyOf(snapshot.model)} ${size.previous?.id} ${edits.length}`;
-};
-
-/** Accounts for a job that will never be committed. */
-export const recordAbandonedJob = Effect.fnUntraced(function* (
-  job: Job,
-  kind: Setback["kind"],
-  reason: string,
-): Effect.fn.Return<void, never, Services> {
-  const session = yield* PiSession;
-  const reporter = yield* Reporter;
-  if (job.usage.totalTokens > 0)
-    yield* session.recordUsage(job.usage, `Summary not used: ${Format.brief(reason, 120)}`);
-  const tokens = yield* measureContext().pipe(Effect.match({ onSuccess: ({ used }) => used, onFailure: () => 0 }));
-  yield* recordSetback({ kind, reason, cut: job.cut, tokens, cost: job.usage.cost.total }, job.trigger === "manual");
-  yield* reporter.status(undefined);
-  yield* reporter.publish({ type: "failure", reason, cancelled: kind === "dropped" || kind === "cancelled" });
+const showStatus = Effect.gen(function* (): Effect.fn.Return<void, never, CompactionJob | Reporter> {
+  const state = yield* (yield* CompactionJob).state;
+  if (state._tag !== "Running") return;
+  const seconds = Math.floor(((yield* Clock.currentTimeMillis) - state.job.startedAt) / 1000);
+  yield* (yield* Reporter).status(`compaction: ${state.job.stage} ${seconds}s`);
 });
 
-/** Takes the job out of memory, hands it to `use`, and then waits for its requests and files to be gone. */
-export const endJob = Effect.fnUntraced(function* <R>(
-  use: (job: Job) => Effect.Effect<void, never, R>,
-): Effect.fn.Return<void, never, Memory | R> {
-  const memory = yield* Memory;
-  const fiber = yield* FiberHandle.get(memory.worker);
-  const { job } = yield* memory.update({ job: undefined });
-  if (job) yield* use(job);
-  yield* Fiber.interruptAll(Option.toArray(fiber));
-}, Effect.uninterruptible);
-
-export const dropJob = (reason: string): Effect.Effect<void, never, Services> =>
-  endJob((job) => recordAbandonedJob(job, "dropped", reason));
-
-/** Drops the job if it no longer describes the session, and says whether it did. */
-export const dropIfStale = Effect.fnUntraced(function* (
-  situation: Situation,
-): Effect.fn.Return<boolean, never, Services> {
-  const { job } = yield* (yield* Memory).get;
-  const isStale = job !== undefined && (!situation.config.enabled || basisOf(situation, job.cut) !== job.basis);
-  if (isStale)
-    yield* dropJob(
-      situation.config.enabled ? "the history that it covered has changed" : "compaction was switched off",
-    );
-  return isStale;
-});
-
-/** Resolves when the job has its `final` rung or its first, or has failed. */
-export const awaitJob = Effect.fnUntraced(function* (rung: "final" | "best"): Effect.fn.Return<void, never, Memory> {
-  const memory = yield* Memory;
-  const { job } = yield* memory.get;
-  if (job) yield* Deferred.await(rung === "best" ? job.drafted : job.ended);
-});
-
-export const startJob = Effect.fnUntraced(function* (
-  situation: Situation,
-  { trigger, summarizer, awaited }: Extract<Decision, { _tag: "Start" }>,
-  cut: string,
-  instructions: string | undefined,
-): Effect.fn.Return<void, never, Services> {
-  const memory = yield* Memory;
-  const reporter = yield* Reporter;
-  const drafted = yield* Deferred.make<void>();
-  const ended = yield* Deferred.make<void>();
-  const startedAt = yield* Clock.currentTimeMillis;
-  const amend = (change: (job: Job) => Partial<Job>): Effect.Effect<void> =>
-    Effect.asVoid(memory.update(({ job }) => (job?.drafted === drafted ? { job: { ...job, ...change(job) } } : {})));
-
-  const showStatus = Effect.gen(function* () {
-    const { job } = yield* memory.get;
-    const elapsed = Math.floor(((yield* Clock.currentTimeMillis) - startedAt) / 1000);
-    if (job) yield* reporter.status(`compaction: ${job.stage} ${elapsed}s`);
-  });
-  const listener: Listener = {
+/** Records the chain's progress on `job` as it happens, so that an interruption loses none of it. */
+const listenerFor = Effect.fnUntraced(function* (job: Job): Effect.fn.Return<Listener, never, AllServices> {
+  const jobs = yield* CompactionJob;
+  const limits = yield* ModelLimits;
+  const show = Effect.provideContext(showStatus, yield* Effect.context<AllServices>());
+  return {
     stage: (stage) =>
       Effect.andThen(
-        amend(() => ({ stage })),
-        showStatus,
+        jobs.update(job, () => ({ stage })),
+        show,
       ),
-    spent: (usage = Usage.none) => amend((job) => ({ usage: Usage.add(job.usage, usage), requests: job.requests + 1 })),
-    warn: (warning) => amend((job) => ({ warnings: [...job.warnings, warning] })),
+    spent: (usage = Usage.none) => jobs.update(job, ({ spent }) => ({ spent: [...spent, usage] })),
+    warn: (warning) => jobs.update(job, ({ warnings }) => ({ warnings: [...warnings, warning] })),
     drafted: (summary) =>
-      Effect.andThen(
-        amend(() => ({ summary })),
-        Effect.asVoid(Deferred.succeed(drafted, undefined)),
-      ),
-    learnt: ({ model, window }) =>
-      Effect.asVoid(
-        memory.update(({ limits }) => ({
-          limits: { ...limits, [keyOf(model)]: { ...(limits[keyOf(model)] ?? Limits.declared(model)), window } },
-        })),
-      ),
+      jobs
+        .draft(job, summary)
+        .pipe(Effect.andThen(Deferred.succeed(job.first, { _tag: "Commit", summary })), Effect.asVoid),
+    learnt: ({ model, window }) => limits.learn(model, { window }),
   };
-  const fail = (kind: Setback["kind"], reason: string): Effect.Effect<void, never, Services> =>
-    memory.update({ job: undefined }).pipe(
-      Effect.flatMap(({ job }) => (job ? recordAbandonedJob(job, kind, reason) : Effect.void)),
-      Effect.uninterruptible,
-    );
+});
 
-  const basis = basisOf(situation, cut) ?? "";
-  const job = {
+/** Moves the job on from the chain's result: to Ready, or back to Idle with its cost on record. */
+const conclude = Effect.fnUntraced(function* (
+  job: Job,
+  result: ChainResult,
+): Effect.fn.Return<void, never, AllServices> {
+  const jobs = yield* CompactionJob;
+  if (result._tag === "Commit") {
+    yield* jobs.finish(job, result.summary);
+    if (!job.awaited) yield* (yield* Reporter).status("compaction: summary ready");
+    return;
+  }
+  const failed = yield* jobs.fail(job);
+  if (failed) yield* recordAbandonedJob(failed, result.failure.kind, result.failure.message);
+}, Effect.uninterruptible);
+
+export const startJob = Effect.fn("startJob")(function* (
+  observed: Observed,
+  { trigger, urgency, waitFor }: DecisionOf<"Compact">,
+  instructions: string | undefined,
+): Effect.fn.Return<Job, never, AllServices> {
+  const jobs = yield* CompactionJob;
+  const cut = observed.plan?.cut ?? "";
+  const job: Job = {
+    first: yield* Deferred.make<ChainResult | undefined>(),
+    final: yield* Deferred.make<ChainResult | undefined>(),
     cut,
-    basis,
+    basis: basisOf(observed, cut) ?? "",
     trigger,
-    awaited,
-    startedAt,
-    drafted,
-    ended,
+    awaited: waitFor === "final",
+    startedAt: yield* Clock.currentTimeMillis,
+    urgency,
     stage: "summarizing",
-    usage: Usage.none,
-    requests: 0,
+    spent: [],
     warnings: [],
   };
-  const state = yield* memory.update({ job: { ...job, finishedAt: undefined, summary: undefined }, requested: false });
-  yield* reporter.publish({ type: "start", trigger, tokens: situation.used });
+  const urgencyNow = Effect.map(jobs.state, (state) => activeJob(state)?.urgency ?? urgency);
+  const { lastRequest } = yield* (yield* RunState).current;
 
-  const work = Effect.gen(function* () {
-    if (!awaited) yield* Effect.sleep(HEAD_START_MS);
-    const task = yield* taskFor(
-      { ...situation, config: { ...situation.config, summarizer } },
-      state,
-      cut,
-      instructions,
-    );
-    const summary = yield* Effect.raceFirst(
-      summarize(task),
-      Effect.andThen(Effect.repeat(showStatus, Schedule.spaced("1 second")), Effect.never),
-    );
-    const finishedAt = yield* Clock.currentTimeMillis;
-    yield* amend(() => ({ summary, finishedAt }));
-    if (!awaited) yield* reporter.status("compaction: summary ready");
-  });
-  yield* work.pipe(
-    Effect.provideService(Progress, listener),
-    Effect.catch(({ kind, message }) => fail(kind, message)),
-    Effect.catchDefect((defect) => fail("refused", `internal error: ${Cause.pretty(Cause.die(defect))}`)),
-    Effect.ensuring(Effect.andThen(Deferred.succeed(drafted, undefined), Deferred.succeed(ended, undefined))),
-    FiberHandle.run(memory.worker),
+  const chain = taskFor(observed, lastRequest, cut, instructions).pipe(
+    Effect.flatMap((task) => fallbackChain(task, urgencyNow)),
+    Effect.catchDefect((defect) =>
+      Effect.succeed<ChainResult>({ _tag: "LeaveToPi", failure: { kind: "refused", message: internalError(defect) } }),
+    ),
+    Effect.raceFirst(Effect.andThen(Effect.repeat(showStatus, Schedule.spaced("1 second")), Effect.never)),
+    Effect.provideService(Progress, yield* listenerFor(job)),
   );
+  const work = (waitFor === "nothing" ? Effect.delay(chain, HEAD_START_MS) : chain).pipe(
+    Effect.tap((result) => conclude(job, result)),
+    Effect.onExit((exit) =>
+      Effect.forEach([job.first, job.final], (each) =>
+        Deferred.succeed(each, Exit.isSuccess(exit) ? exit.value : undefined),
+      ),
+    ),
+    Effect.asVoid,
+  );
+  yield* (yield* Reporter).publish({ type: "start", trigger, tokens: observed.used });
+  yield* jobs.start(job, work);
+  return job;
 });

@@ -1,41 +1,40 @@
 /** Follows a compaction from the moment that it is handed to Pi until the branch shows what became of it. */
+import type { CompactionEntry } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
-import * as Format from "../../domain/views/Format.ts";
 import { EntryType } from "../../domain/Names.ts";
 import { detailsIn, type Receipt, type Trigger, VERSION } from "../../domain/session/Stored.ts";
-import { type Job, type Landing, Memory } from "../../services/Memory.ts";
+import * as Format from "../../domain/views/Format.ts";
+import type { AllServices } from "../../services/AllServices.ts";
+import { type BeforeCommit, CompactionJob } from "../../services/CompactionJob.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
-import { type Services, recordAbandonedJob } from "./job.ts";
-import { measureContext, type Situation } from "./observe.ts";
-import { isFirst } from "./report.ts";
+import { RunState } from "../../services/RunState.ts";
+import { recordAbandonedJob } from "./abandon.ts";
+import { measureContext, type Situation } from "./measureContext.ts";
 
-/** Notes that a compaction is about to be saved, for `confirm` to follow up. */
-export const expectLanding = Effect.fnUntraced(function* (
-  { size }: Situation,
-  trigger: Trigger,
-  job?: Job,
-): Effect.fn.Return<void, never, Memory> {
-  const landing = {
+export const beforeCommit = ({ size }: Situation, trigger: Trigger): Effect.Effect<BeforeCommit> =>
+  Effect.map(Clock.currentTimeMillis, (at) => ({
     previous: size.previous?.id,
     trigger,
-    before: ContextSize.breakdown(size),
-    since: yield* Clock.currentTimeMillis,
-    job,
-  };
-  yield* (yield* Memory).update({ landing, requested: false });
-});
+    tokens: ContextSize.breakdown(size),
+    at,
+  }));
 
-const foreignReceipt = ({ trigger, before, since }: Landing, size: ContextSize.ContextSize, now: number): Receipt => ({
+/** The compaction that has been saved since `before`, if one has. */
+export const savedSince = (before: BeforeCommit, { size }: Situation): CompactionEntry | undefined =>
+  size.previous?.id === before.previous ? undefined : size.previous;
+
+/** For a summary by Pi or another extension. */
+const foreignReceipt = (before: BeforeCommit, size: ContextSize.ContextSize, now: number): Receipt => ({
   version: VERSION,
   rung: "pi",
-  trigger,
-  before,
+  trigger: before.trigger,
+  before: before.tokens,
   after: ContextSize.breakdown(size),
-  waitedMs: now - since,
-  elapsedMs: now - since,
+  waitedMs: now - before.at,
+  elapsedMs: now - before.at,
   cost: size.previous?.usage?.cost.total ?? 0,
   requests: 0,
   cachedTokens: 0,
@@ -44,38 +43,49 @@ const foreignReceipt = ({ trigger, before, since }: Landing, size: ContextSize.C
   warnings: [],
 });
 
-/** Believes the branch: a later extension can erase or replace what was drafted. */
-export const confirm = Effect.gen(function* (): Effect.fn.Return<void, NoModel, Services> {
+/** Puts the receipt of the `saved` compaction in the transcript, and labels the way back in `/tree`. */
+export const writeReceipt = Effect.fn("writeReceipt")(function* (
+  before: BeforeCommit,
+  { size, snapshot }: Situation,
+  saved: CompactionEntry,
+): Effect.fn.Return<Receipt, never, AllServices> {
   const session = yield* PiSession;
   const reporter = yield* Reporter;
-  const { landing, cancellation, delegation } = yield* (yield* Memory).update({ landing: undefined });
-  if (!landing) return;
-  const { size, snapshot } = yield* measureContext();
-  const saved = size.previous?.id === landing.previous ? undefined : size.previous;
-  const own = detailsIn(saved)?.receipt;
-  if (landing.job && !own) {
-    yield* saved
-      ? recordAbandonedJob(landing.job, "dropped", "another extension's summary was used")
-      : recordAbandonedJob(landing.job, "cancelled", cancellation ?? "another extension discarded it");
-  }
-  if (!saved) return;
-
   const branch = snapshot.branch();
-  const undo = branch
+  const last = branch
     .slice(
       0,
       branch.findIndex(({ id }) => id === saved.id),
     )
     .findLast(({ type }) => type === "message");
   const number = branch.filter(({ type }) => type === "compaction").length;
-  const back = undo && { id: undo.id, label: yield* session.label(undo.id, `before compaction ${number}`) };
+  const back = last && { id: last.id, label: yield* session.label(last.id, `before compaction ${number}`) };
   const receipt = {
-    ...(own ?? foreignReceipt(landing, size, yield* Clock.currentTimeMillis)),
+    ...(detailsIn(saved)?.receipt ?? foreignReceipt(before, size, yield* Clock.currentTimeMillis)),
     ...(back && { back }),
   };
   yield* session.append(EntryType.receipt, receipt);
   yield* reporter.status(undefined);
   const notice = receipt.warnings.join(" ");
-  if (notice && ((yield* isFirst(notice)) || receipt.trigger === "manual")) yield* reporter.echo(notice);
-  if (own || delegation) yield* reporter.publish({ type: "end", entryId: saved.id, receipt });
+  if (notice && ((yield* (yield* RunState).isFirst(notice)) || receipt.trigger === "manual"))
+    yield* reporter.echo(notice);
+  return receipt;
+});
+
+/** Checks the branch for the pending compaction, since a later extension can erase or replace what was handed over. */
+export const confirmCommit = Effect.gen(function* (): Effect.fn.Return<void, NoModel, AllServices> {
+  const pending = yield* (yield* CompactionJob).close("Committing");
+  if (!pending) return;
+  const { before, job } = pending;
+  const situation = yield* measureContext();
+  const saved = savedSince(before, situation);
+  if (!saved) {
+    const { cancellation } = yield* (yield* RunState).current;
+    if (job) yield* recordAbandonedJob(job, "cancelled", cancellation?.reason ?? "another extension discarded it");
+    return;
+  }
+  const isOwn = detailsIn(saved) !== undefined;
+  if (job && !isOwn) yield* recordAbandonedJob(job, "dropped", "another extension's summary was used");
+  const receipt = yield* writeReceipt(before, situation, saved);
+  if (isOwn) yield* (yield* Reporter).publish({ type: "end", entryId: saved.id, receipt });
 }).pipe(Effect.uninterruptible);

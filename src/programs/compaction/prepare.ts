@@ -1,49 +1,50 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
-import * as Branch from "../../domain/session/Branch.ts";
-import * as CachedPrefix from "../../domain/context/CachedPrefix.ts";
-import { keyOf, type Model } from "../../domain/session/Models.ts";
-import * as SummaryPrompt from "../../domain/prompts/SummaryPrompt.ts";
-import * as CutPoint from "../../domain/context/CutPoint.ts";
-import { detailsIn } from "../../domain/session/Stored.ts";
 import * as Summary from "../../domain/checkpoint/Summary.ts";
+import * as CachedPrefix from "../../domain/context/CachedPrefix.ts";
+import * as CutPoint from "../../domain/context/CutPoint.ts";
 import { outgoing } from "../../domain/context/Tokens.ts";
-import { Memory, type State } from "../../services/Memory.ts";
+import * as SummaryPrompt from "../../domain/prompts/SummaryPrompt.ts";
+import * as Branch from "../../domain/session/Branch.ts";
+import type { Model } from "../../domain/session/Models.ts";
+import { detailsIn } from "../../domain/session/Stored.ts";
+import { History } from "../../services/History.ts";
+import { ModelLimits } from "../../services/ModelLimits.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Progress } from "../../services/Progress.ts";
-import { measureContext, type ObserverServices, type Situation } from "./observe.ts";
+import { RunState } from "../../services/RunState.ts";
+import { measureContext, type ObserverServices, type Situation } from "./measureContext.ts";
 
 /** Everything that the summary chain needs in order to summarize up to `cut`. */
-export const taskFor = Effect.fnUntraced(function* (
+export const taskFor = Effect.fn("prepare")(function* (
   { snapshot, size, config, budget }: Situation,
-  { limits, live }: State,
+  live: CachedPrefix.CachedPrefix | undefined,
   cut: string,
   instructions: string | undefined,
-): Effect.fn.Return<Summary.Task, never, PiSession> {
+): Effect.fn.Return<Summary.Task, never, PiSession | ModelLimits> {
   const session = yield* PiSession;
   const progress = yield* Progress;
-  const writer = (model: Model): Summary.Writer => ({
-    model,
-    window: limits[keyOf(model)]?.window ?? model.contextWindow,
-  });
+  const limits = yield* ModelLimits;
+  const writer = (model: Model): Effect.Effect<Summary.Writer> =>
+    Effect.map(limits.of(model), ({ window }) => ({ model, window }));
 
   const preferred: Array<Summary.Writer> = [];
   for (const key of new Set(config.summaryModels)) {
     const model = yield* session.findModel(key);
-    if (model) preferred.push(writer(model));
+    if (model) preferred.push(yield* writer(model));
     else yield* progress.warn(`summaryModels names ${key}, which Pi does not know.`);
   }
 
   const branch = snapshot.branch();
-  const lines = Branch.visible(branch).filter((line) => !Branch.isBookkeeping(line));
+  const lines = (yield* (yield* History).read(branch)).filter((line) => !Branch.isBookkeeping(line));
   const uncoveredFrom = detailsIn(size.previous)?.uncoveredFrom;
   const [beforeCut] = Branch.splitAt(branch, lines, cut);
   const [, span] = Branch.splitAt(branch, beforeCut, uncoveredFrom ?? size.previous?.firstKeptEntryId);
   const request = Branch.latestRequest(lines);
   const isSplit = beforeCut.some(({ id }) => id === request?.id);
 
-  const own = writer(snapshot.model);
+  const own = yield* writer(snapshot.model);
   const brief = {
     request: request?.text,
     instructions: instructions?.trim() || undefined,
@@ -79,5 +80,7 @@ export const prepare = Effect.fnUntraced(function* (
   const plan = CutPoint.plan(situation.size, situation.budget, situation.config.keepRecentMessages);
   return Option.isNone(plan)
     ? Option.none()
-    : Option.some(yield* taskFor(situation, yield* (yield* Memory).get, plan.value.cut, instructions));
+    : Option.some(
+        yield* taskFor(situation, (yield* (yield* RunState).current).lastRequest, plan.value.cut, instructions),
+      );
 });

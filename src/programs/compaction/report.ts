@@ -1,23 +1,17 @@
 /** Records what went wrong on the branch, and tells the user. */
 import * as Effect from "effect/Effect";
-import * as Format from "../../domain/views/Format.ts";
 import { EntryType } from "../../domain/Names.ts";
 import { type Setback, VERSION } from "../../domain/session/Stored.ts";
-import { Memory } from "../../services/Memory.ts";
+import * as Format from "../../domain/views/Format.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { type Level, Reporter } from "../../services/Reporter.ts";
-
-/** Whether `key` is new in this session. */
-export const isFirst = (key: string): Effect.Effect<boolean, never, Memory> =>
-  Memory.use((memory) => memory.update(({ told }) => ({ told: new Set(told).add(key) }))).pipe(
-    Effect.map(({ told }) => !told.has(key)),
-  );
+import { RunState } from "../../services/RunState.ts";
 
 export const notifyOnce = Effect.fnUntraced(function* (
   message: string,
   level: Level,
-): Effect.fn.Return<void, never, Memory | Reporter> {
-  if (yield* isFirst(message)) yield* (yield* Reporter).notify(message, level);
+): Effect.fn.Return<void, never, RunState | Reporter> {
+  if (yield* (yield* RunState).isFirst(message)) yield* (yield* Reporter).notify(message, level);
 });
 
 const NOTICES: Readonly<Record<Setback["kind"], readonly [lead: string, level: Level] | undefined>> = {
@@ -35,10 +29,10 @@ const NOTICES: Readonly<Record<Setback["kind"], readonly [lead: string, level: L
 export const recordSetback = Effect.fnUntraced(function* (
   setback: Omit<Setback, "version" | "cost"> & { readonly cost?: number },
   asked: boolean,
-): Effect.fn.Return<void, never, PiSession | Memory | Reporter> {
+): Effect.fn.Return<void, never, PiSession | RunState | Reporter> {
   const session = yield* PiSession;
   const reporter = yield* Reporter;
-  const reason = Format.brief(setback.reason, 600).replace(/\.$/, "");
+  const reason = Format.clause(setback.reason, 600);
   yield* session.append(EntryType.setback, { version: VERSION, cost: 0, ...setback, reason } satisfies Setback);
   if (setback.kind === "paused") yield* reporter.status("compaction paused: it frees too little");
 

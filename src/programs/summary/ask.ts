@@ -1,9 +1,10 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
+import * as Cause from "effect/Cause";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
-import type { Config } from "../../domain/settings/Config.ts";
 import * as Narrative from "../../domain/checkpoint/Narrative.ts";
+import type { Config } from "../../domain/settings/Config.ts";
 import { ModelClient, type ModelError, type ModelRequest } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
 import { retrySchedule, withDeadlines } from "./schedules.ts";
@@ -12,7 +13,7 @@ import { retrySchedule, withDeadlines } from "./schedules.ts";
 export class UnusableReply extends Data.TaggedError("UnusableReply")<{ readonly message: string }> {}
 
 /** One request under the configured timeouts and retry schedule. Every attempt is counted. */
-export const ask = Effect.fnUntraced(function* (
+export const ask = Effect.fn("ask")(function* (
   config: Config,
   request: ModelRequest,
 ): Effect.fn.Return<AssistantMessage, ModelError, ModelClient> {
@@ -40,3 +41,5 @@ export const askFor = <A>(
 /** A failure in words for the user. */
 export const explain = (error: { readonly _tag: string; readonly message: string }): string =>
   error._tag === "UnusableReply" ? `the reply was unusable: ${error.message}` : error.message;
+
+export const internalError = (defect: unknown): string => `internal error: ${Cause.pretty(Cause.die(defect))}`;

@@ -40,7 +40,7 @@ const withOwnModel = (task: Summary.Task): Attempt =>
     : standalone(task, task.own);
 
 /** The first usable narrative: from each of `summaryModels` in turn, then from the session's model. */
-export const onePass = Effect.fnUntraced(function* (
+export const onePass = Effect.fn("onePass")(function* (
   task: Summary.Task,
 ): Effect.fn.Return<Summary.Written, ModelError | UnusableReply, ModelClient> {
   const progress = yield* Progress;

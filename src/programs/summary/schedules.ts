@@ -57,3 +57,14 @@ export const withDeadlines = <A, E>(
       }),
     );
   });
+
+/** Fails `work` with `message` if it is still going at the time `deadline`. */
+export const until =
+  (deadline: number, message: string) =>
+  <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | ModelStalled, R> =>
+    Effect.flatMap(Clock.currentTimeMillis, (now) =>
+      Effect.timeoutOrElse(work, {
+        duration: deadline - now,
+        orElse: () => Effect.fail(new ModelStalled({ message })),
+      }),
+    );

@@ -153,7 +153,7 @@ const turnCheckpoint = Effect.fnUntraced(function* (
   ).pipe(Effect.catch((error) => Effect.as(progress.warn(`No turn checkpoint: ${explain(error)}.`), undefined)));
 });
 
-export const standalone = Effect.fnUntraced(function* (
+export const standalone = Effect.fn("standalone")(function* (
   task: Summary.Task,
   writer: Summary.Writer,
 ): Effect.fn.Return<Summary.Written, ModelError | UnusableReply, ModelClient> {

@@ -1,17 +1,18 @@
 /** `recall_history`. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import * as Effect from "effect/Effect";
-import * as Format from "../../domain/views/Format.ts";
+import { cautious, type Counter } from "../../domain/context/Tokens.ts";
+import { RECALL_TOOL } from "../../domain/Names.ts";
+import * as Transcript from "../../domain/prompts/Transcript.ts";
+import * as Search from "../../domain/search/Search.ts";
 import * as Branch from "../../domain/session/Branch.ts";
 import { callsOf } from "../../domain/session/Messages.ts";
-import { RECALL_TOOL } from "../../domain/Names.ts";
-import * as Search from "../../domain/search/Search.ts";
 import { paragraphs, quote, slice, wholeChar } from "../../domain/Text.ts";
-import { cautious, type Counter } from "../../domain/context/Tokens.ts";
-import * as Transcript from "../../domain/prompts/Transcript.ts";
+import * as Format from "../../domain/views/Format.ts";
+import { History } from "../../services/History.ts";
 import type { NoModel } from "../../services/PiSession.ts";
 import { ToolFailed } from "../../services/Subagent.ts";
-import { measureContext, type ObserverServices } from "../compaction/observe.ts";
+import { measureContext, type ObserverServices } from "../compaction/measureContext.ts";
 
 export interface Recall {
   readonly query?: string | undefined;
@@ -69,7 +70,7 @@ const withoutEchoes = (message: AgentMessage): AgentMessage => {
 };
 
 /** Ranked excerpts for `query`, or the entry `id` from `offset`. With both, the search stays inside that entry. */
-export const recall = Effect.fnUntraced(function* (
+export const recall = Effect.fn("recall")(function* (
   args: Recall,
 ): Effect.fn.Return<string, ToolFailed | NoModel, ObserverServices> {
   const query = args.query?.trim() ?? "";
@@ -86,7 +87,7 @@ export const recall = Effect.fnUntraced(function* (
   const tokens = Math.min(MAX_TOKENS, Math.floor(budget.window * MAX_SHARE));
   const count = cautious(size.scale);
   const inContext = new Set(size.items.map((item) => item.id));
-  const records = Branch.visible(snapshot.branch())
+  const records = (yield* (yield* History).read(snapshot.branch()))
     .filter((line) => (id ? line.id === id : !Branch.isBookkeeping(line)))
     .map((line): Source => {
       const message = withoutEchoes(line.message);

@@ -24,7 +24,7 @@ const sweep = Effect.fnUntraced(function* (parent: string): Effect.fn.Return<voi
 });
 
 /** A folder that only the user can read, holding `files`, and removed when the scope closes. Returns its real path and name. */
-export const privateFolder = Effect.fnUntraced(function* (
+export const privateFolder = Effect.fn("privateFolder")(function* (
   files: ReadonlyArray<readonly [name: string, text: string]>,
 ): Effect.fn.Return<{ readonly path: string; readonly name: string }, PlatformError, FileSystem | Scope.Scope> {
   const fs = yield* FileSystem;

@@ -4,12 +4,13 @@ import type { PlatformError } from "effect/PlatformError";
 import type * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import { Type } from "typebox";
-import * as VerifierPrompt from "../../domain/prompts/VerifierPrompt.ts";
-import * as Format from "../../domain/views/Format.ts";
-import * as Branch from "../../domain/session/Branch.ts";
 import * as Narrative from "../../domain/checkpoint/Narrative.ts";
 import * as Summary from "../../domain/checkpoint/Summary.ts";
 import { outgoing } from "../../domain/context/Tokens.ts";
+import * as VerifierPrompt from "../../domain/prompts/VerifierPrompt.ts";
+import * as Branch from "../../domain/session/Branch.ts";
+import * as Format from "../../domain/views/Format.ts";
+import { History } from "../../services/History.ts";
 import { ModelClient, type ModelError } from "../../services/ModelClient.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Subagent, SubagentFailed, ToolFailed } from "../../services/Subagent.ts";
@@ -20,7 +21,7 @@ import { folderTools, tool } from "./folderTools.ts";
 export type VerifyError = SubagentFailed | ModelError | UnusableReply | PlatformError | NoModel;
 
 /** Has a sub-agent check the draft against the untruncated history, and against the turns that have arrived since. */
-export const verify = Effect.fnUntraced(function* (
+export const verify = Effect.fn("verify")(function* (
   task: Summary.Task,
   { narrative, writer }: Summary.Written,
 ): Effect.fn.Return<Narrative.Narrative, VerifyError, PiSession | ModelClient | Subagent | FileSystem | Scope.Scope> {
@@ -32,7 +33,7 @@ export const verify = Effect.fnUntraced(function* (
   const thinking = Summary.ownThinking(task);
 
   const branch = (yield* session.snapshot()).branch();
-  const lines = Branch.visible(branch).filter((line) => !Branch.isBookkeeping(line));
+  const lines = (yield* (yield* History).read(branch)).filter((line) => !Branch.isBookkeeping(line));
   const request = Branch.latestRequest(lines)?.text;
   const brief = Summary.briefFor({ ...task, brief: { ...task.brief, request } }, writer);
   const [, tail] = Branch.splitAt(branch, lines, task.cut);

@@ -2,6 +2,7 @@ import { expect, it } from "vitest";
 import { dice, KINDS, text } from "../../../harness/content.ts";
 import { tokensIn } from "../../../harness/provider.ts";
 import { EntryType } from "../../../src/domain/Names.ts";
+import { visible } from "../../../src/domain/session/Branch.ts";
 import { checkpointFor } from "../../../src/programs/compaction/commit.ts";
 import { memorySession, testModel, usableSummary } from "../../../src/testing.ts";
 import { situationOf } from "../../support/fixtures.ts";
@@ -9,7 +10,13 @@ import { situationOf } from "../../support/fixtures.ts";
 /** The checkpoint for a cut at one more reply. */
 const render = (session, { config, narrative = usableSummary("notes"), reply = "Done." } = {}) => {
   const cut = session.assistant(reply);
-  return checkpointFor(situationOf(session, config), cut, { rung: "one-pass", narrative: { text: narrative } }, true);
+  return checkpointFor(
+    situationOf(session, config),
+    visible(session.manager.getBranch()),
+    cut,
+    { rung: "one-pass", narrative: { text: narrative } },
+    true,
+  );
 };
 
 const windowed = (contextWindow) => memorySession({ model: testModel({ contextWindow }) });

@@ -1,106 +1,82 @@
-import { assert, it } from "@effect/vitest";
-import * as Effect from "effect/Effect";
-import { dice, text } from "../../../harness/content.ts";
-import { MessageType } from "../../../src/domain/Names.ts";
-import * as Policy from "../../../src/domain/policy/Policy.ts";
-import { ModelRefused } from "../../../src/index.ts";
-import { confirm } from "../../../src/programs/compaction/pendingCommit.ts";
-import { afterRun, beforeRun, shutDown } from "../../../src/programs/hooks/lifecycle.ts";
-import { measureContext, observe } from "../../../src/programs/compaction/observe.ts";
-import { afterTurn, beforeSettling, whenAsked } from "../../../src/programs/hooks/rollover.ts";
-import { memorySession, obliging, testModel } from "../../../src/testing.ts";
-import { fastForward, world } from "../../support/fixtures.ts";
+// A row for each rule of docs/how-it-works.md, on a 128k window: start 92k, threshold 102k, hard limit 112k, full 116k.
+import { expect, it } from "vitest";
+import * as Attempts from "../../../src/domain/policy/Attempts.ts";
+import { decide } from "../../../src/domain/policy/Policy.ts";
+import { memorySession } from "../../../src/testing.ts";
+import { situationOf } from "../../support/fixtures.ts";
 
-const SAMPLE = text("prose", 150_000);
-const boundary = { entries: [], pending: [] };
+const observation = ({ used = 50_000, config, attempts, since, ...rest }) => ({
+  ...situationOf(memorySession(), { compactAt: "80%", ...config }),
+  moment: "turn",
+  used,
+  worst: used,
+  plan: { cut: "cut", saving: used - 25_000 },
+  attempts: { ...Attempts.initial, ...attempts, sinceReply: { ...Attempts.initial.sinceReply, ...since } },
+  piCanCut: true,
+  piAsks: "in time",
+  ...rest,
+});
 
-/** Events in any order, including orders that Pi would not produce. Returns how often each kind of decision came. */
-const randomEvents = (seed, seen) => {
-  const d = dice(seed);
-  const session = memorySession({
-    model: testModel({ contextWindow: d.pick([16_384, 64_000]) }),
-    headless: d.chance(0.2),
-  });
-  const config = {
-    mode: d.pick(["background", "blocking"]),
-    resume: d.pick(["interrupted", "always", "never"]),
-    compactAt: d.pick(["40%", "80%", false]),
-    maxConsecutive: 2,
-  };
-  const script = (request, attempt) =>
-    Effect.delay(
-      d.pick([
-        obliging(request, attempt),
-        obliging(request, attempt),
-        Effect.succeed("junk"),
-        Effect.fail(new ModelRefused({ message: "no" })),
-      ]),
-      d.int(3000),
-    );
-  const { provide, events } = world({ session, config, script });
-  const apply = ({ entries }) => session.apply(entries);
+/** A decision in a few words. */
+const words = ({ _tag, reason, tell, waitFor, urgency, retry, cause }) =>
+  [
+    _tag,
+    reason ?? waitFor ?? cause,
+    tell && "and say so",
+    retry && "and retry",
+    urgency?.recentFailure && "skip the model",
+    urgency?.canLeaveToPi && "or Pi's",
+    urgency?.mustShrink && "or offline",
+  ]
+    .filter(Boolean)
+    .join(", ");
 
-  const afterReply = Effect.gen(function* () {
-    const situation = yield* measureContext();
-    const first = Policy.decide(yield* observe(situation, { moment: "turn", pending: [] }));
-    seen.add(first._tag);
-    if (Policy.isQuiet(situation))
-      assert.deepInclude([undefined, "Wait"], first.tell ?? first._tag, `seed ${seed}: quiet, yet ${first._tag}`);
-    apply(yield* afterTurn(boundary));
-    yield* confirm;
-    const again = Policy.decide(yield* observe(yield* measureContext(), { moment: "turn", pending: [] }));
-    assert.strictEqual(again._tag, "Wait", `seed ${seed}: the boundary left work undone`);
-  });
-  const settleTwice = Effect.gen(function* () {
-    const results = [];
-    for (const _ of [1, 2]) {
-      results.push(yield* beforeSettling(boundary));
-      apply(results.at(-1));
-    }
-    const sent = results
-      .flatMap(({ entries }) => entries)
-      .filter(({ customType }) => customType === MessageType.continuation).length;
-    if (sent > 0) seen.add("Continue");
-    assert.isAtMost(sent, config.resume === "never" ? 0 : 1, `seed ${seed}: continuations for one cause`);
-  });
-  const reply = (scripted) =>
-    Effect.suspend(() => (session.assistant(scripted), Effect.andThen(afterReply, settleTwice)));
-  const EVENTS = [
-    ...Array.from({ length: 6 }, () =>
-      Effect.suspend(
-        () => (session.tool("read", {}, SAMPLE.slice(0, d.chance(0.05) ? Infinity : d.int(30_000))), afterReply),
-      ),
-    ),
-    Effect.suspend(() => beforeRun(session.manager.getEntry(session.user("More.")).message)),
-    reply("Done."),
-    reply({ text: "Half", stopReason: "length", usage: { output: 8192 } }),
-    reply({ stopReason: "error", errorMessage: "prompt is too long" }),
-    Effect.suspend(() => whenAsked({ reason: d.pick(["manual", "threshold"]) })).pipe(
-      Effect.map((result) => session.apply(result?.compaction ? [result.compaction] : [])),
-      Effect.andThen(confirm),
-    ),
-    Effect.sleep(4000),
-    afterRun(true),
-  ];
+const [due, limit, full] = [95_000, 113_000, 117_000];
+const after = (kind, tokens) => ({ setbacks: [{ kind, reason: "no", cut: "other", tokens }] });
+const modelLed = { used: due, mode: "model-led" };
+const finished = { outcome: "finished", stopping: true };
 
-  return Effect.gen(function* () {
-    for (let n = 0; n < 40; n++) yield* d.pick(EVENTS);
-    yield* shutDown;
-    assert.match(events.map(({ type }) => type[0]).join(""), /^(s[ef])*$/, `seed ${seed}: one job at a time`);
-    const branch = session.manager.getBranch();
-    const cuts = branch.flatMap((entry) => entry.firstKeptEntryId ?? []);
-    assert.strictEqual(new Set(cuts).size, cuts.length, `seed ${seed}: one compaction for each cut`);
-    const marks = branch.map(({ message, customType }) =>
-      customType === MessageType.continuation ? "c" : ["user", "toolResult"].includes(message?.role) ? "-" : "",
-    );
-    assert.notInclude(marks.join(""), "ccc", `seed ${seed}: continuations are bounded`);
-  }).pipe(provide);
-};
-
-it.effect("keeps to one job, one compaction a cut and one continuation a cause, and always comes to rest", () =>
-  Effect.gen(function* () {
-    const seen = new Set();
-    for (let seed = 0; seed < 120; seed++) yield* fastForward(randomEvents(seed, seen));
-    assert.sameMembers([...seen], ["Wait", "Start", "Commit", "Rescue", "Continue"]);
-  }),
-);
+// prettier-ignore
+it.each([
+  ["nothing happens when it is switched off", { used: full, config: { enabled: false } }, "Wait, disabled"],
+  ["nothing happens below the start point", {}, "Wait, not due"],
+  ["background work begins at the start point", { used: due }, "Compact, nothing"],
+  ["blocking mode waits at the threshold", { used: 103_000, config: { mode: "blocking" } }, "Compact, final"],
+  ["the agent works on while the job runs", { used: due, job: "drafting" }, "Wait, working"],
+  ["a finished summary is committed at the next boundary", { used: due, job: "ready" }, "Compact, final"],
+  ["the hard limit takes the first summary that exists", { used: limit, job: "verifying" }, "Compact, first, or Pi's, or offline"],
+  ["with no room left, Pi is not given a try", { used: full }, "Compact, first, or offline"],
+  ["/compaction now needs no threshold", { requested: true }, "Compact, final"],
+  ["a compaction that frees under 10% is skipped", { used: due, plan: { cut: "cut", saving: 5000 } }, "Wait, skipped, and say so"],
+  ["so is one that would stay over the threshold", { used: due, config: { compactAt: 20_000 } }, "Wait, skipped, and say so"],
+  ["a failure is not repeated at once", { used: due, attempts: after("unusable", due - 2000) }, "Wait, backing off"],
+  ["it is tried again after 10% of the window", { used: 108_000, attempts: after("unusable", due) }, "Compact, nothing"],
+  ["after a failure at the limit, Pi's question is awaited", { used: limit, attempts: after("refused", limit) }, "Wait, left to Pi"],
+  ["and is answered without the model", { used: limit, moment: "threshold", attempts: after("refused", limit) }, "Compact, final, skip the model, or Pi's, or offline"],
+  ["Pi's own summary is tried only once", { used: limit, moment: "threshold", attempts: after("declined", limit) }, "Compact, final, skip the model, or offline"],
+  ["maxConsecutive poor compactions pause it", { used: due, attempts: { compactions: 3 } }, "Wait, paused, and say so"],
+  ["pi -p starts no summary at its end", { used: due, ...finished, headless: true }, "Wait, not needed"],
+  ["/compact waits for the whole chain", { moment: "manual" }, "Compact, final, or Pi's"],
+  ["/compact ignores an earlier failure", { moment: "manual", attempts: after("unusable", 50_000) }, "Compact, final, or Pi's"],
+  ["summarizer pi stops the run for Pi", { used: 103_000, config: { summarizer: "pi" } }, "Delegate"],
+  ["but not while input is queued", { used: 103_000, config: { summarizer: "pi" }, pendingInput: true }, "Wait, input pending"],
+  ["and leaves Pi's question to Pi", { moment: "manual", config: { summarizer: "pi" } }, "Wait, declined"],
+  ["model-led mode asks the model", { ...modelLed, moment: "request", toolDeclared: true }, "AskModel"],
+  ["and leaves the moment to it", modelLed, "Wait, left to the model"],
+  ["compacts when it calls", { ...modelLed, stopping: true, attempts: { call: {} } }, "Compact, final"],
+  ["and then hands its note back", { attempts: { call: { outcome: "compacted" } } }, "Continue, handoff"],
+  ["a message that cannot fit is shortened", { moment: "request", mustShorten: true }, "Rescue"],
+  ["a refusal for size is retried", { used: full, outcome: "overflow" }, "Rescue, and retry"],
+  ["until overflowRetry runs out", { used: full, outcome: "overflow", attempts: { retries: 6 } }, "Wait, stuck, and say so"],
+  ["an unknown complaint of size gets one retry", { used: full, outcome: "oversize", attempts: { retries: 1 } }, "Wait, stuck, and say so"],
+  ["a refusal for role order is retried", { outcome: "roles" }, "Rescue, and retry"],
+  ["any other error is left to Pi", { used: full, outcome: "failed" }, "Wait, not needed"],
+  ["a reply at the output limit is continued", { moment: "settle", outcome: "capped" }, "Continue, output cap"],
+  ["but not while input is waiting", { moment: "settle", outcome: "capped", pendingInput: true }, "Wait, input pending"],
+  ["or past maxConsecutive", { moment: "settle", outcome: "capped", attempts: { continuations: 3 } }, "Wait, stuck, and say so"],
+  ["or with resume never", { moment: "settle", outcome: "capped", config: { resume: "never" } }, "Wait, not needed"],
+  ["a finished answer stays finished", { moment: "settle", ...finished, since: { compacted: "automatically" } }, "Wait, not needed"],
+  ["unless resume is always", { moment: "settle", ...finished, since: { compacted: "automatically" }, config: { resume: "always" } }, "Continue, compaction"],
+])("%s", (_, facts, expected) => {
+  expect(words(decide(observation(facts)))).toBe(expected);
+});

@@ -3,10 +3,11 @@ import * as Effect from "effect/Effect";
 import * as TestClock from "effect/testing/TestClock";
 import { text } from "../../../harness/content.ts";
 import { textOf, userMessage } from "../../../src/domain/session/Messages.ts";
-import { afterTurn, beforeSettling, ModelRefused, whenAsked } from "../../../src/index.ts";
-import { confirm } from "../../../src/programs/compaction/pendingCommit.ts";
-import { beforeRun } from "../../../src/programs/hooks/lifecycle.ts";
-import { beforeRequest, needsBoundary } from "../../../src/programs/hooks/request.ts";
+import { afterTurn, beforeSettling, ModelRefused, beforeCompact } from "../../../src/index.ts";
+import { confirmCommit } from "../../../src/programs/compaction/pendingCommit.ts";
+import { beforeRun } from "../../../src/programs/hooks/beforeRun.ts";
+import { beforeRequest } from "../../../src/programs/hooks/beforeRequest.ts";
+import { needsBoundary } from "../../../src/programs/hooks/afterMessage.ts";
 import { memorySession, obliging, usableSummary } from "../../../src/testing.ts";
 import { fastForward, withTurns, world } from "../../support/fixtures.ts";
 
@@ -19,7 +20,7 @@ const during = (name, options, body) =>
     const { session } = w;
     const boundary = Effect.fnUntraced(function* () {
       session.apply((yield* afterTurn(nothing)).entries);
-      yield* confirm;
+      yield* confirmCommit;
     });
     const turn = (chars = 400) =>
       Effect.suspend(() => (session.tool("read", { path: "next" }, text("prose", chars)), boundary()));
@@ -76,7 +77,7 @@ during(
 during("gives Pi the running job rather than pay twice", { script: slow }, function* ({ turn, requests }) {
   yield* turn();
   yield* TestClock.adjust("1 second");
-  assert.include((yield* fastForward(whenAsked({ reason: "manual" }))).compaction.summary, "verified");
+  assert.include((yield* fastForward(beforeCompact({ reason: "manual" }))).compaction.summary, "verified");
   assert.lengthOf(requests, 2);
 });
 
@@ -89,7 +90,7 @@ during(
   function* ({ turn, requests, session }) {
     yield* turn();
     yield* TestClock.adjust("1 second");
-    yield* fastForward(whenAsked({ reason: "manual", instructions: "FOCUS" }));
+    yield* fastForward(beforeCompact({ reason: "manual", instructions: "FOCUS" }));
     assert.include(textOf(requests[1].conversation.messages[0]), "FOCUS");
     assert.deepStrictEqual(
       session.unattributed.map(({ input }) => input),
@@ -118,7 +119,7 @@ during(
   function* ({ session, requests, turn, notices }) {
     session.tool("read", {}, "x");
     yield* afterTurn(nothing);
-    yield* confirm;
+    yield* confirmCommit;
     yield* turn();
     assert.lengthOf(requests, 2);
     assert.include(notices.join(), "another extension discarded it");
@@ -153,8 +154,8 @@ during(
   function* ({ session, requests }) {
     session.assistant({ calls: [], stopReason: "toolUse", usage: { input: 112_000 } });
     session.tool("read", {}, "x");
-    assert.isUndefined(yield* whenAsked({ reason: "threshold" }));
-    assert.strictEqual((yield* whenAsked({ reason: "threshold" })).compaction.details.receipt.rung, "offline");
+    assert.isUndefined(yield* beforeCompact({ reason: "threshold" }));
+    assert.strictEqual((yield* beforeCompact({ reason: "threshold" })).compaction.details.receipt.rung, "offline");
     assert.lengthOf(requests, 1);
   },
 );
@@ -226,7 +227,7 @@ during(
 );
 
 during("tries once for /compact, even when the failure is immediate", { script: junk }, function* ({ events }) {
-  assert.deepStrictEqual(yield* whenAsked({ reason: "manual" }), { cancel: true });
+  assert.deepStrictEqual(yield* beforeCompact({ reason: "manual" }), { cancel: true });
   assert.deepStrictEqual(
     events.map(({ type }) => type),
     ["start", "failure"],

@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
 import { expect, it, vi } from "vitest";
-import { live, makeExtension, Settings } from "../src/index.ts";
-import { memoryFileSystem, memorySettings } from "../src/testing.ts";
+import { live, makeExtension, Settings } from "../../src/index.ts";
+import { memoryFileSystem, memorySettings } from "../../src/testing.ts";
 
 vi.mock("@earendil-works/pi-coding-agent", async (original) => ({
   ...(await original()),
@@ -28,4 +29,16 @@ it.each([
     ),
   );
   expect(file).toEqual({ maxTurns: 7 });
+});
+
+it("shows a replacement layer the settings as they are now", async () => {
+  const disk = memoryFileSystem({ "/nowhere/extensions/pi-effect-compact.json": '{"maxTurns": 7}' });
+  let seen;
+  const watcher = Layer.effectDiscard(Settings.use((settings) => Effect.sync(() => (seen = settings))));
+  const program = Effect.gen(function* () {
+    yield* (yield* Settings).save(["maxTurns"], 9);
+    return (yield* seen.current).file;
+  });
+  const layer = live({}, {}, Layer.merge(watcher, disk.layer));
+  expect(await Effect.runPromise(Effect.provide(program, layer))).toEqual({ maxTurns: 9 });
 });

@@ -1,0 +1,42 @@
+/** Changes to the messages of one of the agent's requests, which the branch does not hold. */
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
+import { identityOf } from "../session/Messages.ts";
+import type { Snapshot } from "../session/Snapshot.ts";
+import type { Item } from "./ContextSize.ts";
+
+type Messages = ReadonlyArray<AgentMessage>;
+
+export const isDeclared = (messages: Messages, tool: string): boolean => {
+  const names = (tools: ReadonlyArray<{ readonly name: string }> = []): boolean =>
+    tools.some(({ name }) => name === tool);
+  const last = messages.findLast(
+    (message) => message.role === "system" && (names(message.toolsAdded) || names(message.toolsRemoved)),
+  );
+  return last?.role === "system" && names(last.toolsAdded);
+};
+
+/** Applies edits that no boundary has saved yet. Messages queued together can share a timestamp, so order decides. */
+export const withEdits = (
+  messages: Messages,
+  items: ReadonlyArray<Item>,
+  unsaved: ReadonlyArray<SessionBoundaryDraft>,
+): Messages => {
+  const edited = new Set(unsaved.flatMap((draft) => (draft.type === "context_edit" ? [draft.targetId] : [])));
+  if (edited.size === 0) return messages;
+  const twins = Map.groupBy(items, ({ message }) => identityOf(message));
+  return messages.map((message) => {
+    const item = twins.get(identityOf(message))?.shift();
+    return item && edited.has(item.id) ? item.message : message;
+  });
+};
+
+/** Puts a system message after the last message of `before`, so that every later request has the same prefix. */
+export const withInstruction = (messages: Messages, before: Snapshot["context"], content: string): Messages => {
+  const anchor = before.findLast((entry) => entry.messages.length > 0)?.messages.at(-1);
+  if (!anchor) return messages;
+  const { timestamp } = anchor;
+  const found = messages.findLastIndex((message) => identityOf(message) === identityOf(anchor));
+  const at = found >= 0 ? found : messages.findLastIndex((message) => message.timestamp <= timestamp);
+  return messages.toSpliced(at < 0 ? messages.length : at + 1, 0, { role: "system", content, timestamp });
+};

@@ -1,0 +1,47 @@
+/** When a compaction is not worth trying, or trying again. */
+import type { Setback } from "../session/Stored.ts";
+import * as Format from "../views/Format.ts";
+import { type Decision, tell, wait } from "./Decision.ts";
+import type { Observation } from "./Observation.ts";
+
+/** Of the context: a compaction that frees less is not worth its cost, or at the hard limit its wait. */
+const MIN_SAVING = 0.1;
+export const MIN_SAVING_AT_LIMIT = 0.03;
+/** Of the window. The cut moves with nearly every turn, so a failure is also not repeated until this much is new. */
+export const BACKOFF = 0.1;
+export const BACKOFF_AT_LIMIT = 0.02;
+
+export const frees = (o: Observation, share: number): boolean =>
+  o.plan !== undefined && o.plan.saving >= o.used * share;
+
+/** The newest setback of one of `kinds`, if its cut is the same or less than `share` of the window has changed since. */
+export const recent = (o: Observation, kinds: ReadonlyArray<Setback["kind"]>, share: number): Setback | undefined => {
+  const last = o.attempts.setbacks.findLast(({ kind }) => kinds.includes(kind));
+  const isRecent =
+    last && (last.cut === (o.plan?.cut ?? "") || Math.abs(o.used - last.tokens) < o.budget.window * share);
+  return isRecent ? last : undefined;
+};
+
+export const FAILURES: ReadonlyArray<Setback["kind"]> = ["refused", "unusable", "cancelled"];
+
+/** Waits, and says why unless that has just been said. */
+export const holdBack = (o: Observation, kind: "skipped" | "paused", text: string): Decision =>
+  recent(o, [kind], kind === "paused" ? Infinity : BACKOFF) ? wait(kind) : tell(kind, text);
+
+export const tooLittle = ({ plan, used }: Observation): string =>
+  plan
+    ? `it would free only ${Format.tokens(Math.max(0, plan.saving))} of ${Format.tokens(used)} tokens`
+    : "everything in context belongs to the newest exchange";
+
+/** Why a compaction below the hard limit would be futile, if it would. */
+export const futility = (o: Observation): Decision | undefined => {
+  if (o.attempts.compactions >= o.config.maxConsecutive) {
+    const row = Format.counted(o.attempts.compactions, "compaction");
+    return holdBack(o, "paused", `${row} in a row freed too little. It resumes when usage drops or you write`);
+  }
+  if (!frees(o, MIN_SAVING)) return holdBack(o, "skipped", tooLittle(o));
+  const threshold = Format.tokens(o.budget.threshold);
+  return o.used - (o.plan?.saving ?? 0) >= o.budget.threshold
+    ? holdBack(o, "skipped", `what must be kept is itself over the threshold of ${threshold} tokens`)
+    : undefined;
+};

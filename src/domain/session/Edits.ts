@@ -1,0 +1,66 @@
+/** Tells this extension's context edits, which only save room, from others', which may hide something on purpose. */
+import type { ContextEditEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { RECALL_TOOL } from "../Names.ts";
+import { rescueIn } from "./Stored.ts";
+
+export const IMAGE_PLACEHOLDER =
+  "[An image was removed here to fit the request. Ask for it or read it again if you need it.]";
+
+/** What an edit leaves in place of the text that it took from the entry `id`. */
+export const pointerTo = (id: string, offset: number): string =>
+  `[… shortened to fit the context window. The rest: ${RECALL_TOOL} with id "${id}", offset ${offset} …]`;
+
+const POINTER = new RegExp(String.raw`\n?\[… [^\n…]{0,80}${RECALL_TOOL} with id "[^"\n]{1,80}"[^\n…]{0,40}…\]\n?`, "g");
+
+const stringsIn = (value: unknown): ReadonlyArray<string> => {
+  if (typeof value === "string") return [value];
+  return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
+};
+
+/** The text and arguments of a message's content. */
+const textsIn = (content: unknown): ReadonlyArray<string> =>
+  Array.isArray(content)
+    ? content.flatMap((block: { text?: unknown; arguments?: unknown }) => stringsIn(block.text ?? block.arguments))
+    : stringsIn(content);
+
+/** Whether `after` is `before` with new pointers or placeholders in it, and nothing else added. */
+const onlyShortens = (before: unknown, after: unknown): boolean => {
+  const old = new Set(textsIn(before));
+  const whole = textsIn(before).join("\n");
+  const marksIn = (texts: ReadonlyArray<string>): ReadonlyArray<string> =>
+    texts.flatMap((text) => (text === IMAGE_PLACEHOLDER ? [text] : (text.match(POINTER) ?? [])));
+  const [was, is] = [marksIn(textsIn(before)), marksIn(textsIn(after))];
+  const known = new Set(was);
+  return (
+    (is.length > was.length || is.some((mark) => !known.has(mark))) &&
+    textsIn(after).every(
+      (text) =>
+        old.has(text) || text === IMAGE_PLACEHOLDER || text.split(POINTER).every((piece) => whole.includes(piece)),
+    )
+  );
+};
+
+/** Entries never change, so each edit is judged once. */
+const verdicts = new WeakMap<ContextEditEntry, boolean>();
+
+/**
+ * Edits by others, in order. What this extension's own edits cut stays readable. One that leaves no pointer, such as
+ * the removal of thinking, is known by the rescue entry that names its target.
+ */
+export const foreignEdits = (entries: ReadonlyArray<SessionEntry>): ReadonlyArray<ContextEditEntry> => {
+  const contents = new Map<string, unknown>();
+  const latest = new Map<string, ContextEditEntry>();
+  const foreign = new Set<ContextEditEntry>();
+  for (const entry of entries) {
+    if (entry.type === "message" && "content" in entry.message) contents.set(entry.id, entry.message.content);
+    if (entry.type === "custom_message") contents.set(entry.id, entry.content);
+    for (const id of rescueIn(entry)?.edited ?? []) foreign.delete(latest.get(id) as ContextEditEntry);
+    if (entry.type !== "context_edit") continue;
+    const isOwn = verdicts.get(entry) ?? onlyShortens(contents.get(entry.targetId), entry.replacement?.content);
+    if (contents.has(entry.targetId)) verdicts.set(entry, isOwn);
+    if (!isOwn) foreign.add(entry);
+    contents.set(entry.targetId, entry.replacement?.content);
+    latest.set(entry.targetId, entry);
+  }
+  return [...foreign];
+};

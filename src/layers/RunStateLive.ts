@@ -1,0 +1,43 @@
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Ref from "effect/Ref";
+import { type Run, RunState } from "../services/RunState.ts";
+
+/** Starts out idle, but for `initial`. */
+export const memoryRunState = (initial: Partial<Run> = {}): Layer.Layer<RunState> =>
+  Layer.effect(
+    RunState,
+    Effect.gen(function* () {
+      const scope = yield* Effect.scope;
+      const ref = yield* Ref.make<Run>({
+        running: false,
+        prompts: 0,
+        requested: false,
+        asked: false,
+        unsaved: [],
+        ...initial,
+      });
+      const set = (change: Partial<Run>): Effect.Effect<void> => Ref.update(ref, (run) => ({ ...run, ...change }));
+      const told = new Set<string>();
+
+      return RunState.of({
+        current: Ref.get(ref),
+        prompted: Ref.update(ref, (run) => ({ ...run, prompts: run.prompts + 1 })),
+        started: set({ running: true, cancellation: undefined }),
+        sent: (lastRequest) => set({ lastRequest }),
+        settled: set({ running: false, requested: false }),
+        navigated: set({ lastRequest: undefined, unsaved: [] }),
+        requestCompaction: set({ requested: true }),
+        requestAnswered: set({ requested: false, cancellation: undefined }),
+        cancelled: (by, reason) => set({ cancellation: { by, reason } }),
+        whileAsked: (answer) =>
+          set({ asked: true }).pipe(Effect.andThen(answer), Effect.ensuring(set({ asked: false }))),
+        holdEdits: (drafts) => Ref.update(ref, (run) => ({ ...run, unsaved: [...run.unsaved, ...drafts] })),
+        takeEdits: Ref.modify(ref, (run) => [run.unsaved, { ...run, unsaved: [] }]),
+        isFirst: (key) => Effect.sync(() => told.size < told.add(key).size),
+        fork: (effect) => Effect.asVoid(Effect.forkIn(effect, scope)),
+      });
+    }),
+  );
+
+export const RunStateLive: Layer.Layer<RunState> = memoryRunState();

@@ -1,0 +1,61 @@
+/** Giving up a job, and accounting for what it cost. */
+import * as Effect from "effect/Effect";
+import { foreignEdits } from "../../domain/session/Edits.ts";
+import { keyOf } from "../../domain/session/Models.ts";
+import type { Setback } from "../../domain/session/Stored.ts";
+import * as Usage from "../../domain/session/Usage.ts";
+import * as Format from "../../domain/views/Format.ts";
+import type { AllServices } from "../../services/AllServices.ts";
+import { activeJob, CompactionJob, type Job } from "../../services/CompactionJob.ts";
+import { PiSession } from "../../services/PiSession.ts";
+import { Reporter } from "../../services/Reporter.ts";
+import { RunState } from "../../services/RunState.ts";
+import { measureContext, type Situation } from "./measureContext.ts";
+import { recordSetback } from "./report.ts";
+
+/** Undefined once the cut has left the context. Otherwise it changes with the model, a compaction, or an edit before the cut. */
+export const basisOf = ({ snapshot, size }: Situation, cut: string): string | undefined => {
+  const entries = snapshot.context.map(({ sourceEntry }) => sourceEntry);
+  const at = entries.findIndex(({ id }) => id === cut);
+  const span = new Set(entries.slice(0, at).map(({ id }) => id));
+  const edits = foreignEdits(entries).filter(({ targetId }) => span.has(targetId));
+  return at < 0 ? undefined : `${keyOf(snapshot.model)} ${size.previous?.id} ${edits.length}`;
+};
+
+export const recordAbandonedJob = Effect.fnUntraced(function* (
+  job: Job,
+  kind: Setback["kind"],
+  reason: string,
+): Effect.fn.Return<void, never, AllServices> {
+  const session = yield* PiSession;
+  const reporter = yield* Reporter;
+  const usage = job.spent.reduce(Usage.add, Usage.none);
+  if (usage.totalTokens > 0) yield* session.recordUsage(usage, `Summary not used: ${Format.brief(reason, 120)}`);
+  const tokens = yield* measureContext().pipe(Effect.match({ onSuccess: ({ used }) => used, onFailure: () => 0 }));
+  yield* recordSetback({ kind, reason, cut: job.cut, tokens, cost: usage.cost.total }, job.trigger === "manual");
+  yield* reporter.status(undefined);
+  yield* reporter.publish({ type: "failure", reason, cancelled: kind === "dropped" || kind === "cancelled" });
+});
+
+export const dropJob = Effect.fnUntraced(function* (reason: string): Effect.fn.Return<void, never, AllServices> {
+  const job = yield* (yield* CompactionJob).drop;
+  if (job) yield* recordAbandonedJob(job, "dropped", reason);
+}, Effect.uninterruptible);
+
+/** Drops the job if it no longer describes the session, and says whether it did. */
+export const dropIfStale = Effect.fnUntraced(function* (
+  situation: Situation,
+): Effect.fn.Return<boolean, never, AllServices> {
+  const { enabled } = situation.config;
+  const job = activeJob(yield* (yield* CompactionJob).state);
+  const isStale = job !== undefined && (!enabled || basisOf(situation, job.cut) !== job.basis);
+  if (isStale) yield* dropJob(enabled ? "the history that it covered has changed" : "compaction was switched off");
+  return isStale;
+});
+
+/** Escape: gives up a job that is still making requests. A finished one is paid for, and still true. */
+export const stopWork = Effect.gen(function* (): Effect.fn.Return<void, never, AllServices> {
+  const { _tag } = yield* (yield* CompactionJob).state;
+  const { asked } = yield* (yield* RunState).current;
+  if (_tag === "Running" && !asked) yield* dropJob("the run was aborted");
+});

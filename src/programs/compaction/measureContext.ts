@@ -1,0 +1,83 @@
+import * as Effect from "effect/Effect";
+import * as Budget from "../../domain/context/Budget.ts";
+import * as ContextSize from "../../domain/context/ContextSize.ts";
+import type { Limits } from "../../domain/context/Limits.ts";
+import * as Shorten from "../../domain/context/Shorten.ts";
+import { COMPACT_TOOL } from "../../domain/Names.ts";
+import type { Measurement } from "../../domain/policy/Observation.ts";
+import * as ReplyOutcome from "../../domain/policy/ReplyOutcome.ts";
+import { keyOf } from "../../domain/session/Models.ts";
+import type { Snapshot } from "../../domain/session/Snapshot.ts";
+import { Instruction, instructionIn } from "../../domain/session/Stored.ts";
+import * as Config from "../../domain/settings/Config.ts";
+import { CompactionJob, type JobState } from "../../services/CompactionJob.ts";
+import { ModelLimits } from "../../services/ModelLimits.ts";
+import { type NoModel, PiSession, type Upcoming } from "../../services/PiSession.ts";
+import { RunState } from "../../services/RunState.ts";
+import { Settings } from "../../services/Settings.ts";
+
+/** A measurement, and the session that it was taken from. */
+export interface Situation extends Measurement {
+  readonly snapshot: Snapshot;
+  readonly size: ContextSize.ContextSize;
+  readonly limits: Limits;
+  /** The edits that the next request needs in order to fit. */
+  readonly shortening: Shorten.Shortening;
+  /** The instruction to compact that the model has been given, and the index in `snapshot.context` of its entry. */
+  readonly instruction: (Instruction & { readonly at: number }) | undefined;
+}
+
+export type ObserverServices = PiSession | Settings | CompactionJob | ModelLimits | RunState;
+
+const stageOf = (state: JobState): Measurement["job"] => {
+  if (state._tag === "Running") return state.draft ? "verifying" : "drafting";
+  return state._tag === "Ready" ? "ready" : state._tag === "Delegated" ? "delegated" : "none";
+};
+
+/** An instruction from before the last compaction has been carried out, even if that compaction kept its entry. */
+const instructionOf = ({ context }: Snapshot, { previous }: ContextSize.ContextSize): Situation["instruction"] => {
+  const at = context.findLastIndex(
+    ({ sourceEntry }) => sourceEntry.id === previous?.parentId || instructionIn(sourceEntry),
+  );
+  const entry = context[at]?.sourceEntry;
+  const instruction = entry && entry.id !== previous?.parentId ? instructionIn(entry) : undefined;
+  return instruction && { ...instruction, at };
+};
+
+/** The context's size and limits, as they would be with `upcoming` appended. Cheap enough to compute on every turn. */
+export const measureContext = Effect.fnUntraced(function* (
+  upcoming: ReadonlyArray<Upcoming> = [],
+): Effect.fn.Return<Situation, NoModel, ObserverServices> {
+  const session = yield* PiSession;
+  const { file } = yield* (yield* Settings).current;
+  const { unsaved, requested } = yield* (yield* RunState).current;
+
+  const snapshot = yield* session.snapshot([...unsaved, ...upcoming]);
+  const { model } = snapshot;
+  const config = Config.resolve(file, keyOf(model));
+  const mode = Budget.modeFor(config, model, config.mode === "model-led" && (yield* session.hasTool(COMPACT_TOOL)));
+  const limits = yield* (yield* ModelLimits).of(model);
+  const size = ContextSize.measure(snapshot);
+  const budget = Budget.make(snapshot, config, mode, limits, size.fixed);
+  const outcome = ReplyOutcome.of(snapshot, size, budget, session.isOverflow);
+  const shortening =
+    outcome === "stale thinking" ? Shorten.withoutThinking(size) : Shorten.plan(size, budget, limits.bytes);
+  const instruction = mode === "model-led" ? instructionOf(snapshot, size) : undefined;
+  return {
+    snapshot,
+    size,
+    limits,
+    shortening,
+    instruction,
+    config,
+    mode,
+    budget,
+    used: size.used,
+    worst: size.worst,
+    outcome,
+    job: stageOf(yield* (yield* CompactionJob).state),
+    requested,
+    mustShorten: shortening.edits.length > 0,
+    instructed: instruction !== undefined,
+  };
+});

@@ -1,0 +1,37 @@
+import * as Effect from "effect/Effect";
+import type { AllServices } from "../../services/AllServices.ts";
+import { activeJob, CompactionJob } from "../../services/CompactionJob.ts";
+import type { NoModel } from "../../services/PiSession.ts";
+import { Reporter } from "../../services/Reporter.ts";
+import { RunState } from "../../services/RunState.ts";
+import { stopWork } from "../compaction/abandon.ts";
+import { runDelegation } from "../compaction/delegate.ts";
+import { measureContext } from "../compaction/measureContext.ts";
+import { confirmCommit } from "../compaction/pendingCommit.ts";
+import { answerDanglingCall } from "../tools/compact.ts";
+
+/** `/compact` aborts the run just before it asks for a compaction, so an abort leaves the job this long to be claimed. */
+const CLAIM_MS = 250;
+
+/** `agent_settled`. */
+export const afterRun = Effect.fn("afterRun")(function* (
+  aborted: boolean,
+): Effect.fn.Return<void, NoModel, AllServices> {
+  const run = yield* RunState;
+  const jobs = yield* CompactionJob;
+  const { requested } = yield* run.current;
+  yield* run.settled;
+  yield* confirmCommit;
+  const state = yield* jobs.state;
+  if (state._tag === "Delegated") return yield* runDelegation(state.delegation);
+  if (requested)
+    yield* (yield* Reporter).notify(
+      "The run ended before the requested compaction. Use /compaction now again.",
+      "info",
+    );
+  if (aborted && state._tag === "Running") {
+    const isSameJob = Effect.map(jobs.state, (now) => activeJob(now)?.first === state.job.first);
+    yield* state.job.awaited ? stopWork : stopWork.pipe(Effect.when(isSameJob), Effect.delay(CLAIM_MS), run.fork);
+  }
+  yield* answerDanglingCall(yield* measureContext());
+});

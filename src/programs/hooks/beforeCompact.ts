@@ -1,0 +1,45 @@
+import type { SessionBeforeCompactResult } from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import type { AllServices } from "../../services/AllServices.ts";
+import { CompactionJob } from "../../services/CompactionJob.ts";
+import type { NoModel } from "../../services/PiSession.ts";
+import { RunState } from "../../services/RunState.ts";
+import { dropJob } from "../compaction/abandon.ts";
+import { compact } from "../compaction/compact.ts";
+import { decideNow, explainWait } from "../compaction/decide.ts";
+import { beforeCommit, confirmCommit } from "../compaction/pendingCommit.ts";
+import { loadSettings } from "../compaction/refresh.ts";
+import { recordSetback } from "../compaction/report.ts";
+
+export interface Ask {
+  readonly reason: "manual" | "threshold" | "overflow";
+  readonly instructions: string | undefined;
+}
+
+/** `session_before_compact`: answers with a compaction, a cancel, or nothing, which lets Pi write its own. */
+export const beforeCompact = Effect.fn("beforeCompact")(
+  function* ({
+    reason,
+    instructions,
+  }: Ask): Effect.fn.Return<SessionBeforeCompactResult | undefined, NoModel, AllServices> {
+    yield* confirmCommit;
+    yield* loadSettings();
+    if (instructions?.trim()) yield* dropJob("/compact brought its own instructions");
+
+    const [observed, decision] = yield* decideNow([], { moment: reason });
+    if (decision._tag === "Compact") {
+      const result = yield* compact(observed, decision, [], instructions);
+      if (result._tag === "Drafted") return { compaction: { ...result.compaction, tokensBefore: observed.used } };
+      if (result._tag !== "LeaveToPi") return { cancel: true };
+      const setback = { reason: result.failure.message, cut: observed.plan?.cut ?? "", tokens: observed.used };
+      yield* recordSetback({ kind: "declined", ...setback }, reason === "manual");
+    } else if (decision._tag === "Wait") {
+      yield* explainWait(observed, decision);
+      if (decision.reason !== "declined") return decision.reason === "disabled" ? undefined : { cancel: true };
+    }
+    yield* (yield* CompactionJob).leaveToPi(yield* beforeCommit(observed, reason));
+    return undefined;
+  },
+  Effect.onInterrupt(() => dropJob("it was aborted")),
+  (answer) => RunState.use((run) => run.whileAsked(answer)),
+);

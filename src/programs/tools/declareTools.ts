@@ -1,0 +1,28 @@
+/** The agent is given each of its two tools only while it has a use for it. */
+import * as Effect from "effect/Effect";
+import { COMPACT_TOOL, RECALL_TOOL } from "../../domain/Names.ts";
+import * as Policy from "../../domain/policy/Policy.ts";
+import { detailsIn, rescueIn } from "../../domain/session/Stored.ts";
+import { PiSession } from "../../services/PiSession.ts";
+import type { ObserverServices, Situation } from "../compaction/measureContext.ts";
+import { observe } from "../compaction/observe.ts";
+
+export const isCompactOffered = (situation: Situation): Effect.Effect<boolean, never, ObserverServices> =>
+  Policy.mayBeModelDue(situation)
+    ? Effect.map(observe(situation, { moment: "request" }), Policy.isModelDue)
+    : Effect.succeed(false);
+
+export const declareTools = Effect.fnUntraced(function* (
+  situation: Situation,
+): Effect.fn.Return<void, never, ObserverServices> {
+  const session = yield* PiSession;
+  const { config, size, snapshot, budget } = situation;
+  // A checkpoint or a shortened message points at the tool, so it stays even when compaction is switched off.
+  const isPointedAt =
+    detailsIn(size.previous) !== undefined || snapshot.context.some(({ sourceEntry }) => rescueIn(sourceEntry));
+  yield* session.declareTool(
+    RECALL_TOOL,
+    isPointedAt || (config.enabled && (size.previous !== undefined || size.worst > budget.ceiling)),
+  );
+  yield* session.declareTool(COMPACT_TOOL, yield* isCompactOffered(situation));
+});

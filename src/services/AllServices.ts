@@ -1,0 +1,20 @@
+import type { FileSystem } from "effect/FileSystem";
+import type { CompactionJob } from "./CompactionJob.ts";
+import type { ModelClient } from "./ModelClient.ts";
+import type { ModelLimits } from "./ModelLimits.ts";
+import type { PiSession } from "./PiSession.ts";
+import type { Reporter } from "./Reporter.ts";
+import type { RunState } from "./RunState.ts";
+import type { Settings } from "./Settings.ts";
+import type { Subagent } from "./Subagent.ts";
+
+export type AllServices =
+  | PiSession
+  | ModelClient
+  | Subagent
+  | Settings
+  | Reporter
+  | FileSystem
+  | CompactionJob
+  | ModelLimits
+  | RunState;

@@ -1,0 +1,18 @@
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Branch from "../domain/session/Branch.ts";
+import type { Line } from "../domain/session/Branch.ts";
+
+export interface HistoryReader {
+  /** The messages of `branch` that the model may see, oldest first. */
+  readonly read: (branch: ReadonlyArray<SessionEntry>) => Effect.Effect<ReadonlyArray<Line>>;
+}
+
+/**
+ * The one way into past messages for checkpoints, summaries, the verifier and recall. It has a default, so that the
+ * programs which use it do not ask for one more layer.
+ */
+export const History: Context.Reference<HistoryReader> = Context.Reference<HistoryReader>("pi-effect-compact/History", {
+  defaultValue: () => ({ read: (branch) => Effect.sync(() => Branch.visible(branch)) }),
+});

@@ -1,0 +1,48 @@
+import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
+import * as Context from "effect/Context";
+import type * as Effect from "effect/Effect";
+import type { CachedPrefix } from "../domain/context/CachedPrefix.ts";
+
+export interface Run {
+  readonly running: boolean;
+  /** Counts the user's prompts, to tell whether one came meanwhile. */
+  readonly prompts: number;
+  /** `/compaction now` is waiting for a boundary. */
+  readonly requested: boolean;
+  /** Pi is waiting for an answer to `session_before_compact`. */
+  readonly asked: boolean;
+  /** Who cancelled the compaction under way, and why, if they said. */
+  readonly cancellation?: { readonly by: "user" | "extension"; readonly reason: string } | undefined;
+  readonly lastRequest?: CachedPrefix | undefined;
+  /** Context edits made for one request. Pi can save them only at the next boundary. */
+  readonly unsaved: ReadonlyArray<SessionBoundaryDraft>;
+}
+
+/** Where Pi's run stands. Each method records one event. */
+export class RunState extends Context.Service<
+  RunState,
+  {
+    readonly current: Effect.Effect<Run>;
+    readonly prompted: Effect.Effect<void>;
+    readonly started: Effect.Effect<void>;
+    readonly sent: (request: CachedPrefix) => Effect.Effect<void>;
+    readonly settled: Effect.Effect<void>;
+    /** `/tree` has moved to another branch, so the last request and unsaved edits no longer apply. */
+    readonly navigated: Effect.Effect<void>;
+
+    readonly requestCompaction: Effect.Effect<void>;
+    /** A compaction has begun or been refused, which answers any request and ends any earlier cancellation. */
+    readonly requestAnswered: Effect.Effect<void>;
+    readonly cancelled: (by: "user" | "extension", reason: string) => Effect.Effect<void>;
+    /** `asked` is true for as long as `answer` runs. */
+    readonly whileAsked: <A, E, R>(answer: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>;
+
+    readonly holdEdits: (drafts: ReadonlyArray<SessionBoundaryDraft>) => Effect.Effect<void>;
+    readonly takeEdits: Effect.Effect<ReadonlyArray<SessionBoundaryDraft>>;
+
+    /** True only the first time that it is given `key`, for notices that are not repeated. */
+    readonly isFirst: (key: string) => Effect.Effect<boolean>;
+    /** Runs `effect` without waiting for it. It is interrupted when the session ends. */
+    readonly fork: <E, R>(effect: Effect.Effect<unknown, E, R>) => Effect.Effect<void, never, R>;
+  }
+>()("pi-effect-compact/RunState") {}
