@@ -1,4 +1,5 @@
 import { assert, it } from "@effect/vitest";
+import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import { CompactionJob } from "../../src/index.ts";
 import { memoryJob } from "../../src/testing.ts";
@@ -7,7 +8,7 @@ it.effect("refuses each transition that the state does not allow, and those of a
   Effect.gen(function* () {
     const jobs = yield* CompactionJob;
     const tag = Effect.map(jobs.state, ({ _tag }) => _tag);
-    const [old, current] = [{ first: {} }, { first: {} }];
+    const [old, current] = [1, 2].map(() => ({ first: Deferred.makeUnsafe(), final: Deferred.makeUnsafe() }));
     assert.isUndefined(yield* jobs.commit({}));
     yield* jobs.start(old, Effect.never);
     yield* jobs.delegate({});

@@ -15,8 +15,7 @@ import type { Observed } from "./observe.ts";
 export type Compacted =
   | { readonly _tag: "Drafted"; readonly compaction: Compaction }
   | Exclude<ChainResult, { readonly _tag: "Commit" }>
-  /** The job is still running, or was dropped. */
-  | { readonly _tag: "NotYet" };
+  | { readonly _tag: "Running" | "Dropped" };
 
 /**
  * Carries out the policy's decision to compact, for every hook: starts the fallback chain or joins the running one,
@@ -34,8 +33,9 @@ export const compact = Effect.fn("compact")(function* (
   const job = activeJob(yield* jobs.state) ?? (yield* startJob(observed, decision, instructions));
   yield* jobs.update(job, () => ({ urgency: decision.urgency }));
 
-  const result = decision.waitFor === "nothing" ? undefined : yield* Deferred.await(job[decision.waitFor]);
-  if (result?._tag !== "Commit") return result ?? { _tag: "NotYet" };
+  if (decision.waitFor === "nothing") return { _tag: "Running" };
+  const result = yield* Deferred.await(job[decision.waitFor]);
+  if (result?._tag !== "Commit") return result ?? { _tag: "Dropped" };
   const compaction = yield* commit(observed, drafts, waitingSince);
-  return compaction ? { _tag: "Drafted", compaction } : { _tag: "NotYet" };
+  return compaction ? { _tag: "Drafted", compaction } : { _tag: "Dropped" };
 });

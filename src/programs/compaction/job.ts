@@ -2,7 +2,6 @@
 import * as Clock from "effect/Clock";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import * as Exit from "effect/Exit";
 import * as Schedule from "effect/Schedule";
 import type { DecisionOf } from "../../domain/policy/Decision.ts";
 import type { ChainResult } from "../../domain/policy/Fallback.ts";
@@ -97,13 +96,12 @@ export const startJob = Effect.fn("startJob")(function* (
     Effect.provideService(Progress, yield* listenerFor(job)),
   );
   const work = (waitFor === "nothing" ? Effect.delay(chain, HEAD_START_MS) : chain).pipe(
-    Effect.tap((result) => conclude(job, result)),
-    Effect.onExit((exit) =>
-      Effect.forEach([job.first, job.final], (each) =>
-        Deferred.succeed(each, Exit.isSuccess(exit) ? exit.value : undefined),
+    Effect.flatMap((result) =>
+      Effect.ensuring(
+        conclude(job, result),
+        Effect.forEach([job.first, job.final], (each) => Deferred.succeed(each, result)),
       ),
     ),
-    Effect.asVoid,
   );
   yield* (yield* Reporter).publish({ type: "start", trigger, tokens: observed.used });
   yield* jobs.start(job, work);

@@ -13,8 +13,8 @@ import { rescue } from "../overflow/rescue.ts";
 import { answerTo } from "../tools/compact.ts";
 import { declareTools } from "../tools/declareTools.ts";
 
-/** Each rescue must shrink the request, so a few are enough: images, the retry, long messages, and again after a cut. */
-const MAX_RESCUES = 8;
+/** The longest real path is shorter: rescue for images, the retry and long messages, compact, and rescue again. */
+const MAX_STEPS = 10;
 
 export interface Boundary {
   /** What earlier extensions drafted. */
@@ -23,35 +23,32 @@ export interface Boundary {
   readonly pending: ReadonlyArray<AgentMessage>;
 }
 
-interface Step extends Boundary {
-  readonly attempted: boolean;
-  readonly rescues: number;
-}
-
 /** Carries out one decision, and asks again until the answer is to wait or to continue. */
-const step = Effect.fnUntraced(function* (at: Step): Effect.fn.Return<BoundaryResult, NoModel, AllServices> {
-  const { entries, pending, attempted } = at;
+const step = Effect.fnUntraced(function* (
+  { entries, pending }: Boundary,
+  attempted: boolean,
+  stepsLeft: number,
+): Effect.fn.Return<BoundaryResult, NoModel, AllServices> {
   const [observed, decision] = yield* decideNow(entries, { moment: "turn", pending, attempted });
+  const next = (drafts: ReadonlyArray<SessionBoundaryDraft>, isDone: boolean): ReturnType<typeof afterTurn> =>
+    step({ entries: [...entries, ...drafts], pending }, attempted || isDone, stepsLeft - 1);
 
-  if (decision._tag === "Rescue" && at.rescues < MAX_RESCUES) {
-    const edits = yield* rescue(observed, decision.retry);
-    return yield* step({ ...at, entries: [...entries, ...edits], rescues: at.rescues + 1 });
-  }
-  if (decision._tag === "Compact") {
-    const result = yield* compact(observed, decision, entries);
-    const drafted = result._tag === "Drafted" ? [result.compaction] : [];
-    return yield* step({ ...at, entries: [...entries, ...drafted], attempted: true });
-  }
-  if (decision._tag === "Wait" && decision.tell) {
-    yield* explainWait(observed, decision);
-    if (!attempted) return yield* step({ ...at, attempted: true });
-  }
-  if (decision._tag === "Delegate") yield* delegate(observed, decision.trigger);
-  if (decision._tag === "Rescue")
+  if (stepsLeft === 0) {
     yield* notifyOnce(
-      `The request is still too large after ${MAX_RESCUES} rounds of shortening. It goes as it is.`,
+      `The context still did not fit after ${MAX_STEPS} tries, so the request goes as it is. If it is refused, run /compact.`,
       "warning",
     );
+  } else if (decision._tag === "Rescue") {
+    return yield* next(yield* rescue(observed, decision.retry), false);
+  } else if (decision._tag === "Compact") {
+    const result = yield* compact(observed, decision, entries);
+    return yield* next(result._tag === "Drafted" ? [result.compaction] : [], result._tag !== "Dropped");
+  } else if (decision._tag === "Wait" && decision.tell) {
+    yield* explainWait(observed, decision);
+    return yield* next([], true);
+  } else if (decision._tag === "Delegate") {
+    yield* delegate(observed, decision.trigger);
+  }
 
   yield* declareTools(observed);
   const { call } = observed.attempts;
@@ -61,12 +58,11 @@ const step = Effect.fnUntraced(function* (at: Step): Effect.fn.Return<BoundaryRe
 });
 
 /** `turn_end`: between two tool batches, with the run still going. */
-export const afterTurn = Effect.fnUntraced(function* ({
-  entries,
-  pending,
-}: Boundary): Effect.fn.Return<BoundaryResult, NoModel, AllServices> {
-  yield* confirmCommit;
-  const unsaved = yield* (yield* RunState).takeEdits;
-  // Earlier extensions' edits come last, so that they outrank a rescue which did not know of them.
-  return yield* step({ entries: [...unsaved, ...entries], pending, attempted: false, rescues: 0 });
-});
+export const afterTurn: (boundary: Boundary) => Effect.Effect<BoundaryResult, NoModel, AllServices> = Effect.fnUntraced(
+  function* ({ entries, pending }) {
+    yield* confirmCommit;
+    const unsaved = yield* (yield* RunState).takeEdits;
+    // Earlier extensions' edits come last, so that they outrank a rescue which did not know of them.
+    return yield* step({ entries: [...unsaved, ...entries], pending }, false, MAX_STEPS);
+  },
+);

@@ -55,7 +55,11 @@ const randomEvents = (seed, seen) => {
     apply(yield* afterTurn(boundary));
     yield* confirmCommit;
     const again = Policy.decide(yield* observe(yield* measureContext(), { moment: "turn", pending: [] }));
-    assert.strictEqual(again._tag, "Wait", `seed ${seed}: the boundary left work undone`);
+    assert.strictEqual(
+      again._tag,
+      "Wait",
+      `seed ${seed}: the boundary left ${JSON.stringify(again)} undone after ${JSON.stringify(first)}`,
+    );
   });
   const settleTwice = Effect.gen(function* () {
     const results = [];
