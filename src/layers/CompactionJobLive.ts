@@ -1,5 +1,4 @@
 import * as Clock from "effect/Clock";
-import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as FiberHandle from "effect/FiberHandle";
 import * as Layer from "effect/Layer";
@@ -26,14 +25,12 @@ export const CompactionJobLive: Layer.Layer<CompactionJob> = Layer.effect(
       move((state) => state._tag === "Running" && state.job.first === job.first && next(state)).pipe(
         Effect.map((left) => left && activeJob(left)),
       );
-    /** The fiber stops first, so that the cost of its last request is recorded. Whoever waits for it is woken last. */
+    /** The fiber stops first, so that the cost of its last request is recorded. */
     const stop = (next: (job: Job) => JobState): Effect.Effect<Job | undefined> =>
       FiberHandle.clear(worker).pipe(
         Effect.andThen(move((state) => (state._tag === "Running" || state._tag === "Ready") && next(state.job))),
         Effect.map((left) => left && activeJob(left)),
-        Effect.tap((job) =>
-          Effect.forEach(job ? [job.first, job.final] : [], (each) => Deferred.succeed(each, undefined)),
-        ),
+
         Effect.uninterruptible,
       );
 

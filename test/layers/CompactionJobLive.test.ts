@@ -1,5 +1,4 @@
 import { assert, it } from "@effect/vitest";
-import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import { CompactionJob } from "../../src/index.ts";
 import { memoryJob } from "../../src/testing.ts";
@@ -8,7 +7,7 @@ it.effect("refuses each transition that the state does not allow, and those of a
   Effect.gen(function* () {
     const jobs = yield* CompactionJob;
     const tag = Effect.map(jobs.state, ({ _tag }) => _tag);
-    const [old, current] = [1, 2].map(() => ({ first: Deferred.makeUnsafe(), final: Deferred.makeUnsafe() }));
+    const [old, current] = [{ first: {} }, { first: {} }];
     assert.isUndefined(yield* jobs.commit({}));
     yield* jobs.start(old, Effect.never);
     yield* jobs.delegate({});

@@ -1,4 +1,5 @@
 /** Giving up a job, and accounting for what it cost. */
+import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import { foreignEdits } from "../../domain/session/Edits.ts";
 import { keyOf } from "../../domain/session/Models.ts";
@@ -39,7 +40,10 @@ export const recordAbandonedJob = Effect.fnUntraced(function* (
 
 export const dropJob = Effect.fnUntraced(function* (reason: string): Effect.fn.Return<void, never, AllServices> {
   const job = yield* (yield* CompactionJob).drop;
-  if (job) yield* recordAbandonedJob(job, "dropped", reason);
+  if (!job) return;
+  yield* recordAbandonedJob(job, "dropped", reason);
+  // A hook that waits for the job is woken last, because it may start another at once.
+  yield* Effect.forEach([job.first, job.final], (each) => Deferred.succeed(each, undefined));
 }, Effect.uninterruptible);
 
 /** Drops the job if it no longer describes the session, and says whether it did. */
