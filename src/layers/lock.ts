@@ -1,3 +1,10 @@
+/**
+ * A lock between processes. Each contender writes a claim beside the file, under a name that is never used again, and
+ * holds the lock once it sees no other claim. So removing one claim, its own or an abandoned one, cannot remove a newer.
+ * `proper-lockfile` would do, but throws from a callback under Pi's module loader, which kills Pi.
+ */
+import { randomUUID } from "node:crypto";
+import { basename, dirname, join } from "node:path";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type { FileSystem } from "effect/FileSystem";
@@ -5,27 +12,53 @@ import * as Option from "effect/Option";
 import type { PlatformError } from "effect/PlatformError";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
+import { SettingsError } from "../services/Settings.ts";
 
-/** A save takes milliseconds, so a lock this old was left by a Pi that was killed. */
+/** A save takes milliseconds, so a claim dated this far from now, either way, was left by a Pi that was killed. */
 const STALE_MS = 5000;
+
+/** What follows the file's name in a claim. Version 0.1 made a folder with the bare ending. */
+const CLAIM_ENDING = /^\.lock(?:-\d+-[\da-f-]{36})?$/;
 
 const patiently = Schedule.spaced("20 millis").pipe(Schedule.jittered, Schedule.upTo({ duration: 2 * STALE_MS }));
 
-/**
- * Holds `<path>.lock`, a folder, until the scope closes: only one process can create it.
- * `proper-lockfile` does the same, but throws from a callback under Pi's module loader, which kills Pi.
- */
-export const lock = (fs: FileSystem, path: string): Effect.Effect<void, PlatformError, Scope.Scope> => {
-  const folder = `${path}.lock`;
-  const release = Effect.ignore(fs.remove(folder, { recursive: true }));
-  const clearIfStale = Effect.gen(function* () {
-    const { mtime } = yield* fs.stat(folder);
-    const now = yield* Clock.currentTimeMillis;
-    if (Option.exists(mtime, (time) => now - time.getTime() > STALE_MS)) yield* release;
-  }).pipe(Effect.ignore);
-  const acquire = fs.makeDirectory(folder).pipe(
-    Effect.tapError(() => clearIfStale),
-    Effect.retry({ schedule: patiently, while: ({ reason }) => reason._tag === "AlreadyExists" }),
+/** Holds the lock on `path` until the scope closes. */
+export const lock = Effect.fnUntraced(function* (
+  fs: FileSystem,
+  path: string,
+): Effect.fn.Return<void, PlatformError | SettingsError, Scope.Scope> {
+  const [folder, name] = [dirname(path), basename(path)];
+  const own = join(folder, `${name}.lock-${yield* Clock.currentTimeMillis}-${randomUUID()}`);
+  const remove = (claim: string): Effect.Effect<void> => Effect.ignore(fs.remove(claim, { recursive: true }));
+  const dateOf = (claim: string): Effect.Effect<number> =>
+    Effect.match(fs.stat(claim), {
+      onSuccess: ({ mtime }) => Number(Option.getOrUndefined(mtime)),
+      onFailure: () => Number.NaN,
+    });
+
+  const findRivals = Effect.gen(function* () {
+    yield* fs.writeFileString(own, "");
+    const rivals = (yield* fs
+      .readDirectory(folder)
+      .pipe(Effect.catchReason("PlatformError", "NotFound", () => Effect.succeed([]))))
+      .filter((each) => each.startsWith(name) && CLAIM_ENDING.test(each.slice(name.length)))
+      .map((each) => join(folder, each))
+      .filter((claim) => claim !== own);
+    // The claim just written tells the time by the disk's clock, which on a network drive is not this machine's.
+    const now = yield* dateOf(own);
+    for (const rival of rivals) if (Math.abs(now - (yield* dateOf(rival))) > STALE_MS) yield* remove(rival);
+    // Only the earliest claim stays while its owner waits, so that contenders do not block each other for ever.
+    if (rivals.some((rival) => rival < own)) yield* remove(own);
+    return rivals;
+  });
+
+  yield* Effect.addFinalizer(() => remove(own));
+  yield* findRivals.pipe(
+    Effect.filterOrFail(
+      (rivals) => rivals.length === 0,
+      ([rival]) =>
+        new SettingsError({ message: `${path} is locked by another Pi. If none is running, delete ${rival}` }),
+    ),
+    Effect.retry({ schedule: patiently, while: ({ _tag }) => _tag === "SettingsError" }),
   );
-  return Effect.acquireRelease(acquire, () => release);
-};
+});
