@@ -3,56 +3,35 @@ import type { ToolCall } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Schema from "effect/Schema";
 import { type Line, said, type Said } from "../session/Branch.ts";
-import { callsOf, textOf } from "../session/Messages.ts";
+import { callsOf } from "../session/Messages.ts";
 import * as Pins from "../session/Pins.ts";
 import { detailsIn } from "../session/Stored.ts";
+import * as Answers from "./ledger/Answers.ts";
+import * as Failures from "./ledger/Failures.ts";
+import * as Files from "./ledger/Files.ts";
+import * as Processes from "./ledger/Processes.ts";
+import * as Todos from "./ledger/Todos.ts";
+import * as ToolUse from "./ledger/ToolUse.ts";
 
-export interface Failure {
-  readonly id: string;
-  readonly command: string;
-  readonly exitCode: number | undefined;
-  readonly output: string;
-}
+export type Failure = Failures.Failure;
 
 /** Every list is oldest first. */
 export interface Ledger {
   readonly pins: ReadonlyArray<string>;
   readonly said: ReadonlyArray<Said>;
-  /** Commands whose last run failed. */
+  /** What the user answered to question tools. */
+  readonly answers: ReadonlyArray<Answers.Answer>;
+  /** The to-do lists that have something open. */
+  readonly todos: ReadonlyArray<Todos.TodoList>;
+  /** What was left running in the background. */
+  readonly processes: ReadonlyArray<Processes.Process>;
+  /** Commands that are still failing. */
   readonly failures: ReadonlyArray<Failure>;
   readonly skills: ReadonlyArray<string>;
   /** Files that were read and never changed. */
   readonly readFiles: ReadonlyArray<string>;
   readonly modifiedFiles: ReadonlyArray<string>;
 }
-
-interface Outcome {
-  readonly name: string;
-  readonly arguments?: ToolCall["arguments"] | undefined;
-  readonly failed: boolean;
-  readonly output: string;
-  readonly exitCode?: number | undefined;
-}
-
-const outcomesOf = ({ message }: Line, calls: ReadonlyMap<string, ToolCall>): ReadonlyArray<Outcome> => {
-  if (message.role === "bashExecution") {
-    const { command, output, exitCode } = message;
-    return message.cancelled
-      ? []
-      : [{ name: "bash", arguments: { command }, failed: Boolean(exitCode), output, exitCode }];
-  }
-  if (message.role !== "toolResult") return [];
-  const nested = (message.nestedCalls?.calls ?? [])
-    .filter((call) => call.status !== "unfinished")
-    .map((call) => ({
-      name: call.name,
-      arguments: call.arguments,
-      failed: call.status === "error",
-      output: call.error ?? "",
-    }));
-  const own = { name: message.toolName, arguments: calls.get(message.toolCallId)?.arguments, failed: message.isError };
-  return [...nested, { ...own, output: message.isError ? textOf(message) : "" }];
-};
 
 const hasFileLists = Schema.is(
   Schema.Struct({ readFiles: Schema.Array(Schema.String), modifiedFiles: Schema.Array(Schema.String) }),
@@ -66,52 +45,40 @@ const inherited = (branch: ReadonlyArray<SessionEntry>, list: "readFiles" | "mod
   if (paths.length === 0) return [];
   const calls = branch
     .flatMap((entry) => (entry.type === "message" ? [entry.message] : []))
-    .flatMap((message): ReadonlyArray<Pick<Outcome, "arguments">> =>
+    .flatMap((message): ReadonlyArray<Partial<Pick<ToolCall, "arguments">>> =>
       message.role === "toolResult" ? (message.nestedCalls?.calls ?? []) : callsOf(message),
     );
   const named = new Set(calls.map((call) => call.arguments?.["path"]));
   return paths.filter((path) => !named.has(path));
 };
 
-/** Adds `value` as the newest. */
-const touch = (set: Set<string>, value: string): void => {
-  set.delete(value);
-  set.add(value);
-};
+/** Each value once, at the place of its last use. */
+const byLastUse = (values: ReadonlyArray<string>): ReadonlyArray<string> =>
+  [...new Set(values.toReversed())].toReversed();
+
+const isSkill = (path: string): boolean => /(?:^|[\\/])SKILL\.md$/.test(path);
 
 export const of = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>): Ledger => {
-  const calls = new Map<string, ToolCall>();
-  const words: Array<Said> = [];
-  const failures = new Map<string, Failure>();
-  const skills = new Set<string>();
-  const read = new Set(inherited(branch, "readFiles"));
-  const modified = new Set(inherited(branch, "modifiedFiles"));
+  const uses = ToolUse.allIn(lines);
+  const words = lines.flatMap((line) => said(line) ?? []);
+  const reads = uses.flatMap((use) => Files.readBy(use).map((path) => ({ id: use.id, path })));
+  const modified = new Set(byLastUse([...inherited(branch, "modifiedFiles"), ...uses.flatMap(Files.changedBy)]));
 
-  for (const line of lines) {
-    const typed = said(line);
-    if (typed) words.push(typed);
-    if (typed?.skill) touch(skills, typed.skill);
-    for (const call of callsOf(line.message)) calls.set(call.id, call);
-
-    for (const { name, arguments: args, failed, output, exitCode } of outcomesOf(line, calls)) {
-      const { command, path } = args ?? {};
-      if ((name === "bash" || name === "powershell") && typeof command === "string") {
-        const stated = /exited with code (-?\d+)\s*$/.exec(output.slice(-80))?.[1];
-        failures.delete(command.trim());
-        if (failed)
-          failures.set(command.trim(), { id: line.id, command, output, exitCode: stated ? Number(stated) : exitCode });
-      } else if (typeof path === "string" && !failed) {
-        if (name === "read") touch(/(?:^|[\\/])SKILL\.md$/.test(path) ? skills : read, path);
-        if (name === "edit" || name === "write") touch(modified, path);
-      }
-    }
-  }
+  const position = new Map(lines.map(({ id }, at) => [id, at]));
+  const skills = words
+    .flatMap(({ id, skill }) => (skill === undefined ? [] : [{ id, path: skill }]))
+    .concat(reads.filter(({ path }) => isSkill(path)))
+    .toSorted((a, b) => (position.get(a.id) ?? 0) - (position.get(b.id) ?? 0));
+  const read = reads.map(({ path }) => path).filter((path) => !isSkill(path));
   return {
     pins: Pins.of(branch),
     said: words,
-    failures: [...failures.values()],
-    skills: [...skills],
-    readFiles: [...read].filter((path) => !modified.has(path)),
+    answers: uses.flatMap(Answers.givenTo),
+    todos: Todos.of(uses),
+    processes: Processes.of(uses),
+    failures: Failures.of(uses),
+    skills: byLastUse(skills.map(({ path }) => path)),
+    readFiles: byLastUse([...inherited(branch, "readFiles"), ...read]).filter((path) => !modified.has(path)),
     modifiedFiles: [...modified],
   };
 };

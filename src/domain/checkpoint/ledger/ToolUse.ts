@@ -1,0 +1,69 @@
+/** A call together with its result, whether the model, another tool or the user (with `!`) made it. */
+import type { ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
+import type { Line } from "../../session/Branch.ts";
+import { callsOf, textOf } from "../../session/Messages.ts";
+import { type Fields, fieldsOf, isText, listOf, spaced } from "./Json.ts";
+
+export interface ToolUse {
+  /** The id of the entry that holds the result. */
+  readonly id: string;
+  readonly tool: string;
+  /** The tool's name in spaced words. */
+  readonly name: string;
+  readonly args: Fields;
+  readonly details: Fields;
+  /** Pi records no output for a nested call that succeeded. */
+  readonly output: string;
+  readonly failed: boolean;
+  readonly exitCode: number | undefined;
+}
+
+const use = (id: string, tool: string, args: unknown, output: string, isError: boolean, details?: unknown): ToolUse => {
+  const fields = fieldsOf(details);
+  const stated = isError ? /exited with code (-?\d+)\s*$/.exec(output.slice(-80))?.[1] : undefined;
+  const exitCode = [stated && Number(stated), fields["exitCode"], fields["exit_code"]].find(
+    (code) => typeof code === "number",
+  );
+  // Many extensions report a failure in `details` and leave `isError` unset.
+  const failed = isError || Boolean(exitCode) || Boolean(fields["error"]) || fields["success"] === false;
+  return { id, tool, name: spaced(tool), args: fieldsOf(args), details: fields, output, failed, exitCode };
+};
+
+export const of = (call: ToolCall | undefined, result: ToolResultMessage, id: string = ""): ToolUse =>
+  use(id, result.toolName, call?.arguments, textOf(result), result.isError, result.details);
+
+/** Every finished use, oldest first. A message from an extension is a use of no tool, since it can report on one. */
+export const allIn = (lines: ReadonlyArray<Line>): ReadonlyArray<ToolUse> => {
+  const calls = new Map<string, ToolCall>();
+  return lines.flatMap(({ id, message }) => {
+    for (const call of callsOf(message)) calls.set(call.id, call);
+    if (message.role === "custom") return [use(id, "", {}, textOf(message), false)];
+    if (message.role === "bashExecution") {
+      const { command, output, exitCode, cancelled } = message;
+      return cancelled ? [] : [use(id, "bash", { command }, output, false, { exitCode })];
+    }
+    if (message.role !== "toolResult") return [];
+    const nested = (message.nestedCalls?.calls ?? [])
+      .filter((call) => call.status !== "unfinished")
+      .map((call) => use(id, call.name, call.arguments, call.error ?? "", call.status === "error"));
+    return [...nested, of(calls.get(message.toolCallId), message, id)];
+  });
+};
+
+const SHELL = /\b(?:bash|zsh|sh|shell|powershell|pwsh|terminal|exec|(?:run|execute) (?:command|cmd))\b/;
+
+/** The command in a tool's arguments, given as a line or as a list of words. */
+export const commandIn = (args: Fields): string | undefined =>
+  listOf(args["command"] ?? args["cmd"])
+    .filter(isText)
+    .map((word, _, { length }) => (length > 1 && /\s/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : word))
+    .join(" ") || undefined;
+
+/** The command line that a shell tool ran. */
+export const shellCommand = ({ name, args }: ToolUse): string | undefined =>
+  SHELL.test(name) ? commandIn(args) : undefined;
+
+/** Whether the tool was told not to wait for its command. */
+export const isDetached = ({ name, args }: ToolUse): boolean =>
+  /\b(?:bg|background)\b/.test(name) ||
+  Object.keys(args).some((key) => args[key] === true && /\b(?:background|detach(?:ed)?|async)$/.test(spaced(key)));

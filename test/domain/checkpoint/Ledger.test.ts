@@ -1,0 +1,49 @@
+import { expect, it } from "vitest";
+import { dice } from "../../../harness/content.ts";
+import { ledgerOf } from "./ledger/ledgerOf.ts";
+
+it("orders skills by their last use, whether typed or read", () => {
+  const typed = { role: "user", content: '<skill name="a" location="a/SKILL.md">\nbody\n</skill>' };
+  const read = (path) => ["read", { path }];
+  const ledger = ledgerOf(read("a/SKILL.md"), read("b/SKILL.md"), typed, read("c/SKILL.md"));
+  expect(ledger).toMatchObject({ skills: ["b/SKILL.md", "a/SKILL.md", "c/SKILL.md"], readFiles: [] });
+});
+
+it("gives only text, whatever the shape of arguments and details", () => {
+  const d = dice(1);
+  const tools = ["bash", "edit", "read", "apply_patch", "question", "todo", "TaskCreate", "process"];
+  const keys =
+    "command path files edits patch question questions answers answer todos tasks text status action id process __proto__".split(
+      " ",
+    );
+  const leaves = [
+    null,
+    undefined,
+    0,
+    true,
+    "",
+    "add",
+    "start",
+    "pending",
+    "a &",
+    "'\"$(`<<A\n",
+    ") | &",
+    "constructor",
+  ];
+  const object = (depth) => Object.fromEntries(Array.from({ length: 6 }, () => [d.pick(keys), json(depth + 1)]));
+  const json = (depth) =>
+    depth > 2
+      ? d.pick(leaves)
+      : d.pick([() => d.pick(leaves), () => [json(depth + 1), json(depth + 1)], () => object(depth)])();
+  const texts = Array.from({ length: 3000 }, () => {
+    const ledger = ledgerOf([d.pick(tools), json(0), "a", { details: json(0), isError: d.pick([false, false, true]) }]);
+    return [
+      ...ledger.modifiedFiles,
+      ...ledger.readFiles,
+      ...ledger.answers.flatMap(({ question, answer }) => [question, answer]),
+      ...ledger.todos.flatMap(({ items }) => items.map(({ text }) => text)),
+      ...[...ledger.failures, ...ledger.processes].flatMap(({ command, output }) => [command, output]),
+    ];
+  }).flat();
+  expect(new Set(texts.map((text) => typeof text))).toEqual(new Set(["string"]));
+});
