@@ -1,7 +1,7 @@
 /** Writes `settings.schema.json` from the Effect Schema. With `--check`, fails if the file has drifted from it. */
 import { readFileSync, writeFileSync } from "node:fs";
 import * as Schema from "effect/Schema";
-import { File } from "../src/domain/settings/Config.ts";
+import { File } from "../src/domain/settings/Schemas.ts";
 
 const path = new URL("../settings.schema.json", import.meta.url);
 const { schema, definitions } = Schema.toJsonSchemaDocument(File, { onExcessProperty: "error" });

@@ -6,7 +6,7 @@ import * as Layer from "effect/Layer";
 import * as Record from "effect/Record";
 import * as Ref from "effect/Ref";
 import type * as Result from "effect/Result";
-import * as Config from "../domain/settings/Config.ts";
+import * as Schemas from "../domain/settings/Schemas.ts";
 import * as Legacy from "../domain/settings/Legacy.ts";
 import { LEGACY_FILES, SETTINGS_FILE } from "../domain/Names.ts";
 import * as SettingsText from "../domain/settings/SettingsText.ts";
@@ -65,7 +65,7 @@ const make = Effect.fnUntraced(function* (agentDir: string): Effect.fn.Return<Se
 
   const load = Effect.fnUntraced(function* (text: string | undefined): Effect.fn.Return<Loaded, SettingsError> {
     if (text === undefined) return yield* loadLegacy;
-    const { value: file, warnings } = yield* decode(ownPath, SettingsText.decode(Config.File, text));
+    const { value: file, warnings } = yield* decode(ownPath, SettingsText.decode(Schemas.File, text));
     return { file, warnings, sources: Object.fromEntries(Object.keys(file).map((key) => [key, ownPath])) };
   });
 

@@ -70,7 +70,7 @@ describe("reading", () => {
 
   it.each([
     ['{"maxTurns": -1}', '"maxTurns": expected a whole number from 1'],
-    ['{"compactAt": 80}', '"compactAt": expected a percentage such as "80%"'],
+    ['{"compactAt": 80}', '"compactAt": expected "auto", a percentage such as "80%"'],
     ['{"compactAt": "150%"}', 'got "150%"'],
     ['{"maxRetainedTokens": "200.000"}', 'got "200.000"'],
     ['{"stallTimeoutMs": "3 min"}', '"stallTimeoutMs"'],

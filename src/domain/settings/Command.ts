@@ -1,7 +1,8 @@
 /** Parses `/compaction`, and the commands of the replaced extensions. */
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
-import { type Config, Threshold, THRESHOLD_FORMS } from "./Config.ts";
+import type { Config } from "./Config.ts";
+import { Threshold, THRESHOLD_FORMS } from "./Schemas.ts";
 import { brief } from "../views/Format.ts";
 import { MODES, SUBCOMMANDS } from "../Names.ts";
 import { readings } from "./SettingsText.ts";

@@ -3,7 +3,8 @@ import * as Record from "effect/Record";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import * as Struct from "effect/Struct";
-import * as Config from "./Config.ts";
+import type * as Config from "./Config.ts";
+import * as Schemas from "./Schemas.ts";
 import type { LegacyName } from "../Names.ts";
 import { decode, type Decoded } from "./SettingsText.ts";
 
@@ -13,7 +14,7 @@ export interface Translation {
   readonly dormant?: Config.Threshold;
 }
 
-const { enabled, compactAt, resumeMessage, maxConsecutive, maxRetainedTokens } = Config.Overrides.fields;
+const { enabled, compactAt, resumeMessage, maxConsecutive, maxRetainedTokens } = Schemas.Overrides.fields;
 
 const Percent = Schema.optionalKey(
   Schema.Union([
@@ -29,7 +30,7 @@ const Timing = Schema.Union([Schema.Literal(false), Schema.Struct({ compactAt, p
 });
 
 const SafeCompact = Schema.Struct(
-  Struct.pick(Config.Overrides.fields, [
+  Struct.pick(Schemas.Overrides.fields, [
     "maxTurns",
     "maxRuntimeMs",
     "graceTimeMs",
@@ -82,7 +83,7 @@ export const readers: Readonly<globalThis.Record<LegacyName, Reader>> = {
       return 'expected only one of "thresholdTokens" and "thresholdPercent"';
     }
     const threshold = thresholdPercent === undefined ? (thresholdTokens ?? false) : percent(thresholdPercent);
-    if (!Schema.is(Config.Threshold)(threshold))
+    if (!Schema.is(Schemas.Threshold)(threshold))
       return `"thresholdTokens": expected 1000 or more, got ${String(threshold)}`;
     return on === false
       ? { file: { ...same, compactAt: false }, dormant: threshold }
