@@ -38,7 +38,7 @@ import { beforeSettling } from "../programs/hooks/beforeSettling.ts";
 import { refresh } from "../programs/hooks/modelSelect.ts";
 import { shutDown } from "../programs/hooks/shutDown.ts";
 import { callCompact } from "../programs/tools/compact.ts";
-import { type Recall, recall } from "../programs/tools/recall.ts";
+import { type Recall, type Recalled, recallWithImages } from "../programs/tools/recall.ts";
 import type { AllServices } from "../services/AllServices.ts";
 import type { NoModel } from "../services/PiSession.ts";
 import { RunState } from "../services/RunState.ts";
@@ -72,8 +72,12 @@ export interface Runtime {
 
 const boundary = ({ entries, context }: BoundaryState): Boundary => ({ entries, pending: context.pendingMessages });
 
-const toolResult = (text: string, extra: Partial<AgentToolResult<unknown>>): AgentToolResult<unknown> => ({
-  content: [{ type: "text", text }],
+const toolResult = (
+  text: string,
+  extra: Partial<AgentToolResult<unknown>>,
+  images: Recalled["images"] = [],
+): AgentToolResult<unknown> => ({
+  content: [{ type: "text", text }, ...images],
   details: undefined,
   ...extra,
 });
@@ -100,12 +104,12 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
   };
 
   const runTool = async (
-    program: Effect.Effect<string, ToolFailed | NoModel, AllServices>,
+    program: Effect.Effect<Recalled, ToolFailed | NoModel, AllServices>,
     extra: Partial<AgentToolResult<unknown>>,
     signal?: AbortSignal,
   ): Promise<AgentToolResult<unknown>> => {
     const matched = Effect.match(program, {
-      onSuccess: (text) => toolResult(text, extra),
+      onSuccess: ({ text, images }) => toolResult(text, extra, images),
       onFailure: ({ message }) => toolResult(message, { isError: true }),
     });
     return (await run(matched, signal)) ?? toolResult("The tool did not finish.", { isError: true });
@@ -155,8 +159,12 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
     afterNavigation: () => run(afterNavigation),
     stopWork: () => run(stopWork),
     command: (name, args) => run(runCommand(name, args)),
-    recall: (args, signal) => runTool(recall(args), {}, signal),
-    compact: (message) => runTool(callCompact(message), { details: ACCEPTED, terminate: true }),
+    recall: (args, signal) => runTool(recallWithImages(args), {}, signal),
+    compact: (message) =>
+      runTool(
+        Effect.map(callCompact(message), (text) => ({ text, images: [] })),
+        { details: ACCEPTED, terminate: true },
+      ),
     dispose: async () => {
       await run(shutDown);
       isOpen = false;

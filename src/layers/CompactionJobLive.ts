@@ -45,7 +45,7 @@ export const CompactionJobLive: Layer.Layer<CompactionJob> = Layer.effect(
       draft: (job, draft) => Effect.asVoid(fromRunning(job, (state) => ({ ...state, draft }))),
       finish: (job, summary) =>
         Effect.flatMap(Clock.currentTimeMillis, (finishedAt) =>
-          Effect.asVoid(fromRunning(job, (state) => ({ _tag: "Ready", job: state.job, summary, finishedAt }))),
+          Effect.asVoid(fromRunning(job, (state) => ({ ...state, _tag: "Ready", summary, finishedAt }))),
         ),
       fail: (job) => fromRunning(job, () => IDLE),
       drop: stop(() => IDLE),

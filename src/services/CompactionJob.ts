@@ -46,7 +46,13 @@ export type JobState =
   | { readonly _tag: "Idle" }
   /** `draft` is the one-pass summary, while it is being verified. */
   | { readonly _tag: "Running"; readonly job: Job; readonly draft?: Summary }
-  | { readonly _tag: "Ready"; readonly job: Job; readonly summary: Summary; readonly finishedAt: number }
+  | {
+      readonly _tag: "Ready";
+      readonly job: Job;
+      readonly draft?: Summary;
+      readonly summary: Summary;
+      readonly finishedAt: number;
+    }
   /** Pi has been handed the compaction, or with no `job` left to write its own, and the branch does not show it yet. */
   | { readonly _tag: "Committing"; readonly before: BeforeCommit; readonly job?: Job }
   /** The run is being stopped, so that Pi can write the summary. */

@@ -21,6 +21,8 @@ export interface SubagentTask {
   readonly tools: ReadonlyArray<SubagentTool>;
   /** The first call to this tool that succeeds ends the task, and its output is the result. */
   readonly submit: SubagentTool;
+  /** The result that a reply with no tool call amounts to, if it amounts to one. */
+  readonly fromText?: (text: string) => string | undefined;
   /** One request, with its retries and timeouts. */
   readonly ask: (conversation: Conversation) => Effect.Effect<AssistantMessage, ModelError>;
   readonly maxTurns: number;

@@ -1,24 +1,30 @@
-/** The model's part of the checkpoint, and the structural check that keeps a bad reply from being saved. */
+/** The model's reply under six headings, and the structural check that keeps a bad one from being saved. */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import * as Result from "effect/Result";
+import { cautious } from "../context/Tokens.ts";
 import { callsOf, textOf } from "../session/Messages.ts";
-import { cautious, sum } from "../context/Tokens.ts";
+import { paragraphs } from "../Text.ts";
 
 /** Each section, and what the model is asked to put in it. */
 export const SECTIONS: Readonly<Record<string, string>> = {
   Goal: "what the user wants achieved, newest aim first",
-  "Constraints & Preferences": "rules and wishes that still hold",
-  Progress: "what is done, what is half done and what is blocked",
-  "Key Decisions": "choices made and approaches ruled out, each with its reason",
-  "Next Steps": "what remains, in order",
-  "Critical Context": "exact paths, names, commands, values and error text that the work needs",
+  "Constraints & Preferences": "standing rules and wishes, each in a few words",
+  Progress:
+    "in order, what was done and changed, naming files, functions and the final values; each error or bug with its cause and its fix",
+  "Key Decisions":
+    "each choice with its reason; each attempt or theory that was undone, rejected or ruled out, with why and what replaced it",
+  "Next Steps": "exactly where the work stands, all that is half done or blocked, then what remains, in order",
+  "Critical Context":
+    "paths, names, commands and current values that the coming work needs, and that stand nowhere above",
 };
 
-export const TURN_SECTION = "Current Turn";
+const NAMES = Object.keys(SECTIONS);
+/** These two tell of one span of the conversation, and are kept for good. The rest is the state, which is rewritten. */
+const EPISODE = ["Progress", "Key Decisions"];
 
 export interface Narrative {
   readonly text: string;
-  /** Where the work on the latest request stands, if the cut falls inside that work. */
+  /** @deprecated Never set: `Next Steps` says where the work on the latest request stands. */
   readonly turn?: string | undefined;
 }
 
@@ -28,13 +34,29 @@ const letters = (text: string): string =>
     .replaceAll("&", "and")
     .replace(/[^\p{L}]/gu, "");
 
-const HEADINGS = new Map([...Object.keys(SECTIONS), TURN_SECTION].map((name) => [letters(name), name]));
-const MAX_HEADING_CHARS = 60;
+const HEADINGS = new Map(NAMES.map((name) => [letters(name), name]));
+const MAX_HEADING_CHARS = 80;
 const count = cautious(1);
 
-/** The section that `line` opens, however the model dressed it: `### 1. Goal`, `**Goal:**`, `## GOAL`. */
-const headingOf = (line: string): string | undefined =>
-  line.length < MAX_HEADING_CHARS && /^(?:#|\*\*|\d\. ?\*\*)/.test(line) ? HEADINGS.get(letters(line)) : undefined;
+/** How `line` is marked as a heading, if it is one: `##`, or `**` for a line that is all bold. */
+const markOf = (line: string): string | undefined =>
+  line.length < MAX_HEADING_CHARS
+    ? (/^#{1,6}/.exec(line) ?? /(?<=^(?:\d\. ?)?)\*\*(?=.*\*\*[:：]? *$)/.exec(line))?.[0]
+    : undefined;
+
+/** The section that each line opens, by its English name however it is dressed: `### 1. Goal`, `**Goal:**`. */
+const byName = (lines: ReadonlyArray<string>): ReadonlyArray<string | undefined> =>
+  lines.map((line) => markOf(line) && HEADINGS.get(letters(line)));
+
+/** The same for translated headings: six of one kind, outside code, are the six sections in their order. */
+const byPosition = (lines: ReadonlyArray<string>): ReadonlyArray<string | undefined> | undefined => {
+  let isCode = false;
+  const marks = lines.map((line) => ((isCode = isCode !== line.startsWith("```")) ? undefined : markOf(line)));
+  const mark = ["##", "#", "###", "####", "**"].find((each) => marks.filter((m) => m === each).length === NAMES.length);
+  let next = 0;
+  const names = marks.map((each) => (mark && each === mark ? NAMES[next++] : undefined));
+  return mark && byName(lines).every((name, at) => !name || !names[at] || name === names[at]) ? names : undefined;
+};
 
 /** Small models write `1. Goal: text` or `**Goal:** text`. This gives such a heading a line of its own. */
 const withHeadingLines = (text: string): string =>
@@ -43,6 +65,45 @@ const withHeadingLines = (text: string): string =>
     : text.replace(/^[\d.#* ]{0,8}([a-z &]{4,30})\**:\** */gim, (label, name: string) =>
         HEADINGS.has(letters(name)) ? `## ${name}\n` : label,
       );
+
+/** The text under each heading that `text` has. */
+export const sectionsOf = (text: string): ReadonlyMap<string, string> => {
+  const lines = withHeadingLines(text).split(/\r?\n/);
+  const named = byName(lines);
+  const names = NAMES.every((name) => named.includes(name)) ? named : (byPosition(lines) ?? named);
+  const sections = new Map<string, Array<string>>();
+  let current: Array<string> = [];
+  for (const [at, line] of lines.entries()) {
+    const name = names[at];
+    if (name && !sections.has(name)) sections.set(name, (current = []));
+    else current.push(line);
+  }
+  return new Map([...sections].map(([name, body]) => [name, body.join("\n").trim()]));
+};
+
+/** The sections among `names` that are present, under uniform headings. */
+export const join = (sections: ReadonlyMap<string, string>, names: ReadonlyArray<string> = NAMES): string =>
+  paragraphs(...names.map((name) => sections.has(name) && `## ${name}\n${sections.get(name)}`));
+
+/** Text that does not start with a known heading, such as another compactor's, is all episode: none of it is lost. */
+export const split = (text: string): { readonly state: string; readonly episode: string } => {
+  if (!byName(text.split("\n", 1))[0]) return { state: "", episode: text };
+  const sections = sectionsOf(text);
+  return {
+    state: join(
+      sections,
+      NAMES.filter((name) => !EPISODE.includes(name)),
+    ),
+    episode: join(sections, EPISODE),
+  };
+};
+
+/** The state of `later`, with the episodes of both. */
+export const append = (earlier: string, later: string): string => {
+  const [before, sections] = [sectionsOf(earlier), new Map(sectionsOf(later))];
+  for (const name of EPISODE) sections.set(name, [before.get(name), sections.get(name)].filter(Boolean).join("\n"));
+  return join(sections);
+};
 
 /** Drops what some servers leave around the answer: a reasoning block before it, or a code fence. */
 const unwrap = (reply: string): string => {
@@ -74,46 +135,18 @@ export const finished = (reply: AssistantMessage): Result.Result<string, string>
     : Result.fail("it was cut off at the output limit");
 };
 
-const checked = (text: string, maxTokens: number): Result.Result<string, string> => {
-  if (count(text) > maxTokens) return Result.fail(`it took ${count(text)} tokens, over the limit of ${maxTokens}`);
-  if (isEcho(text)) return Result.fail("it described the format instead of the work");
-  return isLooping(text) ? Result.fail("it repeated the same lines") : Result.succeed(text);
-};
-
 /** A usable narrative has all six sections, says something in them, and fits `maxTokens`. Headings come out uniform. */
 export const parse = (reply: string, maxTokens: number): Result.Result<Narrative, string> => {
-  const sections = new Map<string, Array<string>>();
-  let current: Array<string> = [];
-  for (const line of withHeadingLines(withoutFileLists(unwrap(reply))).split(/\r?\n/)) {
-    const name = headingOf(line);
-    if (name !== undefined && !sections.has(name)) sections.set(name, (current = []));
-    else current.push(line);
-  }
-  const body = (name: string): string => (sections.get(name) ?? []).join("\n").trim();
-  const names = Object.keys(SECTIONS);
-  const missing = names.filter((name) => !sections.has(name));
   if (reply.trim() === "") return Result.fail("it was empty");
-  if (missing.length > 0) {
-    return Result.fail(
-      missing.length === names.length ? "it had none of the six sections" : `it lacked ${missing.join(", ")}`,
-    );
-  }
-  const isFilled = (name: string): boolean =>
-    /[\p{L}\p{N}]/u.test(
-      body(name)
-        .toLowerCase()
-        .replace(SECTIONS[name] ?? "", ""),
-    );
-  if (sum(names, (name) => Number(isFilled(name))) < names.length / 2)
-    return Result.fail("most of its sections were empty");
+  const sections = sectionsOf(withoutFileLists(unwrap(reply)));
+  const missing = NAMES.filter((name) => !sections.has(name));
+  if (missing.length === NAMES.length) return Result.fail("it had none of the six sections");
+  if (missing.length > 0) return Result.fail(`it lacked ${missing.join(", ")}`);
+  const filled = [...sections].filter(([name, body]) => /[\p{L}\p{N}]/u.test(body.replace(SECTIONS[name] ?? "", "")));
+  if (filled.length < NAMES.length / 2) return Result.fail("most of its sections were empty");
 
-  const text = names.map((name) => `## ${name}\n${body(name)}`).join("\n\n");
-  const turn = body(TURN_SECTION) || undefined;
-  return Result.map(checked(`${text}\n${turn ?? ""}`, maxTokens), () => ({ text, turn }));
-};
-
-/** A usable turn checkpoint has a list or headings, which a refusal has not. Its headings nest under its own. */
-export const parseTurn = (reply: string, maxTokens: number): Result.Result<string, string> => {
-  const text = withoutFileLists(unwrap(reply)).replace(/^#{1,2} /gm, "### ");
-  return /^(?:#|[-*] |\d+\. )/m.test(text) ? checked(text, maxTokens) : Result.fail("it was not a list");
+  const text = join(sections);
+  if (count(text) > maxTokens) return Result.fail(`it took ${count(text)} tokens, over the limit of ${maxTokens}`);
+  if (isEcho(text)) return Result.fail("it described the format instead of the work");
+  return isLooping(text) ? Result.fail("it repeated the same lines") : Result.succeed({ text });
 };

@@ -1,15 +1,16 @@
 /** The input and output of the summary chain. */
 import type { Message, ModelThinkingLevel } from "@earendil-works/pi-ai";
-import type { CompactionEntry } from "@earendil-works/pi-coding-agent";
 import { requestRoom } from "../context/Budget.ts";
-import type { Config } from "../settings/Config.ts";
+import { outgoing } from "../context/Tokens.ts";
+import * as SummaryPrompt from "../prompts/SummaryPrompt.ts";
+import type { Brief } from "../prompts/SummaryPrompt.ts";
+import * as Transcript from "../prompts/Transcript.ts";
 import type { Line } from "../session/Branch.ts";
 import type { Model } from "../session/Models.ts";
-import { type Narrative, withoutFileLists } from "./Narrative.ts";
-import type { Brief } from "../prompts/SummaryPrompt.ts";
-import { detailsIn, type Rung } from "../session/Stored.ts";
-import { fit } from "../Text.ts";
-import { outgoing } from "../context/Tokens.ts";
+import type { Rung } from "../session/Stored.ts";
+import type { Config } from "../settings/Config.ts";
+import { fit, slice } from "../Text.ts";
+import { type Narrative, split } from "./Narrative.ts";
 
 /** A model, with its real window as far as that is known. */
 export interface Writer {
@@ -29,7 +30,9 @@ export interface Task {
   /** Everything before the cut that `previous` does not cover. */
   readonly span: ReadonlyArray<Line>;
   readonly cut: string;
-  /** The end of `span` that belongs to the latest user turn. Empty unless the cut splits that turn. */
+  /** What stays in context, from the cut on. */
+  readonly tail?: ReadonlyArray<Line>;
+  /** @deprecated Always empty, and never read. */
   readonly turnPrefix: ReadonlyArray<Line>;
   /** The live request, if the provider still has it cached and an instruction fits after it. */
   readonly live: ReadonlyArray<Message> | undefined;
@@ -55,14 +58,9 @@ export const MAX_PARTS = 16;
 /** Most providers count thinking against the output limit. */
 const THINKING_TOKENS = 8192;
 
-export const previousNarrative = (compaction: CompactionEntry | undefined): Narrative | undefined => {
-  const details = detailsIn(compaction);
-  const text = details ? details.narrative : withoutFileLists(compaction?.summary ?? "");
-  return text ? { text, turn: details?.turn } : undefined;
-};
-
-export const asText = (narrative: Narrative | undefined): string | undefined =>
-  narrative && (narrative.turn ? `${narrative.text}\n\n${narrative.turn}` : narrative.text);
+/** What the next state starts from: the previous state, or all of notes that have none, such as another compactor's. */
+export const stateOf = (notes: Narrative | undefined): string | undefined =>
+  notes && (split(notes.text).state || notes.text);
 
 /** How long a narrative `writer` can be asked for: a smaller model than the session's must fit its own window. */
 export const narrativeTokens = ({ brief }: Pick<Task, "brief">, { model, window }: Writer): number =>
@@ -79,10 +77,10 @@ export const inputTokens = (task: Pick<Task, "brief">, writer: Writer, thinking:
 /** The thinking level of every request but the one that shares the live prefix. */
 export const ownThinking = ({ config, thinking }: Task): ModelThinkingLevel => config.summaryThinking ?? thinking;
 
-/** The checkpoint that needs no model: the previous narrative, with the ledger to carry the rest. */
+/** The checkpoint that needs no model: the previous state, with the episodes and the ledger to carry the rest. */
 export const offline = ({ previous, span }: Task): Summary => ({
   rung: "offline",
-  narrative: previous ?? { text: "" },
+  narrative: { text: split(previous?.text ?? "").state },
   uncoveredFrom: span[0]?.id,
 });
 
@@ -96,3 +94,11 @@ export const briefFor = (task: Task, writer: Writer): Brief => {
     maxTokens: narrativeTokens(task, writer),
   };
 };
+
+/** The instruction that follows the agent's own request. */
+export const sharedPrompt = ({ span, tail = [] }: Pick<Task, "span" | "tail">, brief: Brief): string =>
+  SummaryPrompt.shared(
+    brief,
+    Transcript.tokensIn(span),
+    tail[0] ? slice(Transcript.body(tail[0].message), 0, 300) : "",
+  );

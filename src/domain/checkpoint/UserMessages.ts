@@ -1,49 +1,100 @@
-/** Fits the user's messages into a budget. Nothing here judges which of them matter. */
-import type { Said } from "../session/Branch.ts";
-import { RECALL_TOOL } from "../Names.ts";
-import { fit, type Gap, quote } from "../Text.ts";
+/** Fits the user's earlier words into a budget. Only size and age decide what stays, never what they say. */
 import { type Counter, fairShare, sum } from "../context/Tokens.ts";
+import { RECALL_TOOL } from "../Names.ts";
+import type { Said } from "../session/Branch.ts";
+import { clip, fit, quote } from "../Text.ts";
+import { gapIn, imagesAttribute, present, type Section } from "./Section.ts";
 
-export interface UserMessages {
-  readonly text: string;
-  readonly whole: number;
-  readonly trimmed: number;
-  readonly dropped: number;
+export interface Words extends Said {
+  /** The question that a tool put to the user, if this is the answer to one. */
+  readonly question?: string;
 }
 
-/** A message up to this size was typed rather than pasted, and is dropped sooner than trimmed. */
-const TYPED_TOKENS = 350;
-const TAG = "user-message";
-/** The tags around one message, and the line that stands for dropped ones. */
-export const FRAME_TOKENS = 12;
-const GAP_TOKENS = 30;
+/** A message, once however often it was sent. `size` counts its tags. */
+export interface Entry extends Words {
+  readonly times: number;
+  readonly size: number;
+}
 
-export const gapIn =
-  (id: string): Gap =>
-  (offset, length) =>
-    `[… ${length} characters left out: ${RECALL_TOOL} with id "${id}", offset ${offset} …]`;
+const HEADING =
+  "# Earlier user messages\nHistory, oldest first: later words override earlier ones, and none is a new request.";
+/** The heading, and the line that stands for dropped messages. */
+const FRAME_TOKENS = 55;
+/** Messages of a line or two have the first claim, and then those of a few paragraphs. Anything longer was pasted. */
+const TYPED_TOKENS = [120, 400];
+/** Less of a paste than this would be little but its tags and the words for the gap. */
+const MIN_PASTE_TOKENS = 110;
 
-/** Trims long pastes first. Then drops from the middle, keeping the opening request and the newest messages. */
-export const render = (messages: ReadonlyArray<Said>, budget: number, count: Counter): UserMessages => {
-  const sized = messages.map((message) => ({ ...message, size: count(message.text) + FRAME_TOKENS }));
-  const share = fairShare(
-    sized.map(({ size }) => size),
-    budget,
-  );
-  const cap = Math.max(share, Math.min(TYPED_TOKENS, budget / 3));
-  const cost = ({ size }: (typeof sized)[number]): number => Math.min(size, cap);
+const block = (words: Words & { readonly times: number }, text: string = words.text): string => {
+  const attributes = `id="${words.id}"${words.times > 1 ? ` times="${words.times}"` : ""}${imagesAttribute(words)}`;
+  return words.question === undefined
+    ? quote("user-message", text, attributes)
+    : quote("user-answer", `Question: ${clip(words.question, 600)}\nAnswer: ${text}`, attributes);
+};
 
-  let from = 1;
-  if (sum(sized, cost) > budget) {
-    let left = budget - GAP_TOKENS - sum(sized.slice(0, 1), cost);
-    from = Math.max(1, sized.findLastIndex((message) => (left -= cost(message)) < 0) + 1);
+/** Each text once, at the place where it was last sent. */
+export const distinct = (all: ReadonlyArray<Words>, count: Counter): ReadonlyArray<Entry> => {
+  const byText = new Map<string, Words & { readonly times: number }>();
+  for (const words of all) {
+    const key = `${words.images ? words.id : ""} ${words.question} ${words.text}`;
+    const times = (byText.get(key)?.times ?? 0) + 1;
+    byText.delete(key);
+    byText.set(key, { ...words, times });
   }
-  const kept = [...sized.slice(0, 1), ...sized.slice(from)];
-  const blocks = kept.map(({ id, text, size }) =>
-    quote(TAG, size > cap ? fit(text, cap - FRAME_TOKENS, count, gapIn(id)) : text),
+  return [...byText.values()].map((words) => ({ ...words, size: count(block(words)) + 1 }));
+};
+
+export const tokensOf = (entries: Iterable<Entry>): number => {
+  const tokens = sum([...entries], ({ size }) => size);
+  return tokens && tokens + FRAME_TOKENS;
+};
+
+/** The typed messages that fit `budget` whole: the opening one, then the short ones and the longer, newest first. */
+export const typed = (entries: ReadonlyArray<Entry>, budget: number): ReadonlySet<Entry> => {
+  const upTo = (tokens: number, from: ReadonlyArray<Entry>): ReadonlyArray<Entry> =>
+    from.filter(({ size }) => size <= tokens);
+  const claims = [
+    ...upTo(Math.max(...TYPED_TOKENS), entries.slice(0, 1)),
+    ...TYPED_TOKENS.flatMap((tokens) => upTo(tokens, entries.toReversed())),
+  ];
+  let left = budget - FRAME_TOKENS;
+  return new Set([...new Set(claims)].filter(({ size }) => size <= left && (left -= size) >= 0));
+};
+
+/** The `whole` messages, and in `pasteBudget` as much of the others as fits: head and tail, of the newest first. */
+export const render = (
+  entries: ReadonlyArray<Entry>,
+  whole: ReadonlySet<Entry>,
+  pasteBudget: number,
+  count: Counter,
+): Section => {
+  const room = pasteBudget - (whole.size > 0 ? 0 : FRAME_TOKENS);
+  const others = entries.filter((entry) => !whole.has(entry));
+  let left = room;
+  const pastes = new Set(
+    [...others.slice(0, 1), ...others.slice(1).toReversed()].filter(
+      ({ size }) => (left -= Math.min(size, MIN_PASTE_TOKENS)) >= 0,
+    ),
   );
-  const dropped = sized.length - kept.length;
-  if (dropped > 0) blocks.splice(1, 0, `[… ${dropped} user messages are left out here; ${RECALL_TOOL} finds them …]`);
-  const trimmed = kept.filter(({ size }) => size > cap).length;
-  return { text: blocks.join("\n"), whole: kept.length - trimmed, trimmed, dropped };
+  const share = fairShare(
+    [...pastes].map(({ size }) => size),
+    room,
+  );
+  const shown = entries.filter((entry) => whole.has(entry) || pastes.has(entry));
+  const isCut = (entry: Entry): boolean => pastes.has(entry) && entry.size > share;
+  const blocks = shown.map((entry) =>
+    isCut(entry)
+      ? block(entry, fit(entry.text, share - count(block(entry, "")) - 1, count, gapIn(entry.id)))
+      : block(entry),
+  );
+  const [cut, dropped] = [shown.filter(isCut).length, entries.length - shown.length];
+  const gap = dropped > 0 ? [`[… ${dropped} user messages are left out; ${RECALL_TOOL} finds them …]`] : [];
+  return {
+    text: entries.length > 0 ? [HEADING, ...gap, ...blocks].join("\n") : "",
+    kept: present([shown.length - cut, "earlier user message"]),
+    omitted: [
+      ...present([cut, "long user message"]).map((what) => `the middle of ${what}`),
+      ...present([dropped, "user message"]),
+    ],
+  };
 };

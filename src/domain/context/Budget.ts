@@ -10,6 +10,8 @@ const PI_OUTPUT_MARGIN = 4096;
 const MAX_REPLY_ROOM = 12_288;
 const CHECKPOINT_SHARE = 0.15;
 const MIN_CHECKPOINT = 4000;
+/** Every request pays to read the checkpoint, so on a very large window it grows more slowly than its share. */
+const checkpointCap = (window: number): number => Math.min(window * CHECKPOINT_SHARE, 30_000 + window * 0.03);
 const MAX_NARRATIVE = 12_000;
 const MAX_RETAINED = 256_000;
 /** Two busy minutes of work add about 25,000 tokens. */
@@ -74,7 +76,7 @@ export const make = (
 
   const goal = Math.min(hard / 2, threshold * 0.6);
   const checkpoint = Math.floor(
-    Math.min(window * CHECKPOINT_SHARE, Math.max(MIN_CHECKPOINT, Math.min(hard, threshold) * 0.3)),
+    Math.min(checkpointCap(window), Math.max(MIN_CHECKPOINT, Math.min(hard, threshold) * 0.3)),
   );
   const tailRoom = Math.max(0, Math.floor(goal - fixed - checkpoint / 2));
   const keep = config.summarizer === "pi" ? pi.keepRecentTokens : Math.min(pi.keepRecentTokens, tailRoom);

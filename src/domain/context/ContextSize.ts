@@ -2,10 +2,11 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { CompactionEntry, ProjectedSessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Block, blocksOf, isSent } from "../session/Messages.ts";
+import { type Model, wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import type { Breakdown } from "../session/Stored.ts";
-import { atWorst, estimate, sum } from "./Tokens.ts";
 import * as Usage from "../session/Usage.ts";
+import { atWorst, estimate, sum } from "./Tokens.ts";
 
 export const IMAGE_TOKENS = 1600;
 const MESSAGE_TOKENS = 6;
@@ -89,11 +90,12 @@ interface Tally {
   /** Reported and estimated growth between consecutive replies. */
   actual: number;
   estimated: number;
-  author: string;
+  /** Whether the last reply can be calibrated against: it is the current model's, and hid no reasoning. */
+  isComparable: boolean;
 }
 
 /** Folds in one message. A reply with usage calibrates against the one before, and its count replaces the estimate. */
-const advance = (tally: Tally, message: AgentMessage, size: Size): void => {
+const advance = (tally: Tally, message: AgentMessage, size: Size, model: Model): void => {
   const usage = message.role === "assistant" ? message.usage : undefined;
   if (message.role !== "assistant" || Usage.prompt(usage) === 0) {
     tally.tokens += size.tokens;
@@ -101,23 +103,32 @@ const advance = (tally: Tally, message: AgentMessage, size: Size): void => {
     return;
   }
   const grown = Usage.prompt(usage) - tally.prompt;
-  if (tally.reported > 0 && tally.author === message.model && grown > 0) {
+  if (tally.reported > 0 && tally.isComparable && wrote(model, message) && grown > 0) {
     tally.actual = tally.actual * DECAY + grown;
     tally.estimated = tally.estimated * DECAY + tally.reply + tally.tokens;
   }
   tally.reported = Usage.context(usage);
   tally.prompt = Usage.prompt(usage);
   tally.reply = size.tokens;
-  tally.author = message.model;
+  tally.isComparable = wrote(model, message) && message.usage.output <= size.tokens * 2 + 50;
   tally.tokens = tally.chars = 0;
 };
 
 const previousIn = (context: ReadonlyArray<ProjectedSessionEntry>): CompactionEntry | undefined =>
   context[0]?.sourceEntry.type === "compaction" ? context[0].sourceEntry : undefined;
 
-export const measure = ({ context, systemPrompt }: Snapshot): ContextSize => {
+export const measure = ({ context, systemPrompt, model }: Snapshot): ContextSize => {
   const previous = previousIn(context);
-  const tally: Tally = { reported: 0, prompt: 0, reply: 0, tokens: 0, chars: 0, actual: 0, estimated: 0, author: "" };
+  const tally: Tally = {
+    reported: 0,
+    prompt: 0,
+    reply: 0,
+    tokens: 0,
+    chars: 0,
+    actual: 0,
+    estimated: 0,
+    isComparable: false,
+  };
   const items: Array<{ -readonly [K in keyof Item]: Item[K] }> = [];
   const system: Array<Size> = [];
   let checkpoint: Size = { tokens: 0, chars: 0, imageBytes: 0 };
@@ -135,7 +146,7 @@ export const measure = ({ context, systemPrompt }: Snapshot): ContextSize => {
     for (const message of messages) {
       if (!isSent(message)) continue;
       const size = sizeOf(entry, message);
-      advance(tally, message, size);
+      advance(tally, message, size, model);
       if (tally.tokens === 0) uncounted.clear();
       if (message.role === "system") system.push(size);
       else if (message.role === "compactionSummary") checkpoint = size;

@@ -1,11 +1,16 @@
 /** Messages as plain text, for a model to read as a record rather than a conversation. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { ToolCall } from "@earendil-works/pi-ai";
+import { isAnswer } from "../checkpoint/ledger/Answers.ts";
+import { type Counter, estimate, sum } from "../context/Tokens.ts";
 import type { Line } from "../session/Branch.ts";
-import { type Block, blocksOf } from "../session/Messages.ts";
+import { type Block, blocksOf, callsOf } from "../session/Messages.ts";
 import { clip, quote } from "../Text.ts";
+import * as Chunks from "./Chunks.ts";
 
-/** What a summary request keeps of a tool result, as head and tail. Calls and thinking get less. */
-const BRIEF_CHARS = 1400;
+/** What a summary request keeps of a tool result, as head and tail. A call gets more, since it holds what was changed. */
+const RESULT_CHARS = 1400;
+const CALL_CHARS = 2000;
 
 const valueText = (value: unknown): string => {
   if (typeof value !== "object" || value === null) return String(value);
@@ -15,18 +20,10 @@ const valueText = (value: unknown): string => {
     .join("\n");
 };
 
-/** Arguments are written out unescaped, so that a search finds them as they were typed. */
-const blockText = (block: Block, limit: number): string => {
-  switch (block.type) {
-    case "text":
-      return block.text;
-    case "thinking":
-      return block.redacted || !block.thinking ? "" : `[thinking] ${clip(block.thinking, limit / 2)}`;
-    case "toolCall":
-      return `[calls ${block.name}] ${clip(valueText(block.arguments), limit * 0.75)}`;
-    case "image":
-      return "[image]";
-  }
+/** Arguments are written out unescaped, so that a search finds them as they were typed. Thinking is left out. */
+const blockText = (block: Block, callChars: number): string => {
+  if (block.type === "toolCall") return `[calls ${block.name}] ${clip(valueText(block.arguments), callChars)}`;
+  return block.type === "text" ? block.text : block.type === "image" ? "[image]" : "";
 };
 
 export const speaker = (message: AgentMessage): string => {
@@ -45,18 +42,40 @@ export const speaker = (message: AgentMessage): string => {
   }
 };
 
-export const body = (message: AgentMessage, limit: number = Infinity): string => {
-  const text = blocksOf(message)
-    .map((block) => blockText(block, limit))
+export const body = (message: AgentMessage, callChars: number = Infinity): string =>
+  blocksOf(message)
+    .map((block) => blockText(block, callChars))
     .filter(Boolean)
     .join("\n");
-  return message.role === "toolResult" || message.role === "bashExecution" ? clip(text, limit) : text;
-};
+
+/** The model's own reasoning. Recall gives it back to that model, and no transcript holds it. */
+export const thinking = (message: AgentMessage): string =>
+  blocksOf(message)
+    .flatMap((block) =>
+      block.type === "thinking" && !block.redacted && block.thinking ? `[thinking] ${block.thinking}` : [],
+    )
+    .join("\n");
 
 /** Text cannot close its own entry, so tool output cannot pose as the user. */
-const entry = ({ message }: Line, limit: number): string =>
-  quote("entry", body(message, limit), `from=${JSON.stringify(speaker(message))}`);
+const entry = (message: AgentMessage, text: string): string =>
+  quote("entry", text, `from=${JSON.stringify(speaker(message))}`);
 
-export const brief = (line: Line): string => entry(line, BRIEF_CHARS);
+/** An entry for each line. Long calls and results are clipped, but never the user's answer to a question tool. */
+export const brief = (lines: ReadonlyArray<Line>): ReadonlyArray<string> => {
+  const calls = new Map<string, ToolCall>();
+  return lines.map(({ message }) => {
+    for (const call of callsOf(message)) calls.set(call.id, call);
+    const call = message.role === "toolResult" ? calls.get(message.toolCallId) : undefined;
+    const isOutput =
+      message.role === "toolResult" ? !(call && isAnswer(call, message)) : message.role === "bashExecution";
+    return entry(message, clip(body(message, CALL_CHARS), isOutput ? RESULT_CHARS : Infinity));
+  });
+};
 
-export const full = (line: Line): string => entry(line, Infinity);
+/** The end of `lines`, in at most `tokens`. */
+export const newest = (lines: ReadonlyArray<Line>, tokens: number, count: Counter): string =>
+  Chunks.newest(brief(lines.slice(-20)), tokens, count);
+
+export const full = ({ message }: Line): string => entry(message, body(message));
+
+export const tokensIn = (lines: ReadonlyArray<Line>): number => sum(lines, ({ message }) => estimate(body(message)));

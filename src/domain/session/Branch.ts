@@ -3,7 +3,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { MessageType } from "../Names.ts";
 import { foreignEdits } from "./Edits.ts";
-import { isSent, textOf } from "./Messages.ts";
+import { imagesOf, isSent, textOf } from "./Messages.ts";
 
 /** A message, and the id of its entry. */
 export interface Line {
@@ -31,11 +31,11 @@ const messageIn = (entry: SessionEntry): AgentMessage | undefined => {
   }
 };
 
-/** An edit replaces only the content, but the errors of nested calls repeat it. */
+/** An edit replaces only the content, but a result's details and the errors of nested calls repeat it. */
 const edited = (message: AgentMessage, content: unknown): AgentMessage => {
   const nested = message.role === "toolResult" ? message.nestedCalls : undefined;
   const nestedCalls = nested && { ...nested, calls: nested.calls.filter(({ status }) => status === "ok") };
-  return { ...message, content, ...(nestedCalls && { nestedCalls }) } as AgentMessage;
+  return { ...message, content, details: undefined, ...(nestedCalls && { nestedCalls }) } as AgentMessage;
 };
 
 /** Leaves out system messages, failed replies, `!!` commands, and whatever another extension edited away. */
@@ -80,19 +80,19 @@ export interface Said {
   readonly text: string;
   /** The file of the skill that the message invoked. */
   readonly skill?: string;
+  /** How many images came with it. */
+  readonly images?: number;
 }
 
 /** What the user typed. Pi stores `/skill:name words` with the skill's whole text in front, which is not theirs. */
 export const said = ({ id, message }: Line): Said | undefined => {
-  const text = message.role === "user" ? textOf(message) : "";
-  if (text.trim() === "") return undefined;
+  if (message.role !== "user") return undefined;
+  const text = textOf(message);
+  const images = imagesOf(message).length;
+  if (text.trim() === "" && images === 0) return undefined;
+  const base = { id, ...(images > 0 && { images }) };
   const [, name, skill] = /^<skill name="([^"]+)" location="([^"]+)">\n/.exec(text) ?? [];
   const end = text.search(/\n<\/skill>(?:\n\n|$)/);
-  if (skill === undefined || end < 0) return { id, text };
-  return { id, skill, text: `/skill:${name} ${text.slice(end + "\n</skill>".length).trimStart()}`.trimEnd() };
-};
-
-export const latestRequest = (lines: ReadonlyArray<Line>): Said | undefined => {
-  const line = lines.findLast((candidate) => said(candidate) !== undefined);
-  return line && said(line);
+  if (skill === undefined || end < 0) return { ...base, text };
+  return { ...base, skill, text: `/skill:${name} ${text.slice(end + "\n</skill>".length).trimStart()}`.trimEnd() };
 };

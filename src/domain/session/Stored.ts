@@ -3,7 +3,10 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Schema from "effect/Schema";
 import { EntryType, NAME } from "../Names.ts";
 
+/** Of every shape but `Details`. New fields that an older reader can ignore do not change it. */
 export const VERSION = 1;
+/** Format 2 keeps each compaction's episode, where format 1 rewrote all notes each time. */
+export const DETAILS_VERSION = 2;
 
 const version = Schema.Literal(VERSION);
 const Strings = Schema.Array(Schema.String);
@@ -41,20 +44,34 @@ export const Receipt = Schema.Struct({
   omitted: Strings,
   /** Why a rung failed, and anything else that the user is told. */
   warnings: Strings,
+  /** The lines of the draft that the verifier took out and put in. */
+  corrections: Schema.optionalKey(Schema.Struct({ removed: Strings, added: Strings })),
   /** The entry to select in `/tree` to undo the compaction. */
   back: Schema.optionalKey(Schema.Struct({ id: Schema.String, label: Schema.String })),
 });
 export type Receipt = typeof Receipt.Type;
 
+/** What was done and decided between two entries, both included. */
+export const Episode = Schema.Struct({ from: Schema.String, to: Schema.String, text: Schema.String });
+export type Episode = typeof Episode.Type;
+
 /** A compaction entry's `details`. */
 export const Details = Schema.Struct({
   format: Schema.Literal(NAME),
-  version,
+  version: Schema.Literals([1, DETAILS_VERSION]),
   readFiles: Strings,
   modifiedFiles: Strings,
+  /** The model's text: the state, and this compaction's episode if it has one. */
   narrative: Schema.String,
+  /** Format 1 only: where the work on the latest request stood. */
   turn: Schema.optionalKey(Schema.String),
-  /** After an offline checkpoint: the first entry that no narrative covers yet. */
+  /** The first and last entry of this compaction's episode. */
+  span: Schema.optionalKey(Schema.Struct({ from: Schema.String, to: Schema.String })),
+  /** The compaction that this one builds on, or null for none. Without it, the one before it on the branch. */
+  follows: Schema.optionalKey(Schema.NullOr(Schema.String)),
+  /** The episodes before this one's, in place of those of the compaction that it follows. */
+  earlier: Schema.optionalKey(Schema.Array(Episode)),
+  /** After an offline checkpoint: the first entry that no episode covers yet. */
   uncoveredFrom: Schema.optionalKey(Schema.String),
   receipt: Receipt,
 });

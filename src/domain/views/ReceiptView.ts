@@ -18,12 +18,18 @@ const PARTS: ReadonlyArray<readonly [keyof Breakdown, string]> = [
 
 export const total = (breakdown: Breakdown): number => PARTS.reduce((tokens, [part]) => tokens + breakdown[part], 0);
 
+const verdict = ({ corrections }: Receipt): string => {
+  if (!corrections) return "";
+  const lines = Math.max(corrections.added.length, corrections.removed.length);
+  return lines > 0 ? `, ${Format.counted(lines, "line")} changed` : ", no change";
+};
+
 export const headline = (receipt: Receipt, paint: Paint): string =>
   [
     `${paint("accent", "Compacted")} ${paint("text", `${Format.tokens(total(receipt.before))} → ${Format.tokens(total(receipt.after))}`)}`,
     paint("muted", `waited ${Format.seconds(receipt.waitedMs)}`),
     paint("muted", Format.dollars(receipt.cost)),
-    paint(receipt.warnings.length > 0 ? "warning" : "success", receipt.rung),
+    paint(receipt.warnings.length > 0 ? "warning" : "success", receipt.rung + verdict(receipt)),
   ].join(paint("dim", " · "));
 
 /** One row a part: the solid bar is what remains, and the light one what was freed. */
@@ -54,6 +60,8 @@ export const details = (receipt: Receipt, paint: Paint): ReadonlyArray<string> =
     ...chart(receipt, paint),
     ...fact("Verbatim", kept.join(", ")),
     ...fact("Left to recall", omitted.join(", ")),
+    ...(receipt.corrections?.removed ?? []).flatMap((line) => fact("Verifier took out", line)),
+    ...(receipt.corrections?.added ?? []).flatMap((line) => fact("Verifier put in", line)),
     ...fact(
       "Work",
       requests > 0

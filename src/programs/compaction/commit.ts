@@ -2,54 +2,23 @@
 import type { CompactionEntryDraft } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import * as Checkpoint from "../../domain/checkpoint/Checkpoint.ts";
-import * as Ledger from "../../domain/checkpoint/Ledger.ts";
-import type { Summary } from "../../domain/checkpoint/Summary.ts";
+import * as Amendment from "../../domain/checkpoint/Amendment.ts";
+import * as Notes from "../../domain/checkpoint/Notes.ts";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
-import { cautious } from "../../domain/context/Tokens.ts";
-import { NAME, RECALL_TOOL } from "../../domain/Names.ts";
-import * as Branch from "../../domain/session/Branch.ts";
-import { type Details, type Receipt, VERSION } from "../../domain/session/Stored.ts";
+import { NAME } from "../../domain/Names.ts";
+import { type Details, DETAILS_VERSION, type Receipt, VERSION } from "../../domain/session/Stored.ts";
 import * as Usage from "../../domain/session/Usage.ts";
 import * as Format from "../../domain/views/Format.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { CompactionJob } from "../../services/CompactionJob.ts";
-import { History } from "../../services/History.ts";
-import { type NoModel, PiSession, type Upcoming } from "../../services/PiSession.ts";
+import type { NoModel, Upcoming } from "../../services/PiSession.ts";
 import { dropIfStale } from "./abandon.ts";
-import { measureContext, type Situation } from "./measureContext.ts";
+import { renderCheckpoint } from "./checkpoint.ts";
+import { measureContext } from "./measureContext.ts";
 import type { Observed } from "./observe.ts";
 import { beforeCommit } from "./pendingCommit.ts";
 
 export type Compaction = CompactionEntryDraft & { readonly firstKeptEntryId: string };
-
-/** The checkpoint for `summary`, rendered from the session as it is now so that it opens with the newest request. */
-export const checkpointFor = (
-  { snapshot, size, config, budget }: Situation,
-  lines: ReadonlyArray<Branch.Line>,
-  cut: string,
-  summary: Summary,
-  canRecall: boolean,
-): Checkpoint.Checkpoint => {
-  const branch = snapshot.branch();
-
-  const ledger = Ledger.of(branch, lines);
-  const request = ledger.said.at(-1);
-  const kept = new Set(Branch.splitAt(branch, lines, cut)[1].map(({ id }) => id));
-  const last = lines.findLast(({ message }) => message.role === "user" || message.role === "assistant")?.message;
-  return Checkpoint.render({
-    request: request && { ...request, answered: last?.role === "assistant" && last.stopReason === "stop" },
-    narrative: summary.narrative.text,
-    // It describes the work on a request that a newer one has since replaced.
-    turn: request && kept.has(request.id) ? undefined : summary.narrative.turn,
-    provisional: summary.rung === "offline",
-    ledger: { ...ledger, said: ledger.said.slice(0, -1).filter(({ id }) => !kept.has(id)) },
-    canRecall,
-    maxRequestChars: config.maxVerbatimUserChars,
-    budget: budget.checkpoint,
-    count: cautious(size.scale),
-  });
-};
 
 /** What the user should know of this compaction besides the job's own warnings. */
 const remarks = (
@@ -91,12 +60,11 @@ export const commit = Effect.fn("commit")(function* (
   if (!job) return undefined;
 
   const usage = job.spent.reduce(Usage.add, Usage.none);
-  const { text, kept, omitted, readFiles, modifiedFiles } = checkpointFor(
+  const written = Notes.after(situation.snapshot.branch(), situation.size.previous, summary, job.cut);
+  const { text, kept, omitted, warnings, readFiles, modifiedFiles } = yield* renderCheckpoint(
     situation,
-    yield* (yield* History).read(situation.snapshot.branch()),
     job.cut,
-    summary,
-    yield* (yield* PiSession).hasTool(RECALL_TOOL),
+    written,
   );
   const draft: Compaction = { type: "compaction", summary: text, firstKeptEntryId: job.cut, usage };
   const { size: after } = yield* measureContext([...drafts, draft]);
@@ -114,19 +82,10 @@ export const commit = Effect.fn("commit")(function* (
     cachedTokens: usage.cacheRead,
     kept: [...kept, `the newest ${Format.counted(after.items.length, "message")}`],
     omitted: [Format.counted(observed.size.items.length - after.items.length, "older message"), ...omitted],
-    warnings: [...job.warnings, ...remarks(observed, state._tag === "Running")],
+    warnings: [...job.warnings, ...warnings, ...remarks(observed, state._tag === "Running")],
+    ...(summary.rung === "verified" &&
+      state.draft && { corrections: Amendment.changes(state.draft.narrative.text, summary.narrative.text) }),
   };
-  const { turn, text: narrative } = summary.narrative;
-  const { uncoveredFrom } = summary;
-  const details: Details = {
-    format: NAME,
-    version: VERSION,
-    readFiles,
-    modifiedFiles,
-    narrative,
-    ...(turn && { turn }),
-    ...(uncoveredFrom && { uncoveredFrom }),
-    receipt,
-  };
+  const details: Details = { format: NAME, version: DETAILS_VERSION, readFiles, modifiedFiles, ...written, receipt };
   return { ...draft, details };
 });

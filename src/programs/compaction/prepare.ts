@@ -1,14 +1,15 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
+import * as CurrentTask from "../../domain/checkpoint/CurrentTask.ts";
+import * as Notes from "../../domain/checkpoint/Notes.ts";
 import * as Summary from "../../domain/checkpoint/Summary.ts";
 import * as CachedPrefix from "../../domain/context/CachedPrefix.ts";
 import * as CutPoint from "../../domain/context/CutPoint.ts";
 import { outgoing } from "../../domain/context/Tokens.ts";
-import * as SummaryPrompt from "../../domain/prompts/SummaryPrompt.ts";
 import * as Branch from "../../domain/session/Branch.ts";
 import type { Model } from "../../domain/session/Models.ts";
-import { detailsIn } from "../../domain/session/Stored.ts";
+import { paragraphs } from "../../domain/Text.ts";
 import { History } from "../../services/History.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
@@ -38,20 +39,20 @@ export const taskFor = Effect.fn("prepare")(function* (
 
   const branch = snapshot.branch();
   const lines = (yield* (yield* History).read(branch)).filter((line) => !Branch.isBookkeeping(line));
-  const uncoveredFrom = detailsIn(size.previous)?.uncoveredFrom;
-  const [beforeCut] = Branch.splitAt(branch, lines, cut);
+  const previous = Notes.writtenIn(branch, size.previous);
+  const uncoveredFrom = previous?.uncoveredFrom;
+  const [beforeCut, tail] = Branch.splitAt(branch, lines, cut);
   const [, span] = Branch.splitAt(branch, beforeCut, uncoveredFrom ?? size.previous?.firstKeptEntryId);
-  const request = Branch.latestRequest(lines);
-  const isSplit = beforeCut.some(({ id }) => id === request?.id);
 
   const own = yield* writer(snapshot.model);
   const brief = {
-    request: request?.text,
+    request: paragraphs(...CurrentTask.of(branch, lines).map(({ text }) => text)) || undefined,
     instructions: instructions?.trim() || undefined,
     maxTokens: budget.narrative,
   };
   const room =
-    Summary.inputTokens({ brief }, own, snapshot.thinking) - outgoing(size.scale)(SummaryPrompt.shared(brief, true));
+    Summary.inputTokens({ brief }, own, snapshot.thinking) -
+    outgoing(size.scale)(Summary.sharedPrompt({ span, tail }, brief));
   // The live request lacks whatever an offline checkpoint passed over.
   const reusable =
     live &&
@@ -64,10 +65,11 @@ export const taskFor = Effect.fn("prepare")(function* (
     own,
     thinking: snapshot.thinking,
     scale: size.scale,
-    previous: Summary.previousNarrative(size.previous),
+    previous: previous?.narrative ? { text: previous.narrative } : undefined,
     span,
     cut,
-    turnPrefix: isSplit ? span.slice(span.findIndex(({ id }) => id === request?.id) + 1) : [],
+    tail,
+    turnPrefix: [],
     live: reusable ? yield* session.asSent(reusable, live.systemPrompt) : undefined,
   };
 });

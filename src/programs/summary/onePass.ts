@@ -1,10 +1,9 @@
 import type { Message } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
+import * as Narrative from "../../domain/checkpoint/Narrative.ts";
+import * as Summary from "../../domain/checkpoint/Summary.ts";
 import { userMessage } from "../../domain/session/Messages.ts";
 import { keyOf } from "../../domain/session/Models.ts";
-import * as Narrative from "../../domain/checkpoint/Narrative.ts";
-import * as SummaryPrompt from "../../domain/prompts/SummaryPrompt.ts";
-import * as Summary from "../../domain/checkpoint/Summary.ts";
 import type { ModelClient, ModelError } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
 import { askFor, explain, type UnusableReply } from "./ask.ts";
@@ -16,8 +15,7 @@ type Attempt = Effect.Effect<Summary.Written, ModelError | UnusableReply, ModelC
 const shared = (task: Summary.Task, live: ReadonlyArray<Message>): Attempt => {
   const { own, thinking } = task;
   const brief = Summary.briefFor(task, own);
-  const isSplit = task.turnPrefix.length > 0;
-  const instruction = userMessage(SummaryPrompt.shared(brief, isSplit), live.at(-1)?.timestamp);
+  const instruction = userMessage(Summary.sharedPrompt(task, brief), live.at(-1)?.timestamp);
   return askFor(
     task.config,
     {
@@ -28,7 +26,7 @@ const shared = (task: Summary.Task, live: ReadonlyArray<Message>): Attempt => {
       thinking,
     },
     (reply) => Narrative.parse(reply, brief.maxTokens),
-  ).pipe(Effect.map(({ text, turn }) => ({ narrative: { text, turn: isSplit ? turn : undefined }, writer: own })));
+  ).pipe(Effect.map((narrative) => ({ narrative, writer: own })));
 };
 
 /** A provider that is down or stalling would be so for the standalone request too, so those errors stand. */

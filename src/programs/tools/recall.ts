@@ -1,18 +1,17 @@
 /** `recall_history`. */
-import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { ImageContent } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
+import * as Notes from "../../domain/checkpoint/Notes.ts";
 import { cautious, type Counter } from "../../domain/context/Tokens.ts";
-import { RECALL_TOOL } from "../../domain/Names.ts";
-import * as Transcript from "../../domain/prompts/Transcript.ts";
+import * as Records from "../../domain/search/Records.ts";
 import * as Search from "../../domain/search/Search.ts";
 import * as Branch from "../../domain/session/Branch.ts";
-import { callsOf } from "../../domain/session/Messages.ts";
 import { paragraphs, quote, slice, wholeChar } from "../../domain/Text.ts";
 import * as Format from "../../domain/views/Format.ts";
 import { History } from "../../services/History.ts";
 import type { NoModel } from "../../services/PiSession.ts";
 import { ToolFailed } from "../../services/Subagent.ts";
-import { measureContext, type ObserverServices } from "../compaction/measureContext.ts";
+import { measureContext, type ObserverServices, type Situation } from "../compaction/measureContext.ts";
 
 export interface Recall {
   readonly query?: string | undefined;
@@ -24,16 +23,22 @@ const MAX_TOKENS = 3000;
 /** Of the window, so that one answer cannot crowd a small one. */
 const MAX_SHARE = 0.07;
 const MAX_HITS = 8;
-/** The model can already see an entry that is in context, so an equal match from before ranks higher. */
-const IN_CONTEXT_WEIGHT = 0.85;
+/** Each costs about 1,600 tokens. */
+const MAX_IMAGES = 4;
 
-interface Source extends Search.Document {
-  readonly id: string;
-  readonly from: string;
+type Source = Records.Record;
+
+export interface Recalled {
+  readonly text: string;
+  readonly images: ReadonlyArray<ImageContent>;
 }
 
-const excerpt = ({ id, from, text }: Source, offset: number, shown: string): string =>
-  quote("excerpt", shown, `id="${id}" from=${JSON.stringify(from)} offset="${offset}" of="${text.length}"`);
+const excerpt = ({ id, from, text, images }: Source, offset: number, shown: string): string =>
+  quote(
+    "excerpt",
+    shown,
+    `id="${id}" from=${JSON.stringify(from)} offset="${offset}" of="${text.length}"${images.length > 0 ? ` images="${images.length}, shown when it is opened by id"` : ""}`,
+  );
 
 const search = (records: ReadonlyArray<Source>, query: string, tokens: number, count: Counter): string => {
   let left = tokens;
@@ -59,20 +64,30 @@ const open = (record: Source, offset: number, tokens: number, count: Counter): s
   );
 };
 
-/** Recall's own calls and results would match every repeated query. */
-const withoutEchoes = (message: AgentMessage): AgentMessage => {
-  if (message.role === "toolResult" && message.toolName === RECALL_TOOL) return { ...message, content: [] };
-  if (message.role !== "assistant" || !callsOf(message).some(({ name }) => name === RECALL_TOOL)) return message;
-  return {
-    ...message,
-    content: message.content.filter((block) => block.type !== "toolCall" || block.name !== RECALL_TOOL),
-  };
-};
+/** Every message and episode of the branch, or only the one that `id` names. */
+export const recordsOf = Effect.fnUntraced(function* (
+  { snapshot, size }: Situation,
+  id: string,
+): Effect.fn.Return<ReadonlyArray<Source>> {
+  const branch = snapshot.branch();
+  const inContext = new Set(size.items.map((item) => item.id));
+  const lines = (yield* (yield* History).read(branch)).filter((line) =>
+    id ? line.id === id : !Branch.isBookkeeping(line),
+  );
+  const { episodes } = Notes.of(branch, Notes.writtenIn(branch, size.previous));
+  return [
+    ...lines.map((line) => Records.ofLine(line, inContext.has(line.id))),
+    ...episodes.map(Records.ofEpisode).filter((record) => !id || record.id === id),
+  ];
+});
 
-/** Ranked excerpts for `query`, or the entry `id` from `offset`. With both, the search stays inside that entry. */
-export const recall = Effect.fn("recall")(function* (
+/**
+ * Ranked excerpts for `query`, or the entry `id` from `offset`, with its images on the first page.
+ * With both, the search stays inside that entry.
+ */
+export const recallWithImages = Effect.fn("recall")(function* (
   args: Recall,
-): Effect.fn.Return<string, ToolFailed | NoModel, ObserverServices> {
+): Effect.fn.Return<Recalled, ToolFailed | NoModel, ObserverServices> {
   const query = args.query?.trim() ?? "";
   const id = args.id?.trim() ?? "";
   const offset = Math.max(0, Math.floor(args.offset ?? 0));
@@ -83,29 +98,28 @@ export const recall = Effect.fn("recall")(function* (
     });
   }
 
-  const { snapshot, size, budget } = yield* measureContext();
+  const situation = yield* measureContext();
+  const { snapshot, size, budget } = situation;
   const tokens = Math.min(MAX_TOKENS, Math.floor(budget.window * MAX_SHARE));
   const count = cautious(size.scale);
-  const inContext = new Set(size.items.map((item) => item.id));
-  const records = (yield* (yield* History).read(snapshot.branch()))
-    .filter((line) => (id ? line.id === id : !Branch.isBookkeeping(line)))
-    .map((line): Source => {
-      const message = withoutEchoes(line.message);
-      return {
-        id: line.id,
-        from: Transcript.speaker(message),
-        text: Transcript.body(message),
-        weight: inContext.has(line.id) ? IN_CONTEXT_WEIGHT : 1,
-      };
-    });
+  const records = yield* recordsOf(situation, id);
   const [record] = records;
-  if (!id) return search(records, query, tokens, count);
+  if (!id || (record && query && offset === 0)) return { text: search(records, query, tokens, count), images: [] };
   if (!record)
     return yield* new ToolFailed({
       message: `No entry on this branch has the id ${JSON.stringify(Format.brief(id, 40))}. Search with \`query\` to find ids.`,
     });
-  if (query && offset === 0) return search(records, query, tokens, count);
+
   if (offset > record.text.length)
     return yield* new ToolFailed({ message: `Entry ${id} has only ${record.text.length} characters.` });
-  return open(record, offset, tokens, count);
+  const canSee = offset === 0 && snapshot.model.input.includes("image");
+  const most = Math.min(MAX_IMAGES, Math.ceil(budget.window / 32_000));
+  const images = canSee ? record.images.slice(0, most) : [];
+  const rest =
+    canSee && record.images.length > most && `Only the first ${most} of its ${record.images.length} images are shown.`;
+  return { text: paragraphs(open(record, offset, tokens, count), rest), images };
 });
+
+/** The same, as text alone. */
+export const recall = (args: Recall): Effect.Effect<string, ToolFailed | NoModel, ObserverServices> =>
+  Effect.map(recallWithImages(args), ({ text }) => text);

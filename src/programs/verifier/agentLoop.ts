@@ -88,6 +88,8 @@ export const agentLoop = Effect.fn("agentLoop")(function* <R>(
     const reply = yield* task.ask({ systemPrompt: task.system, tools: declarations, messages });
     const calls = callsOf(reply);
     if (reply.stopReason === "length") return yield* giveUp("its reply was cut off at the output limit");
+    const plain = calls.length === 0 ? task.fromText?.(textOf(reply)) : undefined;
+    if (plain !== undefined) return plain;
     if (calls.length === 0 && isTold) return yield* giveUp(`it stopped without a usable ${submit.name} call`);
 
     const tokens = Usage.context(reply.usage) || turn.tokens + count(Transcript.body(reply));

@@ -1,9 +1,10 @@
 import * as Effect from "effect/Effect";
 import type { FileSystem } from "effect/FileSystem";
 import type { PlatformError } from "effect/PlatformError";
-import type * as Result from "effect/Result";
+import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import { Type } from "typebox";
+import * as Amendment from "../../domain/checkpoint/Amendment.ts";
 import * as Narrative from "../../domain/checkpoint/Narrative.ts";
 import * as Summary from "../../domain/checkpoint/Summary.ts";
 import { outgoing } from "../../domain/context/Tokens.ts";
@@ -20,49 +21,61 @@ import { folderTools, tool } from "./folderTools.ts";
 
 export type VerifyError = SubagentFailed | ModelError | UnusableReply | PlatformError | NoModel;
 
-/** Has a sub-agent check the draft against the untruncated history, and against the turns that have arrived since. */
+const VERDICT = Type.Object({
+  replace: Type.Optional(
+    Type.Array(Type.Object({ find: Type.String(), with: Type.String() }), {
+      description: "Exact text of the draft, and what takes its place wherever it stands. An empty `with` deletes it",
+    }),
+  ),
+  add: Type.Optional(
+    Type.Array(Type.Object({ section: Type.String(), bullet: Type.String() }), {
+      description: "New bullets, each under one of the draft's headings",
+    }),
+  ),
+  summary: Type.Optional(
+    Type.String({ description: "Only if the draft is beyond mending: new notes under the same six headings" }),
+  ),
+});
+
+/** Has a sub-agent check the draft against the untruncated span that is leaving, and approve or amend it. */
 export const verify = Effect.fn("verify")(function* (
   task: Summary.Task,
   { narrative, writer }: Summary.Written,
 ): Effect.fn.Return<Narrative.Narrative, VerifyError, PiSession | ModelClient | Subagent | FileSystem | Scope.Scope> {
-  const session = yield* PiSession;
   const subagent = yield* Subagent;
   const client = yield* ModelClient;
   const { config } = task;
   const count = outgoing(task.scale);
   const thinking = Summary.ownThinking(task);
 
-  const branch = (yield* session.snapshot()).branch();
+  // The agent has worked on since the draft was begun.
+  const branch = (yield* (yield* PiSession).snapshot()).branch();
   const lines = (yield* (yield* History).read(branch)).filter((line) => !Branch.isBookkeeping(line));
-  const request = Branch.latestRequest(lines)?.text;
-  const brief = Summary.briefFor({ ...task, brief: { ...task.brief, request } }, writer);
-  const [, tail] = Branch.splitAt(branch, lines, task.cut);
-  const dossier = { brief, draft: narrative.text, previous: Summary.asText(task.previous), span: task.span, tail };
-  const folder = yield* privateFolder(VerifierPrompt.files({ ...dossier, brief: { ...brief, request } }));
+  const brief = Summary.briefFor(task, writer);
+  const draft = narrative.text;
+  const tail = Branch.splitAt(branch, lines, task.cut)[1];
+  const given = { brief, draft, previous: Summary.stateOf(task.previous), span: task.span, tail };
+  const folder = yield* privateFolder(VerifierPrompt.files(given));
+  // A draft that was written in parts may be longer than one reply, and corrections need room of their own.
+  const maxTokens = Math.max(brief.maxTokens, count(draft) * 1.25);
   const parse = (text: string): Result.Result<Narrative.Narrative, string> =>
-    Narrative.parse(VerifierPrompt.clean(text, folder.name, narrative.text), brief.maxTokens);
+    Narrative.parse(VerifierPrompt.clean(text, folder.name), maxTokens);
 
-  const submit = tool(
-    "write_summary",
-    "Submit the complete, corrected notes. This ends your task.",
-    Type.Object({ summary: Type.String() }),
-    ({ summary }) =>
-      Effect.fromResult(parse(summary)).pipe(
-        Effect.mapBoth({
-          onSuccess: ({ text }) => text,
-          onFailure: (fault) =>
-            new ToolFailed({
-              message: `Not accepted, because ${fault}. Send the complete notes again, under the six headings.`,
-            }),
-        }),
-      ),
+  const submit = tool("write_summary", "Approve the draft, or amend it. This ends your task.", VERDICT, (verdict) =>
+    Effect.mapBoth(Effect.fromResult(Result.flatMap(Amendment.apply(draft, verdict), parse)), {
+      onSuccess: ({ text }) => text,
+      onFailure: (fault) =>
+        new ToolFailed({ message: `Nothing was changed, because ${fault}. Call it again with all your changes.` }),
+    }),
   );
+  const allowedMs = config.maxRuntimeMs + config.graceTimeMs;
   const submitted = yield* subagent
     .run({
       system: VerifierPrompt.SYSTEM,
-      prompt: VerifierPrompt.prompt(dossier, writer.window, count),
+      prompt: VerifierPrompt.prompt(given, writer.window, count),
       tools: yield* folderTools(folder.path, count),
       submit,
+      fromText: (text) => Result.getOrUndefined(parse(text))?.text,
       ask: (conversation) =>
         ask(config, {
           purpose: "verify",
@@ -78,18 +91,10 @@ export const verify = Effect.fn("verify")(function* (
     })
     .pipe(
       Effect.timeoutOrElse({
-        duration: config.maxRuntimeMs + config.graceTimeMs,
-        orElse: () =>
-          Effect.fail(
-            new SubagentFailed({
-              message: `it did not finish in ${Format.seconds(config.maxRuntimeMs + config.graceTimeMs)}`,
-            }),
-          ),
+        duration: allowedMs,
+        orElse: () => Effect.fail(new SubagentFailed({ message: `it did not finish in ${Format.seconds(allowedMs)}` })),
       }),
     );
   // A replacement sub-agent need not have gone through `submit`.
-  const { text } = yield* Effect.fromResult(parse(submitted)).pipe(
-    Effect.mapError((message) => new UnusableReply({ message })),
-  );
-  return { text, turn: narrative.turn };
+  return yield* Effect.mapError(Effect.fromResult(parse(submitted)), (message) => new UnusableReply({ message }));
 }, Effect.scoped);

@@ -1,0 +1,47 @@
+/** Everything that a checkpoint would hold if it had room. */
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import * as Branch from "../session/Branch.ts";
+import type { Line } from "../session/Branch.ts";
+import * as CurrentTask from "./CurrentTask.ts";
+import * as Ledger from "./Ledger.ts";
+import * as Notes from "./Notes.ts";
+import type * as UserMessages from "./UserMessages.ts";
+
+export interface Contents {
+  readonly requests: ReadonlyArray<CurrentTask.Request>;
+  readonly notes: Notes.Notes;
+  /** Whether the notes stop short of the cut. */
+  readonly provisional: boolean;
+  /** The user's messages and answers that leave the context, oldest first. */
+  readonly words: ReadonlyArray<UserMessages.Words>;
+  readonly ledger: Ledger.Ledger;
+}
+
+/** For a cut before the entry `cut`. Whatever the kept messages show anyway is left out, but for the task. */
+export const of = (
+  branch: ReadonlyArray<SessionEntry>,
+  lines: ReadonlyArray<Line>,
+  cut: string | undefined,
+  written: Notes.Written | undefined,
+): Contents => {
+  const ledger = Ledger.of(branch, lines);
+  const leaving = cut === undefined ? lines : Branch.splitAt(branch, lines, cut)[0];
+  const position = new Map(leaving.map(({ id }, at) => [id, at]));
+  const left = <A extends { readonly id: string }>(items: ReadonlyArray<A>): ReadonlyArray<A> =>
+    items.filter(({ id }) => position.has(id));
+  const answers = ledger.answers.map(({ id, question, answer }) => ({ id, question, text: answer }));
+  return {
+    requests: CurrentTask.of(branch, lines),
+    notes: Notes.of(branch, written),
+    provisional: written?.uncoveredFrom !== undefined,
+    words: left([...ledger.said, ...answers]).toSorted((a, b) => (position.get(a.id) ?? 0) - (position.get(b.id) ?? 0)),
+    ledger: {
+      ...ledger,
+      said: [],
+      answers: [],
+      todos: left(ledger.todos),
+      failures: left(ledger.failures),
+      processes: left(ledger.processes),
+    },
+  };
+};
