@@ -1,5 +1,7 @@
 /** Ranked plain-text search, in one pass and with no index to keep. A query is never a pattern. */
-import { slice } from "../Text.ts";
+import { slice, wholeChar } from "../Text.ts";
+import * as Scanner from "./Scanner.ts";
+import { fold, termsOf } from "./Terms.ts";
 
 export interface Document {
   readonly text: string;
@@ -15,110 +17,92 @@ export interface Hit<D extends Document> {
 }
 
 export const MAX_QUERY_CHARS = 2000;
-const MAX_TERMS = 24;
-/** A query of up to this many words may be a name that is spelt as one: `tax rate` finds `taxRate` and `TAX_RATE`. */
-const MAX_NAME_WORDS = 6;
-/** Passages of one size make long and short documents comparable. They overlap so that no term is cut in two. */
-const PASSAGE_CHARS = 700;
+/** Passages of one size make long and short documents comparable. */
 const STRIDE = 500;
+/** An excerpt shows this much on each side of its passage, so that no term is cut in two. */
+const MARGIN = 200;
 const HITS_PER_DOCUMENT = 2;
 
-const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}\p{Script=Thai}]+/gu;
+/** The rest of a letter: accents, and the vowels and last consonants of decomposed Hangul. */
+const LETTER_TAIL = /[\p{M}\u1160-\u11ff]{0,30}/uy;
 
-/** Lower case that keeps every offset: U+0130 is the one letter that would grow. */
-const fold = (text: string): string => text.replaceAll("\u0130", "i").toLowerCase();
+/** The first place from `index` where `text` can be cut and both sides still be folded as they would be together. */
+const betweenLetters = (text: string, index: number): number => {
+  LETTER_TAIL.lastIndex = wholeChar(text, index);
+  return index > 0 && LETTER_TAIL.test(text) ? LETTER_TAIL.lastIndex : index;
+};
 
-interface Term {
-  readonly text: string;
-  readonly weight: number;
+interface Passage<D> {
+  readonly document: D;
+  readonly order: number;
+  readonly start: number;
+  readonly exact: Scanner.Found;
+  readonly respelt: Scanner.Found;
+  score: number;
 }
 
-/** The whole query, then its words, then the parts of paths and the character pairs of unspaced scripts. */
-const termsOf = (query: string): ReadonlyArray<Term> => {
-  const phrase = fold(query.trim());
-  const words = phrase.split(/\s+/).map((word) => word.replace(/^["'`([{<]+|["'`)\]}>,.;:?!]+$/g, "") || word);
-  const parts = phrase
-    .replace(UNSPACED, " ")
-    .split(/[^\p{L}\p{N}_]+/u)
-    .filter((part) => part.length > 2);
-  const pairs = (phrase.match(UNSPACED) ?? []).flatMap((run) =>
-    Array.from({ length: run.length - 1 }, (_, at) => run.slice(at, at + 2)),
-  );
-  const spellings =
-    words.length > 1 && words.length <= MAX_NAME_WORDS ? ["", "_", "-"].map((glue) => words.join(glue)) : [];
-  const terms = new Map<string, number>();
-  for (const [texts, weight] of [
-    [[phrase.slice(0, PASSAGE_CHARS - STRIDE)], 2],
-    [spellings, 2],
-    [words, 1],
-    [[...pairs, ...parts], 0.3],
-  ] as const) {
-    for (const text of texts) if (text && !terms.has(text)) terms.set(text, weight);
+/** A whole word counts for more than a part of one, and the query's own spelling for more than another. */
+const quality = ({ exact, respelt }: Passage<unknown>, bit: number): number =>
+  exact.alone & bit ? 2 : respelt.alone & bit ? 1.8 : exact.anywhere & bit ? 1 : respelt.anywhere & bit ? 0.9 : 0;
+
+const best = <D extends Document>(passages: ReadonlyArray<Passage<D>>, limit: number): ReadonlyArray<Hit<D>> => {
+  const ranked = passages.filter(({ score }) => score > 0).toSorted((a, b) => b.score - a.score || b.order - a.order);
+  const hits: Array<Hit<D>> = [];
+  for (const { document, start } of ranked) {
+    if (hits.length === limit) break;
+    const offset = betweenLetters(document.text, Math.max(0, start - MARGIN));
+    const excerpt = slice(document.text, offset, betweenLetters(document.text, start + STRIDE + MARGIN));
+    const siblings = hits.filter((hit) => hit.document === document);
+    const isRepeat =
+      hits.some((hit) => hit.excerpt === excerpt) ||
+      siblings.some((hit) => Math.abs(hit.offset - offset) < STRIDE + MARGIN);
+    if (!isRepeat && siblings.length < HITS_PER_DOCUMENT) hits.push({ document, offset, excerpt });
   }
-  return [...terms].slice(0, MAX_TERMS).map(([text, weight]) => ({ text, weight }));
+  return hits;
 };
 
-const isWordChar = (code: number): boolean => (code >= 97 && code <= 122) || (code >= 48 && code <= 57) || code === 95;
-
-/** Marks each passage of `text` that holds `term`: 2 where it stands as a whole word, 1 where it is inside one. */
-const mark = (text: string, term: string, marks: Uint8Array, first: number): boolean => {
-  let isFound = false;
-  for (let at = text.indexOf(term); at >= 0;) {
-    isFound = true;
-    const passage = Math.floor(at / STRIDE);
-    const isAlone = !isWordChar(text.charCodeAt(at - 1)) && !isWordChar(text.charCodeAt(at + term.length));
-    marks[first + passage] = isAlone ? 2 : 1;
-    at = text.indexOf(term, isAlone ? (passage + 1) * STRIDE : at + 1);
+/** `rank` in short steps, for a caller that lets other work run between them. */
+export function* ranking<D extends Document>(
+  documents: ReadonlyArray<D>,
+  query: string,
+  limit: number,
+): Generator<void, ReadonlyArray<Hit<D>>> {
+  const terms = termsOf(query.slice(0, MAX_QUERY_CHARS));
+  const texts = terms.map(({ text }) => text);
+  const [exact, respelt] = [Scanner.exact(texts), Scanner.anySpelling(texts)];
+  const passages: Array<Passage<D>> = [];
+  for (const [order, document] of documents.entries()) {
+    const { text } = document;
+    for (let start = 0; start < text.length; start += STRIDE) {
+      // Folding changes lengths, so each passage is folded by itself and keeps its place in the original.
+      const folded = fold(text.slice(betweenLetters(text, start), betweenLetters(text, start + STRIDE)));
+      const piece = start + STRIDE < text.length ? folded : folded + Scanner.END;
+      passages.push({ document, order, start, exact: exact(piece), respelt: respelt(piece), score: 0 });
+      yield;
+    }
   }
-  return isFound;
-};
+  for (const [index, { weight }] of terms.entries()) {
+    const holders = passages.filter((passage) => quality(passage, 1 << index) > 0);
+    const worth = weight * Math.log(1 + passages.length / Math.max(1, holders.length));
+    for (const passage of holders)
+      passage.score += worth * quality(passage, 1 << index) * (passage.document.weight ?? 1);
+    yield;
+  }
+  return best(passages, limit);
+}
 
-/** Rare terms count for more than common ones, and of equal passages the later document wins. */
+/**
+ * Rare terms count for more than common ones, and of equal passages the later document wins. Case, the Unicode form and
+ * the spelling of a name (`taxRate`, `TAX_RATE`, `tax-rate`) need not be those of the query.
+ */
 export const rank = <D extends Document>(
   documents: ReadonlyArray<D>,
   query: string,
   limit: number,
 ): ReadonlyArray<Hit<D>> => {
-  const passages = documents.flatMap((document, order) =>
-    Array.from({ length: Math.ceil(document.text.length / STRIDE) }, (_, n) => ({
-      document,
-      order,
-      start: n * STRIDE,
-      score: 0,
-    })),
-  );
-  // Shortest first, so that a document is not scanned for a term when it lacks a part of it.
-  const terms = termsOf(query)
-    .toSorted((a, b) => a.text.length - b.text.length)
-    .map((term) => ({ ...term, marks: new Uint8Array(passages.length) }));
-  let first = 0;
-  for (const document of documents) {
-    const text = fold(document.text);
-    const absent: Array<string> = [];
-    for (const term of terms) {
-      if (!absent.some((part) => term.text.includes(part)) && !mark(text, term.text, term.marks, first))
-        absent.push(term.text);
-    }
-    first += Math.ceil(text.length / STRIDE);
+  const steps = ranking(documents, query, limit);
+  for (;;) {
+    const step = steps.next();
+    if (step.done) return step.value;
   }
-  for (const { weight, marks } of terms) {
-    const holders = marks.reduce((count, quality) => count + Math.min(1, quality), 0);
-    const worth = weight * Math.log(1 + passages.length / Math.max(1, holders));
-    passages.forEach(
-      (passage, index) => (passage.score += worth * (marks[index] ?? 0) * (passage.document.weight ?? 1)),
-    );
-  }
-
-  const ranked = passages.filter(({ score }) => score > 0).toSorted((a, b) => b.score - a.score || b.order - a.order);
-  const hits: Array<Hit<D>> = [];
-  for (const { document, start } of ranked) {
-    if (hits.length === limit) break;
-    const offset = Math.max(0, start - (PASSAGE_CHARS - STRIDE));
-    const excerpt = slice(document.text, offset, start + PASSAGE_CHARS);
-    const siblings = hits.filter((hit) => hit.document === document);
-    const isRepeat =
-      hits.some((hit) => hit.excerpt === excerpt) || siblings.some((hit) => Math.abs(hit.offset - offset) <= STRIDE);
-    if (!isRepeat && siblings.length < HITS_PER_DOCUMENT) hits.push({ document, offset, excerpt });
-  }
-  return hits;
 };
