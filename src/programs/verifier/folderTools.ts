@@ -1,20 +1,17 @@
 /** `read`, `grep`, `find` and `ls` with Pi's parameters, confined to one folder and needing no outside program. */
-import { basename, join, matchesGlob, resolve, sep } from "node:path";
-import { runInNewContext } from "node:vm";
+import { basename, join, resolve, sep } from "node:path";
 import * as Effect from "effect/Effect";
 import { FileSystem } from "effect/FileSystem";
 import type { PlatformError } from "effect/PlatformError";
-import * as EffectRegExp from "effect/RegExp";
-import * as Result from "effect/Result";
+import * as Semaphore from "effect/Semaphore";
 import { type Static, type TObject, Type } from "typebox";
 import * as Search from "../../domain/search/Search.ts";
 import { slice } from "../../domain/Text.ts";
 import type { Counter } from "../../domain/context/Tokens.ts";
 import { type SubagentTool, ToolFailed } from "../../services/Subagent.ts";
+import { compileGlob, compilePattern, type Pattern } from "./patterns.ts";
 
-/** A pattern runs on Pi's own thread, so one that backtracks without end is stopped. */
-const PATTERN_TIMEOUT_MS = 500;
-const MAX_GLOB_CHARS = 200;
+const SLICE_MS = 2;
 const DEFAULT_MATCHES = 40;
 const MATCH_CHARS = 400;
 
@@ -31,11 +28,17 @@ export const tool = <P extends TObject>(
     run(args as Static<P>, tokens).pipe(Effect.mapError(({ message }) => new ToolFailed({ message }))),
 });
 
-const bounded = <A>(match: () => A): Effect.Effect<A, ToolFailed> =>
-  Effect.try({
-    try: () => runInNewContext("match()", { match }, { timeout: PATTERN_TIMEOUT_MS }) as A,
-    catch: () => new ToolFailed({ message: "That pattern takes too long. Use a simpler one." }),
-  });
+/** Runs `steps` to their end. They share a thread with Pi, so Node's event loop gets a turn every few milliseconds. */
+const inSlices = Effect.fnUntraced(function* <A>(steps: Generator<void, A>): Effect.fn.Return<A> {
+  for (;;) {
+    yield* Effect.yieldNow;
+    const until = performance.now() + SLICE_MS;
+    do {
+      const step = steps.next();
+      if (step.done) return step.value;
+    } while (performance.now() < until);
+  }
+});
 
 /** The first `rows` that fit `tokens`, and then `more` about the rest. */
 const page = (rows: ReadonlyArray<string>, tokens: number, count: Counter, more: (shown: number) => string): string => {
@@ -50,16 +53,16 @@ interface File {
 }
 
 /** Each match as `name:line: text`, between its lines of context. */
-const matchingLines = (
+function* matchingLines(
   { name, text }: File,
-  pattern: RegExp,
+  pattern: Pattern,
   context: number,
   limit: number,
-): ReadonlyArray<string> => {
+): Generator<void, ReadonlyArray<string>> {
   const lines = text.split("\n");
   const found: Array<string> = [];
   for (const [index, line] of lines.entries()) {
-    const at = line.search(pattern);
+    const at = yield* pattern.search(line);
     if (at < 0) continue;
     const first = Math.max(0, index - context);
     const rows = lines
@@ -72,13 +75,10 @@ const matchingLines = (
     if (found.push(rows.join("\n")) >= limit) break;
   }
   return found;
-};
+}
 
-const nearest = (files: ReadonlyArray<File>, query: string): ReadonlyArray<string> =>
-  Search.rank(files, query.slice(0, Search.MAX_QUERY_CHARS), 2).map(
-    ({ document, offset, excerpt }) =>
-      `Nearest, in ${document.name} from line ${document.text.slice(0, offset).split("\n").length}:\n${excerpt}`,
-  );
+const nearest = ({ document, offset, excerpt }: Search.Hit<File>): string =>
+  `Nearest, in ${document.name} from line ${document.text.slice(0, offset).split("\n").length}:\n${excerpt}`;
 
 /** `root` must be a real path. */
 export const folderTools = Effect.fnUntraced(function* (
@@ -86,6 +86,8 @@ export const folderTools = Effect.fnUntraced(function* (
   count: Counter,
 ): Effect.fn.Return<ReadonlyArray<SubagentTool>, never, FileSystem> {
   const fs = yield* FileSystem;
+  // Searches take turns, or many calls at once would each add their slice to every turn of the event loop.
+  const searching = yield* Semaphore.make(1);
   const isInside = (path: string): boolean => path === root || path.startsWith(root + sep);
 
   /** Checks the path as written, and again with links resolved. The error does not say whether an outside file exists. */
@@ -108,7 +110,7 @@ export const folderTools = Effect.fnUntraced(function* (
   ): Effect.fn.Return<ReadonlyArray<string>, ToolFailed | PlatformError> {
     const target = yield* confine(path);
     const names = target === root ? (yield* fs.readDirectory(root)).toSorted() : [basename(target)];
-    return yield* bounded(() => names.filter((name) => matchesGlob(name, glob.slice(0, MAX_GLOB_CHARS))));
+    return names.filter(yield* compileGlob(glob));
   });
 
   const load = (path: string): Effect.Effect<string, ToolFailed | PlatformError> =>
@@ -139,7 +141,7 @@ export const folderTools = Effect.fnUntraced(function* (
     ),
     tool(
       "grep",
-      "List the lines that match a regular expression, or plain text with `literal`.",
+      "List the lines that match a regular expression (no lookaround or backreferences), or plain text with `literal`.",
       Type.Object({
         pattern: Type.String(),
         path,
@@ -149,28 +151,26 @@ export const folderTools = Effect.fnUntraced(function* (
         context: number,
         limit: number,
       }),
-      Effect.fnUntraced(function* (args, tokens) {
-        const files = yield* Effect.forEach(yield* list(args.path, args.glob), (name) =>
-          Effect.map(load(join(root, name)), (text) => ({ name, text })),
-        );
-        const compile = (source: string): RegExp => new RegExp(source, args.ignoreCase ? "i" : "");
-        const literal = (): RegExp => compile(EffectRegExp.escape(args.pattern));
-        const pattern = args.literal
-          ? literal()
-          : Result.getOrElse(
-              Result.try(() => compile(args.pattern)),
-              literal,
-            );
-        const limit = Math.max(1, args.limit ?? DEFAULT_MATCHES);
-        const context = Math.min(10, Math.max(0, Math.floor(args.context ?? 0)));
-        const rows = yield* bounded(() => files.flatMap((file) => matchingLines(file, pattern, context, limit)));
-        return page(
-          rows.length > 0 ? rows : ["No line matches.", ...nearest(files, args.pattern)],
-          tokens,
-          count,
-          () => "More was found. Narrow the pattern.",
-        );
-      }),
+      Effect.fnUntraced(
+        function* (args, tokens) {
+          const files = yield* Effect.forEach(yield* list(args.path, args.glob), (name) =>
+            Effect.map(load(join(root, name)), (text) => ({ name, text })),
+          );
+          const pattern = yield* compilePattern(args);
+          const limit = Math.max(1, args.limit ?? DEFAULT_MATCHES);
+          const context = Math.min(10, Math.max(0, Math.floor(args.context ?? 0)));
+          const matches = yield* Effect.forEach(files, (file) =>
+            inSlices(matchingLines(file, pattern, context, limit)),
+          );
+          const rows = matches.flat();
+          if (rows.length === 0)
+            rows.push("No line matches.", ...(yield* inSlices(Search.ranking(files, args.pattern, 2))).map(nearest));
+          return (
+            page(rows, tokens - count(pattern.note), count, () => "More was found. Narrow the pattern.") + pattern.note
+          );
+        },
+        (search) => searching.withPermit(search),
+      ),
     ),
     tool(
       "find",
