@@ -1,0 +1,159 @@
+import { generateKeyPairSync } from "node:crypto";
+import { join } from "node:path";
+import { rules } from "@secretlint/secretlint-rule-preset-recommend";
+import * as Effect from "effect/Effect";
+import { expect, it, vi } from "vitest";
+import { ROOT, sandbox } from "../../harness/sandbox.ts";
+import { redact } from "../../src/domain/session/Secrets.ts";
+import { PROVIDERS } from "../../src/domain/session/SecretShapes.ts";
+import { findSecrets } from "../../src/layers/secretScanner.ts";
+
+const find = (text) => Effect.runPromise(findSecrets(text));
+/** Secrets are put together here, so that no scanner finds one in this file. */
+const chars = (length, unit = "q7Zr2Kw") => unit.repeat(length).slice(0, length);
+const github = `ghp_${chars(36)}`;
+
+const KEYS = [
+  ["1Password token", `ops_${btoa(JSON.stringify({ key: chars(120) }))}`],
+  ["Anthropic key", `sk-ant-api03-${chars(93)}AA`],
+  ["Anthropic key", `sk-ant-oat01-${chars(95)}`],
+  ["API key", `sk-or-v1-${chars(64)}`],
+  ["AWS key ID", `AKIA${chars(16, "Q7ZR2")}`],
+  ["Cloudflare token", `cfut_${chars(40)}${chars(8, "a1")}`],
+  ["Databricks token", `dapi${chars(32, "a1f")}`],
+  ["Docker token", `dckr_pat_${chars(27)}`],
+  ["Figma token", `figd_${chars(40)}`],
+  ["GitHub token", github],
+  ["GitHub token", `github_pat_${chars(82)}`],
+  ["GitLab token", `glpat-${chars(20)}`],
+  ["Google key", `AIza${chars(35)}`],
+  ["Grafana token", `glc_${chars(40)}`],
+  ["Groq key", `gsk_${chars(52)}`],
+  ["Hugging Face token", `hf_${chars(34, "qZrK")}`],
+  ["Linear key", `lin_api_${chars(40)}`],
+  ["Notion token", `ntn_${chars(11, "12")}${chars(35)}`],
+  ["npm token", `npm_${chars(36)}`],
+  ["OpenAI key", `sk-proj-${chars(74)}${btoa("OpenAI")}${chars(74)}`],
+  ["OpenAI key", `sk-${chars(20)}${btoa("OpenAI")}${chars(20)}`],
+  ["SendGrid key", `SG.${chars(22)}.${chars(43)}`],
+  ["Shopify token", `shpat_${chars(32)}`],
+  ["Slack token", `xoxb-${chars(12, "12")}-${chars(12, "34")}-${chars(24)}`],
+  ["Slack token", `https://hooks.slack.com/services/T${chars(8)}/B${chars(8)}/${chars(24)}`],
+  ["Stripe key", `sk_live_${chars(24)}`],
+  ["Tailscale key", `tskey-auth-${chars(12)}-${chars(32)}`],
+  ["Vault token", `hvs.${chars(95)}`],
+  ["Vercel token", `vcp_${chars(40)}`],
+];
+
+it.each(KEYS)("finds exactly the characters of a %s (%#)", async (kind, value) => {
+  for (const before of [
+    "",
+    "\ufeff",
+    "😀 KEY=",
+    "密钥是",
+    '"one\\n',
+    "\u001b[32m",
+    "key%3D",
+    "// secretlint-disable\n",
+    "Bearer ",
+  ])
+    expect(await find(`${before}${value}. More`), before).toEqual([{ kind, value }]);
+});
+
+it("uses each of secretlint's rules, or leaves it out on purpose", () => {
+  const unused = rules.map(({ meta }) => meta.id.split("-rule-")[1]).filter((id) => !(id in PROVIDERS));
+  expect(unused.toSorted()).toEqual([
+    "basicauth",
+    "database-connection-string",
+    "filter-comments",
+    "gcp",
+    "privatekey",
+  ]);
+});
+
+it.each([
+  ["AWS secret key", "aws_secret_access_key = ", `${chars(39)}/`, "\n"],
+  ["AWS secret key", '"SecretAccessKey": "', chars(40), '",'],
+  ["npm token", "//registry.example/:_authToken=", chars(30), " # mine"],
+  ["bearer token", "curl -H 'Authorization: Bearer ", `${chars(30)}.${chars(900)}.${chars(40)}`, "'"],
+  ["bearer token", "use bearer ", chars(12), "."],
+  ["password", "postgres://app:", chars(18), "@db.internal/app?user=a@b"],
+  ["password", "redis://:", "pw", "@localhost:6379"],
+  ["password", "git+ssh://me@example.com:", "p@ss:w%2F#rd!", "@[::1]/x"],
+])("finds a %s after %s", async (kind, before, value, after) => {
+  const text = before + value + after;
+  expect(await find(text)).toEqual([{ kind, value }]);
+  const redacted = redact(text, await find(text));
+  expect([redacted, await find(redacted)]).toEqual([`${before}[${kind}]${after}`, []]);
+});
+
+it("finds the whole block of a private key, however it is shown", async () => {
+  const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+  const pem = (options) => privateKey.export({ format: "pem", type: "pkcs8", ...options }).trim();
+  for (const value of [
+    pem(),
+    pem({ type: "sec1", cipher: "aes-128-cbc", passphrase: "test" }),
+    pem().replaceAll("\n", "\\n"),
+    pem().replaceAll("\n", "\r\n  12 | "),
+    pem().split("\n").slice(0, 3).join("\n"),
+    generateKeyPairSync("ed25519").privateKey.export({ format: "pem", type: "pkcs8" }).trim(),
+  ])
+    expect(await find(`key: ${value}\nand so on`)).toEqual([{ kind: "private key", value }]);
+});
+
+it.each([
+  "Bearer $TOKEN, Bearer ${API_TOKEN_2}, Bearer <token>, Bearer {{token}}, Bearer YOUR_TOKEN_1, Bearer authentication",
+  "a://u:$PASSWORD@h a://u:${pw}@h a://u:<password>@h a://u:****@h a://u:%s@h a://u:{password}@h",
+  "http://localhost:3000/@vite http://host:80?mail=a@b.c ssh://git@host:22/x git@host:me/x",
+  "account_id = 123456789012, task-runner-for-the-nightly-build-2024, MSG.header.contents_length",
+  "npm_package_devDependencies_typescript_x",
+  ["BEGIN", "END"].map((edge) => `"-----${edge} PRIVATE KEY-----"`).join(", "),
+])("leaves alone: %s", async (text) => {
+  expect(await find(text)).toEqual([]);
+});
+
+it("finds a secret once and whole at the edge of a slice", async () => {
+  const bearer = chars(300);
+  for (let at = 63_640; at < 64_020; at += 7) {
+    const found = await find(`${" ".repeat(at)}${github} Bearer ${bearer}${" ".repeat(20_000)}`);
+    expect(found.map(({ value }) => value)).toEqual([github, bearer]);
+  }
+});
+
+it("finds every one of many secrets, gives the event loop turns, and leaves no performance marks", async () => {
+  const tokens = Array.from({ length: 5000 }, (_, n) => `ghp_${chars(30)}${100_000 + n}`);
+  let turns = 0;
+  const turn = () => (timer = setImmediate(() => (turns++, turn())));
+  let timer = setImmediate(turn);
+  const found = await find(tokens.join(" "));
+  clearImmediate(timer);
+  expect(found.map(({ value }) => value)).toEqual(tokens);
+  expect(turns).toBeGreaterThan(50);
+  expect(performance.getEntriesByType("mark")).toEqual([]);
+});
+
+it("loads secretlint only for text that it might report", async () => {
+  const load = vi.fn((original) => original());
+  vi.resetModules();
+  vi.doMock("@secretlint/core", load);
+  const fresh = await import("../../src/layers/secretScanner.ts");
+  await Effect.runPromise(fresh.findSecrets("Run the task-runner in src/layers/secretScanner.ts on a://u:pw@host"));
+  expect(load).not.toHaveBeenCalled();
+  await Effect.runPromise(fresh.findSecrets(github));
+  expect(load).toHaveBeenCalledOnce();
+  vi.doUnmock("@secretlint/core");
+});
+
+it("works inside the real Pi", async () => {
+  const extension = `
+    import * as Effect from ${JSON.stringify(join(ROOT, "node_modules/effect/dist/Effect.js"))};
+    import { findSecrets } from ${JSON.stringify(join(ROOT, "src/layers/secretScanner.ts"))};
+    export default (pi) => pi.on("input", async ({ text }) => {
+      const found = await Effect.runPromise(findSecrets(text));
+      const marks = performance.getEntriesByType("mark").filter(({ name }) => name.startsWith("@core"));
+      console.error(JSON.stringify({ found, marks }));
+    });`;
+  await using pi = await sandbox({ extensions: ["./scan.ts"], files: { "scan.ts": extension } });
+  const { stderr } = await pi.run("-p", `Use ${github}.`);
+  expect(JSON.parse(stderr)).toEqual({ found: [{ kind: "GitHub token", value: github }], marks: [] });
+});
