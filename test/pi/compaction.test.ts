@@ -18,9 +18,9 @@ it("saves a verified checkpoint with its details and the usage of every request,
   expect((await pi.send("compact", { customInstructions: "MIND-THE-DISK" })).success).toBe(true);
 
   const [{ summary, details, usage }] = pi.compactions();
-  expect(summary).toMatch(/^# Latest user request[^]*## Goal/);
+  expect(summary).toMatch(/^# The task[^]*## Goal/);
   expect(details).toMatchObject({
-    version: 1,
+    version: 2,
     readFiles: expect.arrayContaining(["src/billing/module3.ts"]),
     receipt: { rung: "verified", requests: 3 },
   });

@@ -31,7 +31,9 @@ export const of = (
     items.filter(({ id }) => position.has(id));
   const answers = ledger.answers.map(({ id, question, answer }) => ({ id, question, text: answer }));
   return {
-    requests: CurrentTask.of(branch, lines),
+    requests: CurrentTask.of(branch, lines).map((request) =>
+      position.has(request.repliesTo?.id ?? "") ? request : { ...request, repliesTo: undefined },
+    ),
     notes: Notes.of(branch, written),
     provisional: written?.uncoveredFrom !== undefined,
     words: left([...ledger.said, ...answers]).toSorted((a, b) => (position.get(a.id) ?? 0) - (position.get(b.id) ?? 0)),

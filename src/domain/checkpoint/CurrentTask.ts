@@ -39,7 +39,7 @@ const segmenter = new Intl.Segmenter(undefined, { granularity: "word" });
 const hasAtMost = (words: number, text: string): boolean =>
   text.length <= words * 12 && [...segmenter.segment(text)].filter(({ isWordLike }) => isWordLike).length <= words;
 
-const asksOrLists = (text: string): boolean => /[?？؟]|^ {0,4}(?:\d+[.)、]|[-*•] )/mu.test(text);
+const asksOrLists = (text: string): boolean => /[?？؟]|^ {0,4}(?:\d+[.)、] ?\S|[-*•] )/mu.test(text);
 
 const leansOn = (text: string, answer: Said): boolean =>
   hasAtMost(BARE_WORDS, text) || (hasAtMost(SHORT_WORDS, text) && asksOrLists(answer.text));

@@ -12,6 +12,10 @@ export const pointerTo = (id: string, offset: number): string =>
 
 const POINTER = new RegExp(String.raw`\n?\[… [^\n…]{0,80}${RECALL_TOOL} with id "[^"\n]{1,80}"[^\n…]{0,40}…\]\n?`, "g");
 
+/** Whether the entry is an edit that sends the model to recall for the rest. */
+export const pointsAtRecall = (entry: SessionEntry): boolean =>
+  entry.type === "context_edit" && textsIn(entry.replacement?.content).some((text) => text.search(POINTER) >= 0);
+
 const stringsIn = (value: unknown): ReadonlyArray<string> => {
   if (typeof value === "string") return [value];
   return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];

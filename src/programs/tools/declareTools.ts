@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect";
 import { COMPACT_TOOL, RECALL_TOOL } from "../../domain/Names.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
+import { pointsAtRecall } from "../../domain/session/Edits.ts";
 import { detailsIn, rescueIn } from "../../domain/session/Stored.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import type { ObserverServices, Situation } from "../compaction/measureContext.ts";
@@ -19,7 +20,8 @@ export const declareTools = Effect.fnUntraced(function* (
   const { config, size, snapshot, budget } = situation;
   // A checkpoint or a shortened message points at the tool, so it stays even when compaction is switched off.
   const isPointedAt =
-    detailsIn(size.previous) !== undefined || snapshot.context.some(({ sourceEntry }) => rescueIn(sourceEntry));
+    detailsIn(size.previous) !== undefined ||
+    snapshot.context.some(({ sourceEntry }) => rescueIn(sourceEntry) || pointsAtRecall(sourceEntry));
   yield* session.declareTool(
     RECALL_TOOL,
     isPointedAt || (config.enabled && (size.previous !== undefined || size.worst > budget.ceiling)),

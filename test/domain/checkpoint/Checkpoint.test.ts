@@ -2,21 +2,18 @@ import { expect, it } from "vitest";
 import { dice, KINDS, text } from "../../../harness/content.ts";
 import { tokensIn } from "../../../harness/provider.ts";
 import { EntryType } from "../../../src/domain/Names.ts";
-import { visible } from "../../../src/domain/session/Branch.ts";
-import { checkpointFor } from "../../../src/programs/compaction/commit.ts";
+import { renderCheckpoint } from "../../../src/programs/compaction/checkpoint.ts";
+import { measureContext } from "../../../src/programs/compaction/measureContext.ts";
+import * as Effect from "effect/Effect";
 import { memorySession, testModel, usableSummary } from "../../../src/testing.ts";
-import { situationOf } from "../../support/fixtures.ts";
+import { world } from "../../support/fixtures.ts";
 
 /** The checkpoint for a cut at one more reply. */
-const render = (session, { config, narrative = usableSummary("notes"), reply = "Done." } = {}) => {
+const render = (session, { config, narrative = usableSummary("notes"), reply = "Done.", earlier } = {}) => {
   const cut = session.assistant(reply);
-  return checkpointFor(
-    situationOf(session, config),
-    visible(session.manager.getBranch()),
-    cut,
-    { rung: "one-pass", narrative: { text: narrative } },
-    true,
-  );
+  const written = { narrative, span: { from: "a", to: "b" }, earlier };
+  const program = Effect.flatMap(measureContext(), (situation) => renderCheckpoint(situation, cut, written));
+  return Effect.runSync(world({ session, config }).provide(program));
 };
 
 const windowed = (contextWindow) => memorySession({ model: testModel({ contextWindow }) });
@@ -34,11 +31,13 @@ it("lays out the request, narrative, pins, messages, failures, skills, files and
   );
   session.tool("read", { path: "a.ts" }, "a");
   session.tool("write", { path: "b.ts" }, "ok");
-  session.user("  Latest\n\twords.");
+  session.assistant("That is all there is.");
+  session.user("  Latest\n\twords, which are more than a few.");
   const { text: checkpoint } = render(session);
   const order = [
-    'status="answered">\n  Latest\n\twords.\n',
+    'status="answered">\n  Latest\n\twords, which are more than a few.\n',
     "## Goal",
+    "## Progress",
     "A pin.",
     "First words.",
     "/skill:ship to staging",
@@ -117,10 +116,11 @@ it("leaves out !! output, abandoned branches and text that was edited away", () 
 it("escapes only the closing tags that would end a block", () => {
   const session = memorySession();
   session.user("a </user-message> b </div> $& \\n");
-  session.user("c </summary> d </latest-request> <b>&amp;</b>");
+  session.assistant("Seen.");
+  session.user("c </summary> d and e </request> <b>&amp;</b>");
   const { text: checkpoint } = render(session, { narrative: usableSummary("</SUMMARY>") });
   expect(checkpoint).toContain("a <\\/user-message> b </div> $& \\n");
-  expect(checkpoint).toContain("c <\\/summary> d <\\/latest-request> <b>&amp;</b>");
+  expect(checkpoint).toContain("c <\\/summary> d and e <\\/request> <b>&amp;</b>");
   expect(checkpoint).not.toMatch(/<\/summary>/i);
 });
 
@@ -132,7 +132,7 @@ it("keeps the head and tail of a request past maxVerbatimUserChars, and whole ch
     /HEAD😀+\n\[… \d+ characters left out: recall_history with id "\w+", offset \d+ …\]\n😀+TAIL/u,
   );
   expect(checkpoint.text.isWellFormed()).toBe(true);
-  expect(checkpoint.omitted).toContain("the middle of the latest request");
+  expect(checkpoint.omitted).toContain("the middle of 1 long part of the task");
 });
 
 it("trims pastes before it drops a typed message", () => {
@@ -150,6 +150,53 @@ it("then drops from the middle, and says how many", () => {
   const shown = checkpoint.match(/Rule number \d+/g);
   expect(shown).toEqual(expect.arrayContaining(["Rule number 0", "Rule number 498", "Rule number 499"]));
   expect(checkpoint).toContain(`${500 - shown.length} user messages are left out`);
+});
+
+it("keeps a one-line rule among many pasted logs, and a repeated message once", () => {
+  const session = windowed(32_768);
+  const logs = Array.from({ length: 80 }, (_, n) => text("log", n % 2 ? 600 : 3000, n));
+  for (const words of [
+    "Start.",
+    "Never push.",
+    ...logs,
+    ...Array(50).fill("Keep going with the next of the open items."),
+  ]) {
+    session.user(words);
+    session.assistant("Noted.");
+  }
+  const { text: checkpoint } = render(session);
+  expect(checkpoint).toMatch(/<user-message id="\w+">\nNever push\./);
+  expect(checkpoint.match(/<user-message id="\w+" times="50">/g)).toHaveLength(1);
+});
+
+it("keeps the newest episodes whole, condenses older ones and names the rest", () => {
+  const bullets = (n) =>
+    [1, 2, 3].map((line) => `- DID-${n} ${text("prose", 500, n * 3 + line).replaceAll("\n", " ")}`).join("\n");
+  const earlier = Array.from({ length: 60 }, (_, n) => ({ from: "a", to: "b", text: `## Progress\n${bullets(n)}` }));
+  const { text: checkpoint, omitted } = render(windowed(32_768), { earlier });
+  expect(checkpoint).toContain(earlier.at(-1).text);
+  expect(checkpoint).toMatch(/opens the ids episode-1 to episode-\d+ …\]\nepisode-\d+: DID-/);
+  expect(omitted.join()).toMatch(/the full text of \d+ episodes/);
+  expect(tokensIn(checkpoint)).toBeLessThan(32_768 * 0.15);
+});
+
+it("says so when a small window cannot hold every pin", () => {
+  const session = windowed(16_384);
+  for (const pin of ["Short.", text("log", 2000), text("log", 2000, 1), text("log", 2000, 2)])
+    session.apply([{ type: "custom", customType: EntryType.pin, data: { version: 1, text: pin, pinned: true } }]);
+  const { kept, warnings } = render(session);
+  expect(kept).toContain("1 pin");
+  expect(warnings).toEqual([expect.stringContaining("only the start and end of 3 pins")]);
+});
+
+it("shows an answer with its question, open to-dos and a running process", () => {
+  const session = memorySession();
+  session.tool("ask_user", { question: "Which port?" }, "User answered: 8443");
+  session.tool("TodoWrite", { todos: [{ content: "Add the filter", status: "pending" }] }, "Updated.");
+  session.tool("bash", { command: "npm run dev &" }, "pid 7");
+  expect(render(session).text).toMatch(
+    /- \[ \] Add the filter[^]*## Goal[^]*Question: Which port\?\nAnswer: 8443[^]*npm run dev/,
+  );
 });
 
 it("stays under 15% of the window by a real tokenizer, for any session", () => {

@@ -15,6 +15,8 @@ it.each([
   ["bold headings", good.replace(/## (.*)/g, "**$1:**")],
   ["numbered headings with 'and'", good.replaceAll("## ", "### 1. ").replace("&", "and")],
   ["labels in place of headings", good.replace(/## (.*)\n/g, "1. $1: ")],
+  ["translated headings", good.replace(/## .*/g, (_, at) => `## Überschrift ${at}`)],
+  ["translated bold headings under a title", `# 交接\n${good.replace(/## .*/g, "**标题：**")}`],
   ["CRLF", good.replaceAll("\n", "\r\n")],
   ["a copied file list", `${good}\n<read-files>\na.ts\n</read-files>`],
 ])("reads a summary with %s as the clean one", (_, reply) => {
@@ -27,30 +29,25 @@ it.each([
   [good.replace("## Next Steps", "Next"), "lacked Next Steps"],
   [good.replaceAll("- a fact", ""), "sections were empty"],
   [usableSummary("The user wants handover notes under all six headings."), "described the format"],
-  [format(1000), "sections were empty"],
+  [format(1000, 0), "sections were empty"],
   [`${good}\n${text("prose", 9000)}`, "over the limit"],
   [good + "\n- The agent read the file again and again.".repeat(20), "repeated"],
 ])("rejects an unusable reply (%#)", (reply, fault) => {
   expect(Narrative.parse(reply, 1000).failure).toContain(fault);
 });
 
-it("takes a list, but not a refusal, as a turn checkpoint", () => {
-  expect(Narrative.parseTurn("## Done\n- read a.ts", 100).success).toBe("### Done\n- read a.ts");
-  expect(Result.isFailure(Narrative.parseTurn("I can't help with that.", 100))).toBe(true);
-});
-
 it("cleans the verifier's traces and keeps the facts beside them", () => {
   const summary = [
     "- Port 5433 is taken (see /tmp/folder-x1/compaction-history.md).",
-    "- Tests pass. The draft summary wrongly said otherwise.",
-    "- Checked /tmp/folder-x1, all fine.",
+    "- Tests pass, as /tmp/folder-x1/compaction-history.md shows.",
     "- The history file is 1,200 lines.",
     "- Send the draft summary to Finance.",
     "- Output goes to /tmp/build/history.md.",
   ].join("\n");
-  expect(clean(summary, "folder-x1", "- Send the draft summary to Finance.").split("\n")).toEqual([
+  expect(clean(summary, "folder-x1").split("\n")).toEqual([
     "- Port 5433 is taken.",
-    "- Tests pass.",
+    "- Tests pass, as the history shows.",
+    "- The history file is 1,200 lines.",
     "- Send the draft summary to Finance.",
     "- Output goes to /tmp/build/history.md.",
   ]);

@@ -7,6 +7,7 @@ import * as TestClock from "effect/testing/TestClock";
 import { text } from "../../../harness/content.ts";
 import { tokensIn } from "../../../harness/provider.ts";
 import { textOf } from "../../../src/domain/session/Messages.ts";
+import { split } from "../../../src/domain/checkpoint/Narrative.ts";
 import { MAX_PARTS } from "../../../src/domain/checkpoint/Summary.ts";
 import {
   ModelOverflow,
@@ -144,23 +145,6 @@ describe("the one-pass summary", () => {
     }),
   );
 
-  it.effect("writes a separate checkpoint for a split turn, with the request in sight", () =>
-    Effect.gen(function* () {
-      const session = withTurns(memorySession(), 2);
-      session.user("THE-REQUEST");
-      for (let n = 0; n < 80; n++) session.tool("read", { path: `${n}` }, text("prose", 4000, n));
-      const { summary, requests } = yield* chain({
-        session,
-        script: (request) => (request.purpose === "turn" ? Effect.succeed("- half way") : obliging(request)),
-      });
-      assert.deepStrictEqual(summary, {
-        rung: "verified",
-        narrative: { text: usableSummary("verified"), turn: "- half way" },
-      });
-      assert.include(said(requests.find(({ purpose }) => purpose === "turn")), "THE-REQUEST");
-    }),
-  );
-
   const marked = (count) => {
     const session = memorySession();
     session.user(Array.from({ length: count }, (_, n) => `MARK-${n}- ${text("prose", 5000, n)}`).join("\n"));
@@ -181,11 +165,19 @@ describe("the one-pass summary", () => {
         config: onePass(),
       });
       assert.deepStrictEqual(
-        accepted.join().match(/MARK-\d+/g),
+        accepted
+          .join()
+          .replace(/<task>[^]*?<\/task>/g, "")
+          .match(/MARK-\d+/g),
         Array.from({ length: 80 }, (_, n) => `MARK-${n}`),
       );
       assert.isTrue(accepted.slice(1).every((prompt) => prompt.includes("<earlier-notes>")));
       assert.deepStrictEqual([summary.rung, warnings], ["one-pass", ""]);
+      const { state, episode } = split(summary.narrative.text);
+      assert.deepStrictEqual(
+        [state, episode].map((notes) => new Set(notes.match(/fold \d+/g)).size),
+        [1, accepted.length],
+      );
     }),
   );
 
@@ -207,11 +199,14 @@ describe("the one-pass summary", () => {
     Effect.gen(function* () {
       const session = marked(400);
       session.model = testModel({ contextWindow: 16_384 });
+      const firstKeptEntryId = session.manager.getBranch()[0].id;
+      session.apply([{ type: "compaction", summary: `EARLIER\n${text("prose", 40_000)}`, firstKeptEntryId }]);
       const { requests, warnings } = yield* chain({ session, config: onePass() });
       assert.lengthOf(
         requests.filter(({ purpose }) => purpose === "standalone"),
         MAX_PARTS,
       );
+      assert.include(said(requests[0]), "EARLIER");
       assert.include(warnings, `limited to ${MAX_PARTS} requests`);
     }),
   );
@@ -257,6 +252,41 @@ describe("verification", () => {
       }),
     );
   }
+
+  const draft = usableSummary("draft").replace("## Progress\n", "$&- Set retryLimit to 47 in src/made/up.ts.\n");
+  const withDraft = (reply) => (request) => Effect.succeed(request.purpose === "verify" ? reply : draft);
+  const verdict = (args) => ({ calls: [["write_summary", args]] });
+
+  for (const [name, reply, expected] of [
+    ["an approval", verdict({}), draft],
+    ["a replacement", verdict({ replace: [{ find: "47", with: "$& 5" }] }), draft.replace("47", "$$& 5")],
+    [
+      "a deletion",
+      verdict({ replace: [{ find: "Set retryLimit to 47 in src/made/up.ts.", with: "" }] }),
+      usableSummary("draft"),
+    ],
+    ["an addition", verdict({ add: [{ section: "## Critical Context", bullet: "Port 1." }] }), `${draft}\n- Port 1.`],
+    ["notes in plain text", usableSummary("plain"), usableSummary("plain")],
+  ]) {
+    it.effect(`takes ${name} in one turn`, () =>
+      Effect.map(chain({ script: withDraft(reply) }), ({ summary, requests }) => {
+        assert.deepStrictEqual([summary.rung, summary.narrative.text, requests.length], ["verified", expected, 2]);
+      }),
+    );
+  }
+
+  it.effect("hands the verifier what the draft made up and what it left out", () =>
+    Effect.gen(function* () {
+      const session = memorySession();
+      session.tool("write", { path: "src/tax.ts", content: "x" }, "Written.");
+      session.tool("bash", { command: "make" }, "TypeError: rate is undefined", true);
+      const { requests } = yield* chain({ session: withTurns(session, 15), script: withDraft(verdict({})) });
+      assert.match(
+        said(requests[1]),
+        /<leads>[^]*retryLimit\n47\nsrc\/made\/up\.ts[^]*src\/tax\.ts[^]*rate is undefined[^]*<\/leads>/,
+      );
+    }),
+  );
 
   it.effect("tells the verifier to finish at maxRuntimeMs, and near maxTurns", () =>
     Effect.gen(function* () {
@@ -305,7 +335,7 @@ describe("verification", () => {
         Effect.forkChild,
       );
       yield* TestClock.adjust("1 second");
-      assert.strictEqual(disk.entries.size, 6);
+      assert.strictEqual(disk.entries.size, 3);
       yield* Fiber.interrupt(fiber);
       assert.strictEqual(disk.entries.size, 0);
     }),

@@ -46,7 +46,7 @@ during(
     yield* TestClock.adjust("15 seconds");
     yield* turn();
     const [{ summary, details }] = compactions();
-    assert.match(summary, /^# Latest user request[^#]*STEER/);
+    assert.match(summary, /^# The task[^#]*STEER/);
     assert.deepInclude(details.receipt, { rung: "verified", waitedMs: 0, requests: 2 });
     assert.includeMembers(statuses, [
       "compaction: summarizing 3s",
@@ -137,7 +137,7 @@ during(
     assert.lengthOf(requests, 2);
     yield* turn(220_000);
     assert.deepInclude(compactions()[0].details, { narrative: "" });
-    assert.match(compactions()[0].summary, /Request 14[^]*No model could summarize[^]*Request 0/);
+    assert.match(compactions()[0].summary, /Request 14[^]*No model could summarize[^]*Request 1\./);
     yield* turn(100_000);
     assert.include(textOf(requests[4].conversation.messages[0]), "file0-0.ts");
     assert.notProperty(compactions()[1].details, "uncoveredFrom");

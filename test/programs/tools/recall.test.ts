@@ -3,6 +3,7 @@ import { expect, it } from "vitest";
 import { text } from "../../../harness/content.ts";
 import { tokensIn } from "../../../harness/provider.ts";
 import { recall } from "../../../src/index.ts";
+import { recallWithImages } from "../../../src/programs/tools/recall.ts";
 import { memorySession, testModel } from "../../../src/testing.ts";
 import { withTurns, world } from "../../support/fixtures.ts";
 
@@ -76,4 +77,16 @@ it("says what is wrong with a call", () => {
   expect(ask(session, { query: "x".repeat(5000) })).toContain("the limit is 2000");
   expect(ask(session, { id, offset: 99 })).toContain("only 5 characters");
   expect(ask(session, { query: ".*" })).toContain("plain text, not a pattern");
+});
+
+it("returns a message's images when it is opened", () => {
+  const session = memorySession();
+  const image = { type: "image", mimeType: "image/png", data: "AAAA" };
+  const id = session.manager.appendMessage({
+    role: "user",
+    content: [{ type: "text", text: "Mockup" }, image],
+    timestamp: 0,
+  });
+  expect(Effect.runSync(world({ session }).provide(recallWithImages({ id }))).images).toEqual([image]);
+  expect(ask(session, { query: "mockup" })).toContain('images="1');
 });

@@ -1,0 +1,44 @@
+import { expect, it } from "vitest";
+import * as CurrentTask from "../../../src/domain/checkpoint/CurrentTask.ts";
+import { visible } from "../../../src/domain/session/Branch.ts";
+import { memorySession } from "../../../src/testing.ts";
+
+const [OLD, TASK, ASIDE] = [
+  "Tidy up the changelog for the release.",
+  "Port every exporter to the streaming API.",
+  "By the way, which port does staging use?",
+];
+const PLAN = "1. Add a table.\n2. Move the workers.";
+
+/** A string is typed by the user. */
+const taskAfter = (...steps) => {
+  const session = memorySession();
+  for (const step of steps) typeof step === "string" ? session.user(step) : step(session);
+  const branch = session.manager.getBranch();
+  return CurrentTask.of(branch, visible(branch)).map(({ text, status, by, repliesTo }) =>
+    [repliesTo?.text, text, status.split(" ")[0], by !== "the user" && by].filter(Boolean).join(" | "),
+  );
+};
+const works = (session) => session.tool("read", { path: "a" }, "a");
+const says = (text) => (session) => session.assistant(text);
+const ends = (stopReason) => (session) => session.assistant({ stopReason });
+const sends =
+  (content, customType = "other") =>
+  (session) =>
+    session.apply([{ type: "custom_message", customType, content, display: false }]);
+
+// prettier-ignore
+it.each([
+  ["a new request alone", [OLD, works, says("Tidy."), TASK, works], [`${TASK} | in`]],
+  ["the task beside a side question", [TASK, works, ASIDE, works], [`${TASK} | in`, `${ASIDE} | in`]],
+  ["the stopped task behind a bare reply", [TASK, works, ends("aborted"), "continue", works], [`${TASK} | stopped`, "continue | in"]],
+  ["a failed task as failed", [TASK, works, ends("error")], [`${TASK} | failed`]],
+  ["the task behind an answered side question", [TASK, works, says("Half way."), ASIDE, says("8443."), "weiter", works], [`${TASK} | answered`, `${ASIDE} | answered`, "8443. | weiter | in"]],
+  ["the plan that a reply in Chinese accepted", [TASK, says(PLAN), "好的，就这么做吧", works], [`${TASK} | answered`, `${PLAN} | 好的，就这么做吧 | in`]],
+  ["the plan that a longer reply accepted", [TASK, says(PLAN), "Sí, adelante, pero empieza por el segundo paso.", works], [`${TASK} | answered`, `${PLAN} | Sí, adelante, pero empieza por el segundo paso. | in`]],
+  ["another extension's job as such", [OLD, says("Tidy."), sends("Nightly job."), works], [`${OLD} | answered`, "Nightly job. | in | another extension"]],
+  ["no job for context that an extension adds", [sends("Hint."), TASK, sends("Hint."), works], [`${TASK} | in`]],
+  ["no job for our own continuation", [TASK, says("Done?"), sends("Go on.", "pi-effect-compact:continuation"), works], [`${TASK} | in`]],
+])("gives %s", (_, steps, expected) => {
+  expect(taskAfter(...steps)).toEqual(expected);
+});
