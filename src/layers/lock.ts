@@ -29,31 +29,41 @@ export const lock = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, PlatformError | SettingsError, Scope.Scope> {
   const [folder, name] = [dirname(path), basename(path)];
   const own = join(folder, `${name}.lock-${yield* Clock.currentTimeMillis}-${randomUUID()}`);
-  const remove = (claim: string): Effect.Effect<void> => Effect.ignore(fs.remove(claim, { recursive: true }));
-  const dateOf = (claim: string): Effect.Effect<number> =>
-    Effect.match(fs.stat(claim), {
+  const remove = (entry: string): Effect.Effect<void> => Effect.ignore(fs.remove(entry, { recursive: true }));
+  const dateOf = (entry: string): Effect.Effect<number> =>
+    Effect.match(fs.stat(entry), {
       onSuccess: ({ mtime }) => Number(Option.getOrUndefined(mtime)),
       onFailure: () => Number.NaN,
     });
 
-  const findRivals = Effect.gen(function* () {
-    yield* fs.writeFileString(own, "");
-    const rivals = (yield* fs
-      .readDirectory(folder)
-      .pipe(Effect.catchReason("PlatformError", "NotFound", () => Effect.succeed([]))))
-      .filter((each) => each.startsWith(name) && CLAIM_ENDING.test(each.slice(name.length)))
-      .map((each) => join(folder, each))
-      .filter((claim) => claim !== own);
-    // The claim just written tells the time by the disk's clock, which on a network drive is not this machine's.
-    const now = yield* dateOf(own);
-    for (const rival of rivals) if (Math.abs(now - (yield* dateOf(rival))) > STALE_MS) yield* remove(rival);
-    // Only the earliest claim stays while its owner waits, so that contenders do not block each other for ever.
-    if (rivals.some((rival) => rival < own)) yield* remove(own);
-    return rivals;
-  });
+  const claim = fs.writeFileString(own, "");
+  const listRivals = fs.readDirectory(folder).pipe(
+    Effect.catchReason("PlatformError", "NotFound", () => Effect.succeed([])),
+    Effect.map((entries) =>
+      entries
+        .filter((each) => each.startsWith(name) && CLAIM_ENDING.test(each.slice(name.length)))
+        .map((each) => join(folder, each))
+        .filter((each) => each !== own),
+    ),
+  );
 
   yield* Effect.addFinalizer(() => remove(own));
-  yield* findRivals.pipe(
+  yield* claim;
+  // Claims are dated by the disk's clock, which on a network drive is not this machine's.
+  const skew = (yield* dateOf(own)) - (yield* Clock.currentTimeMillis);
+
+  const attempt = Effect.gen(function* () {
+    const rivals = yield* listRivals;
+    for (const rival of rivals) {
+      const date = yield* dateOf(rival);
+      if (Math.abs((yield* Clock.currentTimeMillis) + skew - date) > STALE_MS) yield* remove(rival);
+    }
+    // Only the earliest contender keeps a claim while it waits, or they would block each other for ever.
+    if (rivals.some((rival) => rival < own)) return yield* Effect.as(remove(own), rivals);
+    return yield* Effect.andThen(claim, listRivals);
+  });
+
+  yield* attempt.pipe(
     Effect.filterOrFail(
       (rivals) => rivals.length === 0,
       ([rival]) =>

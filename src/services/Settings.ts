@@ -9,8 +9,10 @@ export class SettingsError extends Data.TaggedError("SettingsError")<{ readonly 
 export interface Loaded {
   /** Just `{ enabled: false }` while there is an `error`. */
   readonly file: Config.File;
-  /** The path that each top-level key came from. */
+  /** The path that each top-level key came from, and with a project's file, each dotted key below those. */
   readonly sources: Readonly<Record<string, string>>;
+  /** What `file` was merged from, if a project's file is in force. */
+  readonly scopes?: { readonly user: Config.File; readonly project: Config.File } | undefined;
   readonly warnings: ReadonlyArray<string>;
   readonly error?: string | undefined;
   /** A threshold that an older extension's file holds but has switched off. */
@@ -23,7 +25,7 @@ export class Settings extends Context.Service<
     /** As last loaded. */
     readonly current: Effect.Effect<Loaded>;
     readonly reload: Effect.Effect<Loaded>;
-    /** Sets the value at `path`, or removes it if undefined. It applies at once, and nothing else in the file changes. */
+    /** Sets the value at `path` in the user's file, or removes it if undefined. It applies at once, and nothing else in the file changes. */
     readonly save: (path: ReadonlyArray<string>, value: unknown) => Effect.Effect<void, SettingsError>;
   }
 >()("pi-effect-compact/Settings") {}

@@ -1,4 +1,5 @@
 /** The settings' types, defaults and resolution for one model. Start-up uses this, so it must not load Effect. */
+import { matching } from "./ModelKeys.ts";
 import type * as Schemas from "./Schemas.ts";
 
 export type Threshold = Schemas.Threshold;
@@ -42,34 +43,34 @@ export const defaults: Config = {
   maxConsecutive: 3,
 };
 
-/** The key under `models` that names this model: an exact match, else one that differs in case or spaces. */
-export const entryFor = (file: File, modelKey: string): string | undefined => {
-  const keys = Object.keys(file.models ?? {});
-  return keys.includes(modelKey) ? modelKey : keys.find((key) => key.trim().toLowerCase() === modelKey.toLowerCase());
-};
+/** `top` laid over `base`, key by key, also inside the two schedules. */
+export const overlay = <Base extends Overrides>(base: Base, top: Overrides): Base => ({
+  ...base,
+  ...top,
+  ...(top.retry && { retry: { ...base.retry, ...top.retry } }),
+  ...(top.overflowRetry && { overflowRetry: { ...base.overflowRetry, ...top.overflowRetry } }),
+});
 
-export const overridesFor = (file: File, modelKey: string): Overrides => {
-  const own = file.models?.[entryFor(file, modelKey) ?? ""];
-  return own === false ? { enabled: false } : (own ?? {});
-};
+/** An entry under `models`, with its short form written out. */
+export const spelledOut = (entry: Overrides | false): Overrides => (entry === false ? { enabled: false } : entry);
+
+/** The entries under `models` that apply to the model, best match first. A `false` counts only as the best match. */
+const entriesFor = ({ models = {} }: File, modelKey: string): ReadonlyArray<readonly [string, Overrides]> =>
+  matching(Object.keys(models), modelKey)
+    .filter((name, index) => index === 0 || models[name] !== false)
+    .map((name) => [name, spelledOut(models[name] ?? {})]);
+
+/** The key under `models` that matches the model best; with `key`, the best of those that set it. */
+export const entryFor = (file: File, modelKey: string, key?: keyof Overrides): string | undefined =>
+  entriesFor(file, modelKey).find(([, entry]) => key === undefined || key in entry)?.[0];
+
+export const overridesFor = (file: File, modelKey: string): Overrides =>
+  entriesFor(file, modelKey).reduceRight<Overrides>((base, [, entry]) => overlay(base, entry), {});
 
 /** The settings in force for one model. `fallbacks` replace the defaults, and yield to the file. */
 export const resolve = (file: File, modelKey: string = "", fallbacks: Overrides = {}): Config => {
   const { $schema: _schema, models: _models, ...shared } = file;
-  const own = overridesFor(file, modelKey);
-  return {
-    ...defaults,
-    ...fallbacks,
-    ...shared,
-    ...own,
-    retry: { ...defaults.retry, ...fallbacks.retry, ...shared.retry, ...own.retry },
-    overflowRetry: {
-      ...defaults.overflowRetry,
-      ...fallbacks.overflowRetry,
-      ...shared.overflowRetry,
-      ...own.overflowRetry,
-    },
-  };
+  return [fallbacks, shared, overridesFor(file, modelKey)].reduce<Config>(overlay, defaults);
 };
 
 /** Infinite for `false`. For `"auto"`, the point at which it compacts whether or not that saves money. */

@@ -6,6 +6,10 @@ import * as Struct from "effect/Struct";
 import type * as Config from "./Config.ts";
 import * as Schemas from "./Schemas.ts";
 import type { LegacyName } from "../Names.ts";
+import * as Format from "../views/Format.ts";
+import { capped } from "./Hints.ts";
+import { normal } from "./ModelKeys.ts";
+import type { Sourced } from "./Project.ts";
 import { decode, type Decoded } from "./SettingsText.ts";
 
 export interface Translation {
@@ -102,18 +106,30 @@ export const readers: Readonly<globalThis.Record<LegacyName, Reader>> = {
   })),
 };
 
-export interface Merged {
-  readonly file: Config.File;
-  /** The path that each top-level key came from. */
-  readonly sources: Readonly<globalThis.Record<string, string>>;
-}
-
 /** Later files win, except that one which is switched off does not switch off another's threshold. */
-export const merge = (found: ReadonlyArray<readonly [path: string, file: Config.File]>): Merged => {
+export const merge = (found: ReadonlyArray<readonly [path: string, file: Config.File]>): Sourced => {
   const settings = found.flatMap(([path, file]) => Object.entries(file).map(([key, value]) => ({ path, key, value })));
   const ordered = settings.toSorted((a, b) => Number(b.value === false) - Number(a.value === false));
   return {
     file: Object.fromEntries(ordered.map(({ key, value }) => [key, value])),
     sources: Object.fromEntries(ordered.map(({ key, path }) => [key, path])),
   };
+};
+
+/** One warning that names the values of the `older` files which `own`, read from `ownPath`, lacks; or none. */
+export const leftBehind = (older: Sourced, own: Config.File, ownPath: string): ReadonlyArray<string> => {
+  const { models = {}, ...shared } = older.file;
+  const named = new Set(Object.keys(own.models ?? {}).map(normal));
+  const lacking = [
+    ...Object.entries(shared).flatMap(([key, value]) => (key in own ? [] : [{ top: key, key, value }])),
+    ...Object.entries(models).flatMap(([name, value]) =>
+      named.has(normal(name)) ? [] : [{ top: "models", key: `models.${name}`, value }],
+    ),
+  ];
+  if (lacking.length === 0) return [];
+  const values = capped(lacking, ({ key, value }) => Format.brief(`"${key}": ${JSON.stringify(value)}`, 100));
+  const paths = [...new Set(lacking.map(({ top }) => older.sources[top]))].join(" and ");
+  return [
+    `These settings from ${paths} no longer apply, now that ${ownPath} exists: ${values.join(", ")}. To end this warning, set them in the new file, or delete the older one.`,
+  ];
 };

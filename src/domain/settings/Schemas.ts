@@ -42,36 +42,36 @@ export const Threshold = Schema.Union([
 export type Threshold = typeof Threshold.Type;
 
 export const Retry = Schema.Struct({
-  maxRetries: whole(0, "Retries after the first attempt. Default 3."),
-  baseDelayMs: whole(0, "Pause before the first retry. Default 2000."),
+  maxRetries: whole(0, "Retries after the first attempt."),
+  baseDelayMs: whole(0, "Pause before the first retry."),
   factor: setting(
     Schema.Finite.check(Schema.isGreaterThanOrEqualTo(1)),
     "a number, 1 or more",
-    "Growth of each further pause. Default 2.",
+    "Growth of each further pause.",
   ),
-  maxDelayMs: whole(0, "Longest pause, unless Retry-After asks for more. Default 60000."),
-  jitter: flag("Vary each pause by up to 20%. Default true."),
+  maxDelayMs: whole(0, "Longest pause, unless Retry-After asks for more."),
+  jitter: flag("Vary each pause by up to 20%."),
 });
 
 export const OverflowRetry = Schema.Struct({
-  maxRetries: whole(0, "Retries after a request was too large. Default 6."),
+  maxRetries: whole(0, "Retries after a request was too large."),
   shrinkFactor: setting(
     Schema.Finite.check(Schema.isGreaterThan(0), Schema.isLessThan(1)),
     "a number above 0 and below 1",
-    "Size of each retry, as a share of the refused request. Default 0.6.",
+    "Size of each retry, as a share of the refused request.",
   ),
 });
 
 /** The keys that can be set for all models, or for one. */
 export const Overrides = Schema.Struct({
-  enabled: flag("false leaves everything to Pi. Default true."),
+  enabled: flag("false leaves everything to Pi."),
   compactAt: setting(
     Threshold,
     `${THRESHOLD_FORMS}, or false`,
     'When to compact. "auto" is early when that saves money, else at 80% of the window. false leaves the timing to Pi.',
   ),
-  mode: oneOf(MODES, 'Default "auto": background, but blocking for a self-hosted model.'),
-  summarizer: oneOf(["verified", "one-pass", "offline", "pi"], 'Who writes the summary. Default "verified".'),
+  mode: oneOf(MODES, 'How compactions run. "auto" is background, but blocking for a self-hosted model.'),
+  summarizer: oneOf(["verified", "one-pass", "offline", "pi"], "Who writes the summary."),
   summaryModels: setting(
     Schema.Array(Schema.String.check(Schema.isPattern(/^[^/]+\/.+$/u))),
     'a list of "provider/id" names',
@@ -84,32 +84,35 @@ export const Overrides = Schema.Struct({
   instructions: setting(Schema.String, "text in quotes", "Standing guidance for every summary and verification."),
   redactSecrets: flag("Keep keys, tokens and passwords out of checkpoints, as far as they can be detected."),
   trimOldResults: flag("Replace old tool results with pointers that the model can open again."),
-  keepRecentMessages: whole(0, "Messages to keep unsummarized, while they fit. Default 10."),
+  keepRecentMessages: whole(0, "Messages to keep unsummarized, while they fit."),
   maxRetainedTokens: whole(0, "Most tokens to keep unsummarized. Default: adapts to the window."),
-  maxVerbatimUserChars: whole(1, "Characters of the latest request to quote. Default 32000."),
-  maxTurns: whole(1, "Most turns of the verifier. Default 50."),
-  maxRuntimeMs: whole(0, "When the verifier is told to finish. Default 180000."),
-  graceTimeMs: whole(0, "How much later it is cancelled. Default 60000."),
+  maxVerbatimUserChars: whole(1, "Characters of the latest request to quote."),
+  maxTurns: whole(1, "Most turns of the verifier."),
+  maxRuntimeMs: whole(0, "When the verifier is told to finish."),
+  graceTimeMs: whole(0, "How much later it is cancelled."),
   stallTimeoutMs: whole(1, "Longest time without model output. Default: Pi's httpIdleTimeoutMs."),
-  requestTimeoutMs: whole(1, "Longest request. Default 600000."),
-  totalTimeoutMs: whole(1, "Longest compaction. Default 900000."),
+  requestTimeoutMs: whole(1, "Longest request."),
+  totalTimeoutMs: whole(1, "Longest compaction."),
   retry: setting(Retry, "an object", "Schedule for transient errors and stalls."),
   overflowRetry: setting(OverflowRetry, "an object", "Schedule for requests that were too large."),
-  resume: oneOf(["interrupted", "always", "never"], 'When to send a hidden continuation. Default "interrupted".'),
+  resume: oneOf(["interrupted", "always", "never"], "When to send a hidden continuation."),
   resumeMessage: setting(
     Schema.String.check(Schema.isPattern(/\S/u)),
     "some text",
     "Text of the continuation after a compaction.",
   ),
-  maxConsecutive: whole(1, "Continuations, or compactions that free too little, before a pause. Default 3."),
+  maxConsecutive: whole(1, "Continuations, or compactions that free too little, before a pause."),
 });
 
 export const File = Schema.Struct({
   $schema: setting(Schema.String, "a path or URL", "For editors."),
   ...Overrides.fields,
   models: setting(
-    Schema.Record(Schema.String, Schema.Union([Schema.Literal(false), Overrides])),
+    Schema.Record(
+      Schema.String,
+      Schema.Union([Schema.Literal(false), Overrides]).annotate({ expected: "an object of settings, or false" }),
+    ),
     'an object that maps "provider/id" to settings or to false',
-    'Settings for one "provider/id"; false leaves that model to Pi.',
+    'Settings for one "provider/id", in which * stands for any text. false leaves that model to Pi.',
   ),
 });
