@@ -17,7 +17,8 @@ export type Role = "agent" | "summarizer" | "verifier";
 
 export interface Reply {
   readonly text?: string;
-  readonly calls?: ReadonlyArray<readonly [name: string, args: object]>;
+  readonly thinking?: string;
+  readonly calls?: ReadonlyArray<readonly [name: string, args: object, id?: string]>;
   /** Ends at the output limit. */
   readonly capped?: boolean;
   /** Reports this prompt size in place of the true one. */
@@ -38,6 +39,8 @@ export interface Exchange {
   readonly last: string;
   readonly prompt: number;
   readonly cached: number;
+  /** The tokens that it pays to add to an `explicit` cache. */
+  readonly written: number;
   readonly maxOutput: number;
   readonly bytes: number;
   /** How many other requests were open when it came. */
@@ -51,6 +54,16 @@ export interface Exchange {
 /** `index` counts the earlier requests of that role which reached the script. */
 export type Script = (exchange: Exchange, index: number) => Reply | Promise<Reply>;
 
+export interface CacheOptions {
+  /** How long a prefix lasts after its last use, by the clock `now`. For ever by default. */
+  readonly lifetimeMs?: number;
+  readonly now?: () => number;
+  /** Caches only requests that ask with `cache_control`, and reports their new tokens as written. */
+  readonly explicit?: boolean;
+  /** Gives each role a cache of its own, so that a summary cannot read what the agent wrote. */
+  readonly unshared?: boolean;
+}
+
 export interface ProviderOptions extends Partial<Record<Role, Script>> {
   readonly api?: Api;
   /** The real window of each model. */
@@ -58,6 +71,9 @@ export interface ProviderOptions extends Partial<Record<Role, Script>> {
   readonly overflowText?: (window: number, exchange: Exchange) => string;
   readonly maxBytes?: number;
   readonly hideUsage?: boolean;
+  readonly cache?: CacheOptions;
+  /** Empties each exchange's `body` and `turns` once it is answered, so that thousands of them fit in memory. */
+  readonly forgetful?: boolean;
 }
 
 export interface Provider {
@@ -83,6 +99,10 @@ export const dollars = (exchanges: ReadonlyArray<Exchange>): number =>
         total + ((prompt - cached) * PRICES.input + cached * PRICES.cacheRead + output * PRICES.output) / 1e6,
       0,
     );
+
+/** The output tokens that a reply needs. With less room than that, it is cut off. */
+export const outputOf = ({ thinking = "", text = "", calls = [] }: Reply): number =>
+  tokensIn(thinking + text + calls.map(([, args]) => JSON.stringify(args)).join("")) + 4;
 
 const DEFAULTS: Readonly<Record<Role, Script>> = {
   agent: () => ({ text: "All done." }),
@@ -120,13 +140,20 @@ export const startProvider = async (options: ProviderOptions): Promise<Provider>
   const exchanges: Array<Exchange> = [];
   const reached: Record<Role, number> = { agent: 0, summarizer: 0, verifier: 0 };
   const sizes = new Map<string, number>();
-  const cache = new Set<string>();
+  const { lifetimeMs = Infinity, now = Date.now, explicit = false, unshared = false } = options.cache ?? {};
+  const cachedAt = new Map<string, number>();
   const open = (): number => exchanges.filter(({ endedAt }) => endedAt === undefined).length;
 
-  const receive = (raw: string, startedAt: number): readonly [Exchange, prefixes: ReadonlyArray<string>] => {
+  const receive = (
+    raw: string,
+    startedAt: number,
+    time: number,
+  ): readonly [Exchange, prefixes: ReadonlyArray<string>] => {
     const body = JSON.parse(raw) as Body;
     const turns = turnsOf(api, body);
     const tools = (body.tools ?? []).map((tool) => tool.function?.name ?? tool.name ?? "");
+    const role = roleOf(tools, turns.at(-1));
+    const usesCache = !explicit || raw.includes('"cache_control":{');
     const prefixes: Array<string> = [];
     let [prompt, cached] = [0, 0];
     for (const [text, images] of [
@@ -136,20 +163,21 @@ export const startProvider = async (options: ProviderOptions): Promise<Provider>
       const digest = hash("md5", text);
       if (!sizes.has(digest)) sizes.set(digest, tokensIn(text) + 3);
       prompt += (sizes.get(digest) ?? 0) + images * IMAGE_TOKENS;
-      prefixes.push(hash("md5", `${prefixes.at(-1)}${digest}`));
-      if (cache.has(prefixes.at(-1) ?? "")) cached = prompt;
+      if (usesCache) prefixes.push(hash("md5", `${prefixes.at(-1) ?? (unshared && role)}${digest}`));
+      if (time - (cachedAt.get(prefixes.at(-1) ?? "") ?? -Infinity) < lifetimeMs) cached = prompt;
     }
     const exchange: Exchange = {
-      role: roleOf(tools, turns.at(-1)),
+      role,
       body,
       turns,
       tools,
       get text() {
-        return turns.map(flat).join("\n");
+        return exchange.turns.map(flat).join("\n");
       },
       last: turns.slice(-1).map(flat).join(""),
       prompt,
       cached,
+      written: explicit && usesCache ? prompt - cached : 0,
       maxOutput: body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens ?? 0,
       bytes: Buffer.byteLength(raw),
       alongside: open(),
@@ -183,19 +211,21 @@ export const startProvider = async (options: ProviderOptions): Promise<Provider>
       response.on("close", () => clearInterval(timer));
       return "failed";
     }
-    const calls = (reply.calls ?? []).map(([name, args], at) => ({
-      id: `call_${exchanges.indexOf(exchange)}_${at}_${process.pid}`,
+    const calls = (reply.calls ?? []).map(([name, args, id], at) => ({
+      id: id ?? `call_${exchanges.indexOf(exchange)}_${at}_${process.pid}`,
       name,
       json: JSON.stringify(args),
     }));
-    const { text = "", capped = false, promptTokens: prompt = exchange.prompt } = reply;
-    const wanted = tokensIn(text + calls.map(({ json }) => json).join("")) + 4;
+    const { text = "", thinking, capped = false, promptTokens: prompt = exchange.prompt } = reply;
+    const wanted = outputOf(reply);
     const isStarved = wanted > exchange.maxOutput;
     exchange.output = isStarved || capped ? exchange.maxOutput : wanted;
     const usage = options.hideUsage
       ? undefined
-      : { prompt, cached: Math.min(prompt, exchange.cached), output: exchange.output };
-    const answer = isStarved ? { text: `I${text.slice(0, exchange.maxOutput - 1)}`, calls: [] } : { text, calls };
+      : { prompt, cached: Math.min(prompt, exchange.cached), written: exchange.written, output: exchange.output };
+    const answer = isStarved
+      ? { text: `I${text.slice(0, exchange.maxOutput - 1)}`, calls: [] }
+      : { text, thinking, calls };
     const events = eventsOf(api, { ...answer, isCut: isStarved || capped, usage });
     if (reply.fault === "cut") response.write(events[0] ?? "", () => response.destroy());
     else response.end(events.join(""));
@@ -206,7 +236,8 @@ export const startProvider = async (options: ProviderOptions): Promise<Provider>
     const startedAt = performance.now();
     const raw = await readText(request).catch(() => undefined);
     if (raw === undefined || response.destroyed) return;
-    const [exchange, prefixes] = receive(raw, startedAt);
+    const time = now();
+    const [exchange, prefixes] = receive(raw, startedAt, time);
     exchanges.push(exchange);
     response.on("close", () => (exchange.endedAt = performance.now()));
     const [refused, rejection] = refusal(exchange) ?? [];
@@ -215,7 +246,8 @@ export const startProvider = async (options: ProviderOptions): Promise<Provider>
     if (reply.delayMs) await delay(reply.delayMs);
     const outcome = response.destroyed ? "failed" : respond(response, exchange, reply);
     exchange.outcome = refused ?? outcome;
-    if (outcome === "answered") for (const prefix of prefixes) cache.add(prefix);
+    if (outcome === "answered") for (const prefix of prefixes) cachedAt.set(prefix, time);
+    if (options.forgetful) Object.assign(exchange, { body: { model: exchange.body.model }, turns: [] });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
 

@@ -20,9 +20,13 @@ export interface Turn {
 
 export interface Answer {
   readonly text: string;
+  /** Only `openai-completions` carries it, and the tokens `written` to the cache. */
+  readonly thinking?: string | undefined;
   readonly calls: ReadonlyArray<Call>;
   readonly isCut: boolean;
-  readonly usage: { readonly prompt: number; readonly cached: number; readonly output: number } | undefined;
+  readonly usage:
+    | { readonly prompt: number; readonly cached: number; readonly written?: number; readonly output: number }
+    | undefined;
 }
 
 interface Part {
@@ -40,6 +44,7 @@ interface Item {
   readonly type?: string;
   readonly role?: string;
   readonly content?: Content;
+  readonly reasoning_content?: string;
   readonly output?: Content;
   readonly call_id?: string;
   readonly name?: string;
@@ -87,13 +92,13 @@ const completions: Wire = {
     messages.map((item) =>
       turn(
         item.role ?? "",
-        item.content,
+        item.reasoning_content ? [{ text: item.reasoning_content }, ...partsOf(item.content)] : item.content,
         item.tool_calls?.map(({ id, function: fn }) => ({ id, name: fn.name, json: fn.arguments })),
         item.tool_call_id,
       ),
     ),
-  frames: ({ text, calls, isCut, usage }) => [
-    { choices: [{ index: 0, delta: { role: "assistant", content: text } }] },
+  frames: ({ text, thinking, calls, isCut, usage }) => [
+    { choices: [{ index: 0, delta: { role: "assistant", reasoning_content: thinking, content: text } }] },
     ...calls.map(({ id, name, json }, index) => ({
       choices: [
         { index: 0, delta: { tool_calls: [{ index, id, type: "function", function: { name, arguments: json } }] } },
@@ -104,7 +109,7 @@ const completions: Wire = {
       usage: usage && {
         prompt_tokens: usage.prompt,
         completion_tokens: usage.output,
-        prompt_tokens_details: { cached_tokens: usage.cached },
+        prompt_tokens_details: { cached_tokens: usage.cached, cache_write_tokens: usage.written },
       },
     },
     "[DONE]",
