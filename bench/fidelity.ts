@@ -10,7 +10,7 @@ import { percent, printTable, type Row, type Sample } from "./table.ts";
 
 const CUTS = [0.4, 0.55, 0.7, 0.85];
 
-export interface Cut {
+interface Cut {
   readonly past: ReadonlyArray<AgentMessage>;
   readonly facts: ReadonlyArray<Fact>;
 }
@@ -22,7 +22,7 @@ const boundary = (messages: ReadonlyArray<AgentMessage>, at: number): number => 
 };
 
 /** The session's own compactions are left out, so that each cut starts from the whole history. */
-export const cutsOf = (session: string): ReadonlyArray<Cut> => {
+const cutsOf = (session: string): ReadonlyArray<Cut> => {
   const entries = parseSessionEntries(session);
   migrateSessionEntries(entries);
   const messages = SessionManager.inMemory("/", undefined, entries)
@@ -34,7 +34,7 @@ export const cutsOf = (session: string): ReadonlyArray<Cut> => {
   });
 };
 
-export const replay = (session: MemorySession, messages: ReadonlyArray<AgentMessage>): void => {
+const replay = (session: MemorySession, messages: ReadonlyArray<AgentMessage>): void => {
   for (const message of messages) if (!("summary" in message)) session.manager.appendMessage(message);
 };
 

@@ -41,5 +41,12 @@ export const codingSession = (tokens: number): string => {
     used += tool("bash", { command: `npm test -- ${earlier.path}` }, text("log", 900, used));
     session.assistant({ text: `The ${noun} totals are in place.`, usage: { input: used, output: 10 } });
   }
+  // A reply takes seconds. The user takes a minute or two, and now and then long enough for a prompt cache to expire.
+  let time = Date.now() - 24 * 3_600_000;
+  for (const entry of session.manager.getEntries()) {
+    if (entry.type !== "message") continue;
+    if (entry.message.role === "user") time += d.chance(0.08) ? 600_000 : 20_000 + d.int(100_000);
+    entry.message.timestamp = time += 1000 + d.int(5000);
+  }
   return asFile(session);
 };

@@ -1,5 +1,5 @@
-/** The wait for a compaction, start-up, and the time that an ordinary turn takes. */
-import { asFile, emptySession, history, reading, work } from "../harness/content.ts";
+/** The wait for a compaction, start-up, and the time that a turn takes, early and late in a process's life. */
+import { asFile, emptySession, FINAL, history, reading, work } from "../harness/content.ts";
 import { gapsOf, median, pacedTask } from "../harness/pace.ts";
 import { notes } from "../harness/provider.ts";
 import { connect, startPi } from "../harness/rpc.ts";
@@ -37,12 +37,19 @@ const timeOf = async (
   return performance.now() - start;
 };
 
+/** A settings file as a user would write one. */
+const SETTINGS = `{
+  // Compact a little earlier, and skip the check.
+  "compactAt": "70%",
+  "summarizer": "one-pass"
+}`;
+
 export const startup = async (): Promise<void> =>
   printTable("Start-up", HEADER, [
     await compare("Until Pi answers over RPC", 11, (side) => timeOf(side, connect)),
     await compare("A short `pi -p`", 11, (side) => timeOf(side, (box) => box.run("-p", "Hello."))),
-    await compare("The same with a settings file, so that Effect is loaded", 11, (side) =>
-      timeOf({ ...side, config: {} }, (box) => box.run("-p", "Hello.")),
+    await compare("The same with a settings file", 11, (side) =>
+      timeOf({ ...side, config: SETTINGS }, (box) => box.run("-p", "Hello.")),
     ),
   ]);
 
@@ -70,4 +77,23 @@ export const turns = async (): Promise<void> => {
     await compare("100k tokens in context", 5, perTurn(history(100_000))),
     await compare("The same, after 25 MB of compacted history", 5, perTurn(longSession(25))),
   ]);
+};
+
+/** Enough for thousands of turns on a slow machine. */
+const GIVE_UP_MS = 60 * 60_000;
+
+/** One process that reads 2,500 tokens a turn on a 64k window. The figure is the median of its last 200 turns. */
+export const aging = async (): Promise<void> => {
+  const compactions: Array<number> = [];
+  const lateTurn = async (side: SandboxOptions): Promise<number> => {
+    await using box = await sandbox({ ...side, window: 64_000, forgetful: true, ...reading(3000, { chars: 15_000 }) });
+    const pi = await connect(box, [], GIVE_UP_MS);
+    await pi.prompt("Read every file.");
+    if ((await pi.answer()) !== FINAL) throw new Error(`The task did not finish: ${pi.notices().join(" ")}`);
+    compactions.push(pi.compactions().length);
+    return median(gapsOf(pi.provider.by("agent")).slice(-200));
+  };
+  const label = "Turn 3,000 of one process, after hundreds of compactions";
+  printTable("A late turn", HEADER, [await compare(label, 1, lateTurn)]);
+  console.log(`\nStock Pi compacted ${compactions[0]} times, and ours ${compactions[1]}.`);
 };

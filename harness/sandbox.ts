@@ -167,13 +167,3 @@ export const sandbox = async (options: SandboxOptions = {}): Promise<Sandbox> =>
 /** The options that make the two sides of a comparison. */
 export const STOCK: SandboxOptions = { extensions: [] };
 export const OURS: SandboxOptions = {};
-
-/** Reads a session file that a user named, or ends the process with the reason. */
-export const readSession = (path: string): string => {
-  try {
-    return rehomed(new TextDecoder().decode(readFileSync(path)), "/");
-  } catch (error) {
-    console.error(`${path}: ${error instanceof Error ? error.message : String(error)}`);
-    return process.exit(2);
-  }
-};
