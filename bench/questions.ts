@@ -24,7 +24,7 @@ export const QUESTIONS = 32;
 const TRIES = 3;
 
 const listIn = <A>(item: Schema.Decoder<A>, json: string): ReadonlyArray<A> | undefined =>
-  Option.getOrUndefined(Schema.decodeUnknownOption(Schema.fromJsonString(Schema.NonEmptyArray(item)))(json));
+  Option.getOrUndefined(Schema.decodeOption(Schema.fromJsonString(Schema.NonEmptyArray(item)))(json));
 
 export const questionsIn = (json: string): ReadonlyArray<Question> | undefined => listIn(Question, json);
 
