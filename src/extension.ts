@@ -9,7 +9,7 @@ import { type AutocompleteItem, matchesKey } from "@earendil-works/pi-tui";
 import type { CommandName } from "./domain/settings/Command.ts";
 import { COMPACT_TOOL, MODES, NAME, SUBCOMMANDS } from "./domain/Names.ts";
 import type { Replacement } from "./host/live.ts";
-import * as Dormancy from "./host/lazyStart.ts";
+import type { LazyStart } from "./host/lazyStart.ts";
 import { notify } from "./layers/notify.ts";
 import { inheritedCommands, stillInstalled } from "./host/predecessors.ts";
 import { registerRenderers } from "./host/renderers.ts";
@@ -27,7 +27,7 @@ const WARM_UP_MS = 300;
 
 const COMPLETIONS: ReadonlyArray<AutocompleteItem> = [
   ...Object.entries(SUBCOMMANDS).map(([value, description]) => ({ value, label: value, description })),
-  ...[...MODES.map((mode) => `mode ${mode}`), "at 70%", "at 80%", "at 200k", "at off"].map((value) => ({
+  ...[...MODES.map((mode) => `mode ${mode}`), "at auto", "at 70%", "at 80%", "at 200k", "at off"].map((value) => ({
     value,
     label: value,
   })),
@@ -45,13 +45,15 @@ const complete = (typed: string): Array<AutocompleteItem> | null => {
 const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
   let loading: Promise<Runtime> | undefined;
   let warmUp: NodeJS.Timeout | undefined;
-  let isStarted = false;
-  let dormancy: Dormancy.Dormancy | undefined;
+
+  let lazy: LazyStart | undefined;
+  /** The context of `before_agent_start` keeps that run's system prompt for good, so the runtime gets this one. */
+  let sessionCtx: ExtensionContext | undefined;
 
   const start = async (ctx: ExtensionContext): Promise<Runtime> => {
-    const missed = dormancy?.event;
-    dormancy = undefined;
-    const runtime = (await import("./host/runtime.ts")).makeRuntime(pi, ctx, layer);
+    const missed = lazy?.event;
+    lazy = undefined;
+    const runtime = (await import("./host/runtime.ts")).makeRuntime(pi, sessionCtx ?? ctx, layer);
     if (missed) await runtime.beforeRun(missed);
     return runtime;
   };
@@ -73,7 +75,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
 
   pi.on("session_start", (_, ctx) => {
     // Names that a replaced extension also uses are taken only now, when it is known whether they are free.
-    if (!isStarted) {
+    if (!sessionCtx) {
       const installed = stillInstalled(pi, ctx.cwd);
       if (installed.length > 0)
         notify(
@@ -89,7 +91,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
         });
       }
     }
-    isStarted = true;
+    sessionCtx = ctx;
     if (ctx.mode === "tui") {
       ctx.ui.onTerminalInput(
         (data) =>
@@ -122,16 +124,16 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
   pi.on("input", async () => void (await (await loading)?.input()));
   pi.on("before_agent_start", async (event, ctx) => {
     // A replaced layer may bring settings of its own.
-    dormancy = loading || layer ? undefined : Dormancy.begin(pi, ctx, event);
-    if (!dormancy) await (await load(ctx)).beforeRun(event);
+    lazy =
+      loading || layer || ctx.hasUI ? undefined : await (await import("./host/lazyStart.ts")).begin(pi, ctx, event);
+    if (!lazy) await (await load(ctx)).beforeRun(event);
   });
-  pi.on("context_with_system", async (event, ctx) => (dormancy ? undefined : (await load(ctx)).beforeRequest(event)));
+  pi.on("context_with_system", async (event, ctx) => (lazy ? undefined : (await load(ctx)).beforeRequest(event)));
   pi.on("before_provider_request", async ({ payload }, ctx) =>
-    dormancy ? undefined : (await load(ctx)).fitPayload(payload),
+    lazy ? undefined : (await load(ctx)).fitPayload(payload),
   );
   pi.on("message_end", async (event, ctx) => {
-    const next = dormancy && Dormancy.after(dormancy, ctx, event.message);
-    if (next) return void (dormancy = next);
+    if (lazy?.staysQuiet(event.message)) return;
     const runtime = await load(ctx);
     // Only these can be the last message before a boundary.
     const { message } = event;
@@ -139,7 +141,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
       await runtime.afterMessage(event);
   });
   pi.on("agent_settled", async ({ aborted }) => {
-    dormancy = undefined;
+    lazy = undefined;
     await (await loading)?.afterRun(aborted);
   });
   pi.on("session_before_compact", async (event, ctx) => (await load(ctx)).beforeCompact(event));

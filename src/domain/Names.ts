@@ -12,6 +12,7 @@ export const EntryType = {
   rescue: `${NAME}:rescue`,
   instruction: `${NAME}:instruction`,
   pin: `${NAME}:pin`,
+  pending: `${NAME}:pending`,
 } as const;
 
 /** `customType` of the messages that are. */

@@ -8,44 +8,87 @@ import {
   type ExtensionContext,
   getAgentDir,
 } from "@earendil-works/pi-coding-agent";
-import { COMPACT_TOOL, LEGACY_FILES, RECALL_TOOL, SETTINGS_FILE } from "../domain/Names.ts";
+import * as Budget from "../domain/context/Budget.ts";
+import * as Limits from "../domain/context/Limits.ts";
+import { COMPACT_TOOL, LEGACY_FILES, RECALL_TOOL } from "../domain/Names.ts";
+import { EARLIEST, isQuiet } from "../domain/policy/Quiet.ts";
+import { keyOf } from "../domain/session/Models.ts";
+import * as Config from "../domain/settings/Config.ts";
+import type { File } from "../domain/settings/Config.ts";
+import { piSettings } from "../layers/piSettings.ts";
+import { projectFile, userFile } from "../layers/settingsPaths.ts";
 
-/** Of the window. With the default settings nothing starts this early. */
-const DORMANT_SHARE = 0.25;
+/** The runtime must have seen a request before it summarizes, so the policy is asked about a context this much larger. */
+const HEADROOM = 2;
 
-export interface Dormancy {
+export interface LazyStart {
   /** The start of the run, for the runtime to catch up on when it loads. */
   readonly event: BeforeAgentStartEvent;
-  /** Tokens that may still be added. Whatever the provider has not counted is taken as a token a character. */
-  readonly room: number;
+  /** Counts `message` in, and says whether the policy would still have nothing to do. */
+  readonly staysQuiet: (message: AgentMessage) => boolean;
 }
 
-const allowance = (ctx: ExtensionContext): number => (ctx.model?.contextWindow ?? 0) * DORMANT_SHARE;
-
-const within = (event: BeforeAgentStartEvent, room: number): Dormancy | undefined =>
-  room > 0 ? { event, room } : undefined;
-
-/** Only a new session with no UI and no settings file can start dormant. */
-export const begin = (pi: ExtensionAPI, ctx: ExtensionContext, event: BeforeAgentStartEvent): Dormancy | undefined => {
-  if (ctx.hasUI || event.messageType === "custom" || event.images?.length) return undefined;
-  const hasHistory = ctx.sessionManager.getEntries().some(({ type }) => type === "message");
-  const hasSettings = [SETTINGS_FILE, ...Object.values(LEGACY_FILES)].some((file) =>
-    existsSync(join(getAgentDir(), file)),
-  );
-  const hasToolsToWithdraw = pi.getActiveTools().some((name) => name === RECALL_TOOL || name === COMPACT_TOOL);
-  if (hasHistory || hasSettings || hasToolsToWithdraw) return undefined;
-  return within(event, allowance(ctx) - event.systemPrompt.length - event.prompt.length);
+/** Undefined if reading them may need the runtime, or end in a message. */
+const settingsOf = async (ctx: ExtensionContext): Promise<File | undefined> => {
+  const dir = getAgentDir();
+  const paths = [
+    userFile(dir),
+    projectFile(dir, ctx.cwd),
+    ...Object.values(LEGACY_FILES).map((name) => join(dir, name)),
+  ];
+  if (!paths.some((path) => path && existsSync(path))) return {};
+  const file = (await import("../layers/plainSettings.ts")).readPlainSettings(dir, ctx.cwd, ctx.isProjectTrusted());
+  if (!file?.models && !file?.summaryModels) return file;
+  const { unknownModels } = await import("../domain/settings/UnknownModels.ts");
+  return unknownModels(file, ctx.modelRegistry.getAll().map(keyOf)).length === 0 ? file : undefined;
 };
 
-/** Undefined once the context has grown, or a reply has ended in any but the ordinary ways. */
-export const after = (
-  { event, room }: Dormancy,
+/** Only a new session with no UI can start without the runtime. */
+export const begin = async (
+  pi: ExtensionAPI,
   ctx: ExtensionContext,
-  message: AgentMessage,
-): Dormancy | undefined => {
-  if (message.role === "assistant") {
-    if (message.stopReason !== "stop" && message.stopReason !== "toolUse") return undefined;
-    if (message.usage.totalTokens > 0) return within(event, allowance(ctx) - message.usage.totalTokens);
-  }
-  return within(event, room - JSON.stringify(message).length);
+  event: BeforeAgentStartEvent,
+): Promise<LazyStart | undefined> => {
+  const { model } = ctx;
+  if (!model || event.messageType === "custom" || event.images?.length) return undefined;
+  const hasHistory = ctx.sessionManager.getEntries().some(({ type }) => type === "message");
+  const hasToolsToWithdraw = pi.getActiveTools().some((name) => name === RECALL_TOOL || name === COMPACT_TOOL);
+  const file = hasHistory || hasToolsToWithdraw ? undefined : await settingsOf(ctx);
+  const config = file && Config.resolve(file, keyOf(model));
+  if (!config || config.trimOldResults || config.mode === "model-led") return undefined;
+
+  const budget = Budget.make({ model, pi: piSettings(pi, model) }, config, "background", Limits.declared(model), 0);
+  const isQuietAt = (tokens: number): boolean => {
+    const used = tokens * HEADROOM;
+    const pays = config.compactAt === "auto" && used >= EARLIEST;
+    const nothingElse = {
+      requested: false,
+      mustShorten: used >= budget.ceiling,
+      mustTrim: false,
+      mustSave: false,
+      instructed: false,
+    };
+    return isQuiet({
+      config,
+      budget,
+      mode: "background",
+      used,
+      worst: used,
+      pays,
+      outcome: "working",
+      job: "none",
+      ...nothingElse,
+    });
+  };
+  // Whatever the provider has not counted is taken as a token a character. Its count is not believed below a sixth of that.
+  let chars = event.systemPrompt.length + event.prompt.length;
+  let tokens = chars;
+  const staysQuiet = (message: AgentMessage): boolean => {
+    const { length } = JSON.stringify(message);
+    const reply = message.role === "assistant" ? message : undefined;
+    chars += length;
+    tokens = reply?.usage.totalTokens ? Math.max(reply.usage.totalTokens, chars / 6) : tokens + length;
+    return (!reply || reply.stopReason === "stop" || reply.stopReason === "toolUse") && isQuietAt(tokens);
+  };
+  return isQuietAt(tokens) ? { event, staysQuiet } : undefined;
 };

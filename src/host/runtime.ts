@@ -35,6 +35,7 @@ import { fitPayload } from "../programs/hooks/beforeProviderRequest.ts";
 import { beforeRequest } from "../programs/hooks/beforeRequest.ts";
 import { beforeRun } from "../programs/hooks/beforeRun.ts";
 import { beforeSettling } from "../programs/hooks/beforeSettling.ts";
+import { onInput } from "../programs/hooks/input.ts";
 import { refresh } from "../programs/hooks/modelSelect.ts";
 import { shutDown } from "../programs/hooks/shutDown.ts";
 import { callCompact } from "../programs/tools/compact.ts";
@@ -139,7 +140,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
 
   return {
     refresh: () => run(refresh),
-    input: () => run(RunState.use((state) => state.prompted)),
+    input: () => run(onInput),
     beforeRun: (event) => run(beforeRun(event.messageType === "custom" ? event.message : userMessage(event.prompt))),
     beforeRequest: (event) =>
       run(Effect.map(beforeRequest(event.messages), (messages) => messages && { messages: [...messages] })),

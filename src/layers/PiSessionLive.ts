@@ -6,31 +6,17 @@ import {
   isContextOverflow,
   type Message,
 } from "@earendil-works/pi-ai";
-import {
-  convertToLlm,
-  DEFAULT_COMPACTION_SETTINGS,
-  type ExtensionAPI,
-  type ExtensionContext,
-} from "@earendil-works/pi-coding-agent";
+import { convertToLlm, type ExtensionAPI, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { NAME } from "../domain/Names.ts";
 import { isOwnTool } from "../domain/prompts/ToolDescriptions.ts";
 import { imagesOf, replyIn } from "../domain/session/Messages.ts";
 import { keyOf, type Model } from "../domain/session/Models.ts";
-import type { PiSettings, Snapshot } from "../domain/session/Snapshot.ts";
+import type { Snapshot } from "../domain/session/Snapshot.ts";
 import { NoModel, PiCompactionFailed, PiSession } from "../services/PiSession.ts";
+import { piSettings } from "./piSettings.ts";
 import { project } from "./projection.ts";
-
-const piSettings = (pi: ExtensionAPI, model: Model): PiSettings => {
-  const { compaction } = pi.getSettings();
-  const { enabled, reserveTokens, keepRecentTokens } = {
-    ...DEFAULT_COMPACTION_SETTINGS,
-    ...compaction,
-    ...compaction?.modelOverrides?.[keyOf(model)],
-  };
-  return { autoCompact: enabled, reserveTokens, keepRecentTokens };
-};
 
 /** A virtual model routes each request, so the limits that apply are those of the model that last answered. */
 const limitingModel = (ctx: ExtensionContext, context: Snapshot["context"]): Model | undefined => {

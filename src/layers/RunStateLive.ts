@@ -10,7 +10,7 @@ export const memoryRunState = (initial: Partial<Run> = {}): Layer.Layer<RunState
     Effect.gen(function* () {
       const scope = yield* Effect.scope;
       const ref = yield* Ref.make<Run>({
-        running: false,
+        phase: "new",
         prompts: 0,
         requested: false,
         asked: false,
@@ -23,9 +23,9 @@ export const memoryRunState = (initial: Partial<Run> = {}): Layer.Layer<RunState
       return RunState.of({
         current: Ref.get(ref),
         prompted: Ref.update(ref, (run) => ({ ...run, prompts: run.prompts + 1 })),
-        started: set({ running: true, cancellation: undefined }),
+        started: set({ phase: "running", cancellation: undefined }),
         sent: (lastRequest) => set({ lastRequest }),
-        settled: set({ running: false, requested: false }),
+        settled: set({ phase: "settled", requested: false }),
         navigated: set({ lastRequest: undefined, unsaved: [] }),
         requestCompaction: set({ requested: true }),
         requestAnswered: set({ requested: false, cancellation: undefined }),

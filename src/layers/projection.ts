@@ -1,10 +1,28 @@
 /** Builds a snapshot from a session manager, without touching compacted history unless asked to. */
 import { getCurrentSystemMessage } from "@earendil-works/pi-ai";
 import { buildSessionProjection, type ExtensionContext, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import { EntryType } from "../domain/Names.ts";
+import * as Pending from "../domain/session/Pending.ts";
 import { type Snapshot, UNSAVED } from "../domain/session/Snapshot.ts";
 import type { Upcoming } from "../services/PiSession.ts";
 
 type Manager = ExtensionContext["sessionManager"];
+
+const pendings = new WeakMap<SessionEntry, SessionEntry>();
+
+/** `entry`, or the compaction that it stands for if it is a pending one. */
+const resolved = (manager: Manager, entry: SessionEntry): SessionEntry => {
+  if (entry.type !== "custom" || entry.customType !== EntryType.pending) return entry;
+  if (!pendings.has(entry)) {
+    const compaction = Pending.compactionIn(entry);
+    // Few pending entries are ever the latest compaction, and only that one is asked for the system prompt.
+    let system: ReturnType<typeof getCurrentSystemMessage>;
+    const get = (): typeof system =>
+      (system ??= getCurrentSystemMessage(buildSessionProjection(manager.getBranch(entry.id)).messages));
+    pendings.set(entry, compaction ? Object.defineProperty(compaction, "systemMessage", { get }) : entry);
+  }
+  return pendings.get(entry) ?? entry;
+};
 
 /** Walks back from the leaf as far as the first entry that the latest compaction kept. */
 const liveEntries = (manager: Manager): Array<SessionEntry> => {
@@ -15,8 +33,9 @@ const liveEntries = (manager: Manager): Array<SessionEntry> => {
     entry;
     entry = entry.parentId ? manager.getEntry(entry.parentId) : undefined
   ) {
-    entries.push(entry);
-    if (entry.type === "compaction") first ??= entry.firstKeptEntryId;
+    const read = resolved(manager, entry);
+    entries.push(read);
+    if (read.type === "compaction") first ??= read.firstKeptEntryId;
     if (entry.id === first) break;
   }
   return entries.toReversed();
@@ -47,6 +66,10 @@ export const project = (manager: Manager, upcoming: ReadonlyArray<Upcoming>): Pi
   let branch: ReadonlyArray<SessionEntry> | undefined;
   return {
     context: buildSessionProjection(entries).entries,
-    branch: () => (branch ??= [...(leaf === null ? [] : manager.getBranch(leaf)), ...entries.slice(saved)]),
+    branch: () =>
+      (branch ??= [
+        ...(leaf === null ? [] : manager.getBranch(leaf).map((entry) => resolved(manager, entry))),
+        ...entries.slice(saved),
+      ]),
   };
 };

@@ -17,6 +17,9 @@ export interface Job {
   /** A fingerprint of the history before the cut. If it changes, the summary is out of date. */
   readonly basis: string;
   readonly trigger: Trigger;
+  /** Why it began when it did, and whether that was to save money. */
+  readonly why: string;
+  readonly isEarly: boolean;
   /** Whether the agent has been waiting for the whole chain from the start. */
   readonly awaited: boolean;
   readonly startedAt: number;

@@ -4,7 +4,8 @@ import type * as Effect from "effect/Effect";
 import type { CachedPrefix } from "../domain/context/CachedPrefix.ts";
 
 export interface Run {
-  readonly running: boolean;
+  /** `new` until the first run starts. */
+  readonly phase: "new" | "running" | "settled";
   /** Counts the user's prompts, to tell whether one came meanwhile. */
   readonly prompts: number;
   /** `/compaction now` is waiting for a boundary. */

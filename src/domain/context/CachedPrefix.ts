@@ -1,10 +1,11 @@
 /** Decides whether the agent's last request can be sent again, at the price of a cache read. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import type { AssistantMessage } from "@earendil-works/pi-ai";
-import { type ContextSize, tokensOf } from "./ContextSize.ts";
+import type { AssistantMessage, ModelThinkingLevel } from "@earendil-works/pi-ai";
 import { callsOf, isSent, replyIn } from "../session/Messages.ts";
 import { isFree, keyOf, type Model, wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
+import { compactionId } from "../session/Stored.ts";
+import { type ContextSize, tokensOf } from "./ContextSize.ts";
 
 /** The agent's last request. */
 export interface CachedPrefix {
@@ -17,6 +18,11 @@ export interface CachedPrefix {
   readonly leaf: string | undefined;
   /** The latest compaction when it was sent. */
   readonly previous: string | undefined;
+  /** The entries whose edits it had, although Pi saved them only afterwards. */
+  readonly edited: ReadonlySet<string>;
+  readonly thinking: ModelThinkingLevel;
+  /** Its size by estimate. */
+  readonly tokens: number;
   readonly sentAt: number;
   /** Whether an earlier request from this process could have filled the cache. */
   readonly followsAnother: boolean;
@@ -24,6 +30,16 @@ export interface CachedPrefix {
 
 /** The shortest lifetime that the large providers document, for models that declare none. */
 const DEFAULT_CACHE_MS = 300_000;
+
+/** Whether the cache has expired at the time `now`. Each of the agent's requests renews it, and so does Pi's warming. */
+export const isCold = ({ context, cacheMs = DEFAULT_CACHE_MS }: Snapshot, now: number, sentAt?: number): boolean => {
+  const renewal = context.findLast(
+    ({ sourceEntry: entry }) => replyIn(entry) || (entry.type === "usage" && entry.kind === "cache_warm"),
+  )?.sourceEntry;
+  const renewedAt =
+    renewal && (replyIn(renewal) ? (sentAt ?? replyIn(renewal)?.timestamp) : Date.parse(renewal.timestamp));
+  return !(now - (renewedAt ?? 0) < cacheMs);
+};
 
 /** A first request has nothing to read from the cache, so there the price list is the only evidence. */
 const isCached = (model: Model, live: CachedPrefix, { usage }: AssistantMessage): boolean =>
@@ -37,22 +53,27 @@ const isCached = (model: Model, live: CachedPrefix, { usage }: AssistantMessage)
  */
 export const reusable = (
   live: CachedPrefix,
-  { model, context, cacheMs = DEFAULT_CACHE_MS }: Snapshot,
+  snapshot: Snapshot,
   size: ContextSize,
   at: { readonly cut: string; readonly now: number; readonly room: number },
 ): ReadonlyArray<AgentMessage> | undefined => {
+  const { model, context } = snapshot;
   const leaf = context.findIndex(({ sourceEntry }) => sourceEntry.id === live.leaf);
   const since = context.slice(leaf + 1).map(({ sourceEntry }) => sourceEntry);
   const reply = since.map(replyIn).find(Boolean);
   const isWarm =
-    reply && isSent(reply) && wrote(model, reply) && isCached(model, live, reply) && at.now - live.sentAt < cacheMs;
-  const isCompactedSince = size.previous?.id !== live.previous;
+    reply &&
+    isSent(reply) &&
+    wrote(model, reply) &&
+    isCached(model, live, reply) &&
+    !isCold(snapshot, at.now, live.sentAt);
+  const isCompactedSince = compactionId(size.previous) !== live.previous;
   if (
     leaf < 0 ||
     !isWarm ||
     keyOf(live.model) !== keyOf(model) ||
     isCompactedSince ||
-    since.some(({ type }) => type === "context_edit")
+    since.some((entry) => entry.type === "context_edit" && !live.edited.has(entry.targetId))
   ) {
     return undefined;
   }

@@ -45,6 +45,8 @@ export interface ContextSize {
   readonly worst: number;
   /** The part of `used` that the provider has counted. */
   readonly reported: number;
+  /** The size as Pi's footer and threshold have it. Pi takes a token for four characters of whatever is uncounted. */
+  readonly byPi: number;
   readonly bytes: number;
 }
 
@@ -135,6 +137,8 @@ export const measure = ({ context, systemPrompt, model }: Snapshot): ContextSize
   let carried = previous !== undefined;
   /** Entries that came after the last reported size. An edit to any other entry makes that size out of date. */
   const uncounted = new Set<string>();
+  /** Pi trusts no reported size from before any edit at all. */
+  let isEditedSince = false;
 
   for (const { sourceEntry: entry, messages } of context) {
     const isNew: boolean = carried && entry.parentId === previous?.id;
@@ -143,11 +147,15 @@ export const measure = ({ context, systemPrompt, model }: Snapshot): ContextSize
       tally.reported = 0;
     }
     uncounted.add(entry.id);
+    isEditedSince ||= entry.type === "context_edit";
     for (const message of messages) {
       if (!isSent(message)) continue;
       const size = sizeOf(entry, message);
       advance(tally, message, size, model);
-      if (tally.tokens === 0) uncounted.clear();
+      if (tally.tokens === 0) {
+        uncounted.clear();
+        isEditedSince = false;
+      }
       if (message.role === "system") system.push(size);
       else if (message.role === "compactionSummary") checkpoint = size;
       else
@@ -186,6 +194,7 @@ export const measure = ({ context, systemPrompt, model }: Snapshot): ContextSize
     used: reported + Math.ceil(guessed),
     worst: reported + atWorst(guessed, reported > 0 ? tally.chars : chars),
     reported,
+    byPi: Math.ceil(reported > 0 && !isEditedSince ? reported + tally.chars / 4 : chars / 4),
     bytes: chars + sum(items, (item) => item.imageBytes),
   };
 };
@@ -194,8 +203,13 @@ export const tokensOf = (items: ReadonlyArray<Item>): number => sum(items, (item
 
 export const worstOf = (item: Item): number => atWorst(item.tokens, item.chars);
 
-/** The parts of the context, in proportion, so that they add up to `used`. */
-export const breakdown = ({ items, fixed, checkpoint, used }: ContextSize): Breakdown => {
+/** The size to show the user: Pi's own figure, unless that is far out because the provider has counted too little of it. */
+export const shown = ({ used, byPi }: ContextSize): number => (Math.abs(used - byPi) <= used * 0.05 ? byPi : used);
+
+/** The parts of the context, in proportion, so that they add up to the size that is shown. */
+export const breakdown = (size: ContextSize): Breakdown => {
+  const { items, fixed, checkpoint } = size;
+  const used = shown(size);
   const of = (...roles: ReadonlyArray<string>): number =>
     tokensOf(items.filter((item) => roles.includes(item.message.role)));
   const ratio = Math.max(0, used - fixed) / Math.max(1, checkpoint + tokensOf(items));

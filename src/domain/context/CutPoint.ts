@@ -1,9 +1,10 @@
 /** Where to cut: what is summarized, and what stays as it is. */
 import * as Option from "effect/Option";
+import { callsOf } from "../session/Messages.ts";
+import { type PiSettings, UNSAVED } from "../session/Snapshot.ts";
 import type { Budget } from "./Budget.ts";
 import { type ContextSize, type Item, tokensOf } from "./ContextSize.ts";
-import { callsOf } from "../session/Messages.ts";
-import { UNSAVED } from "../session/Snapshot.ts";
+import { sum } from "./Tokens.ts";
 
 export interface Plan {
   /** The first entry that is kept. */
@@ -65,7 +66,11 @@ const keeping = (cuts: ReadonlyArray<Cut>, keep: number, most: number): Cut | un
  * Keeps `budget.keep` tokens (half the conversation, if it is shorter than that), then the whole latest user turn,
  * then `keepMessages` messages, each while it fits `budget.maxRetained` and stays this side of the previous compaction.
  */
-export const plan = (size: ContextSize, budget: Budget, keepMessages: number): Option.Option<Plan> => {
+export const plan = (
+  size: ContextSize,
+  budget: Budget,
+  keepMessages: number | "only the tokens",
+): Option.Option<Plan> => {
   const { items } = size;
   const cuts = safeCuts(items);
   const base =
@@ -81,7 +86,7 @@ export const plan = (size: ContextSize, budget: Budget, keepMessages: number): O
       : current;
   };
   const turnStart = items.findLastIndex((item) => item.message.role === "user");
-  const cut = extend(extend(base, turnStart), items.length - keepMessages);
+  const cut = keepMessages === "only the tokens" ? base : extend(extend(base, turnStart), items.length - keepMessages);
 
   const span = items.slice(0, cut.index);
   const quoted = tokensOf(span.filter((item) => item.message.role === "user"));
@@ -90,4 +95,11 @@ export const plan = (size: ContextSize, budget: Budget, keepMessages: number): O
     Math.max(size.checkpoint, Math.min(TYPICAL_NARRATIVE, budget.narrative)) + quoted,
   );
   return Option.some({ cut: cut.item.id, saving: tokensOf(span) + size.checkpoint - checkpoint });
+};
+
+/** Whether Pi's own compaction would find something to summarize. If not, it asks no extension either. */
+export const piCanCut = ({ items }: ContextSize, { keepRecentTokens }: PiSettings): boolean => {
+  // Pi keeps messages until they add up to `keepRecentTokens`, and then back to a message that it may cut at.
+  const first = items.findIndex(({ message }, at) => at > 0 && message.role !== "toolResult");
+  return first > 0 && sum(items.slice(first), (item) => item.chars / 4) > keepRecentTokens;
 };

@@ -9,13 +9,19 @@ export interface Limits {
   readonly bytes: number;
   /** Its chat template refuses two user messages in a row. */
   readonly alternates: boolean;
+  /** How many cache-sharing summary requests in a row have missed the cache or been refused. */
+  readonly cacheMisses: number;
 }
 
 export const declared = (model: Model): Limits => ({
   window: model.contextWindow,
   bytes: model.inputLimits?.maxRequestBytes ?? Infinity,
   alternates: false,
+  cacheMisses: 0,
 });
+
+/** One miss can be chance. After two, a standalone summary is cheaper. */
+export const sharesCache = ({ cacheMisses }: Pick<Limits, "cacheMisses">): boolean => cacheMisses < 2;
 
 /** An error is read no further: some providers quote the whole request in it. */
 const ERROR_CHARS = 2000;

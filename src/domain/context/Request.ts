@@ -1,6 +1,5 @@
 /** Changes to the messages of one of the agent's requests, which the branch does not hold. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import { identityOf } from "../session/Messages.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import type { Item } from "./ContextSize.ts";
@@ -17,12 +16,7 @@ export const isDeclared = (messages: Messages, tool: string): boolean => {
 };
 
 /** Applies edits that no boundary has saved yet. Messages queued together can share a timestamp, so order decides. */
-export const withEdits = (
-  messages: Messages,
-  items: ReadonlyArray<Item>,
-  unsaved: ReadonlyArray<SessionBoundaryDraft>,
-): Messages => {
-  const edited = new Set(unsaved.flatMap((draft) => (draft.type === "context_edit" ? [draft.targetId] : [])));
+export const withEdits = (messages: Messages, items: ReadonlyArray<Item>, edited: ReadonlySet<string>): Messages => {
   if (edited.size === 0) return messages;
   const twins = Map.groupBy(items, ({ message }) => identityOf(message));
   return messages.map((message) => {
@@ -39,4 +33,19 @@ export const withInstruction = (messages: Messages, before: Snapshot["context"],
   const found = messages.findLastIndex((message) => identityOf(message) === identityOf(anchor));
   const at = found >= 0 ? found : messages.findLastIndex((message) => message.timestamp <= timestamp);
   return messages.toSpliced(at < 0 ? messages.length : at + 1, 0, { role: "system", content, timestamp });
+};
+
+/**
+ * Pi does not know of a pending compaction, so its request is rebuilt as `context` has it. From the first message that
+ * both hold, Pi's own list is used, since other extensions' hooks have been through that one.
+ */
+export const withPending = (messages: Messages, context: Snapshot["context"]): Messages => {
+  const head = context[0]?.messages ?? [];
+  const rest = context.slice(1).flatMap((entry) => entry.messages);
+  const places = new Map(rest.map((message, at) => [identityOf(message), at] as const).toReversed());
+  const from = messages.findIndex((message) => message.role !== "system" && places.has(identityOf(message)));
+  const first = messages[from];
+  if (!first) return [...head, ...rest];
+  const kept = messages.slice(from).filter((message) => message.role !== "system" || places.has(identityOf(message)));
+  return [...head, ...rest.slice(0, places.get(identityOf(first))), ...kept];
 };

@@ -89,7 +89,7 @@ const step = (
       retries: 0,
       sinceReply: since({ retrying: false, stuck: false }),
     };
-  if (entry.type === "compaction") {
+  if (entry.type === "compaction" && !detailsIn(entry)?.saves) {
     const compacted = detailsIn(entry)?.receipt.trigger === "manual" ? "on request" : "automatically";
     return {
       ...attempts,

@@ -37,7 +37,7 @@ export const tooLittle = ({ plan, used }: Observation): string =>
 export const futility = (o: Observation): Decision | undefined => {
   if (o.attempts.compactions >= o.config.maxConsecutive) {
     const row = Format.counted(o.attempts.compactions, "compaction");
-    return holdBack(o, "paused", `${row} in a row freed too little. It resumes when usage drops or you write`);
+    return holdBack(o, "paused", `${row} in a row freed too little`);
   }
   if (!frees(o, MIN_SAVING)) return holdBack(o, "skipped", tooLittle(o));
   const threshold = Format.tokens(o.budget.threshold);

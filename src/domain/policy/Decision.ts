@@ -31,6 +31,8 @@ export type Decision =
     }
   /** Stop the run, and have Pi write the summary. */
   | { readonly _tag: "Delegate"; readonly trigger: Trigger }
+  /** Replace old tool results with pointers. */
+  | { readonly _tag: "Trim" }
   /** Tell the model to save its state and call `compact`. */
   | { readonly _tag: "AskModel" }
   /** Edit the context to fit, and with `retry` send the refused request again. */

@@ -22,6 +22,12 @@ export interface Measurement {
   readonly requested: boolean;
   /** Some message must be shortened for the next request to fit. */
   readonly mustShorten: boolean;
+  /** Old context has cost enough to make an early compaction pay. */
+  readonly pays: boolean;
+  /** A batch of old tool results is due to be trimmed. */
+  readonly mustTrim: boolean;
+  /** The latest compaction is pending, and the next boundary must save it. */
+  readonly mustSave: boolean;
   /** The model has been told to compact in this cycle. */
   readonly instructed: boolean;
 }
@@ -45,6 +51,8 @@ export interface Observation extends Measurement {
   readonly piCanCut: boolean;
   /** When Pi will ask for a compaction: before the next request, while a reply still has room, or not in time. */
   readonly piAsks: "now" | "in time" | "too late";
+  /** A run is under way, and the provider's count tells when Pi will ask. */
+  readonly canWaitForPi: boolean;
   /** The request declares the `compact` tool. */
   readonly toolDeclared: boolean;
 }

@@ -16,12 +16,25 @@ import {
 import { type Decision, type ResumeCause, tell, wait } from "./Decision.ts";
 import type { Urgency } from "./Fallback.ts";
 import type { Measurement, Observation } from "./Observation.ts";
-import { isAtLimit } from "./Quiet.ts";
+import { isAtLimit, isDue } from "./Quiet.ts";
 
 /** A refusal for role order gets one retry, and one more may have gone on the overflow that led to it. */
 const MAX_RETRIES_FOR_ROLES = 2;
 
 const hasRoom = (o: Observation): boolean => o.worst < o.budget.ceiling;
+
+/**
+ * Whether to leave the commit until Pi asks for it. Other extensions hear only of a compaction that goes through Pi,
+ * so with `"auto"` one that is for the window's sake does, as long as that cannot starve the next reply.
+ */
+export const waitsForPi = (o: Observation): boolean =>
+  o.config.compactAt === "auto" &&
+  o.mode !== "model-led" &&
+  o.config.summarizer !== "pi" &&
+  o.canWaitForPi &&
+  !o.pays &&
+  !o.attempts.sinceReply.retrying &&
+  (o.piAsks === "now" || (o.piAsks === "in time" && hasRoom(o)));
 
 /** What the user or the model asked for is tried whatever has failed before. */
 const urgencyOf = (o: Observation, trigger: Trigger): Urgency => {
@@ -33,7 +46,11 @@ const urgencyOf = (o: Observation, trigger: Trigger): Urgency => {
   const failure = failedForPi ?? recent(o, FAILURES, BACKOFF_AT_LIMIT);
   return {
     mustShrink,
-    canLeaveToPi: mustShrink && hasRoom(o) && !failedForPi && (o.moment !== "turn" || o.piAsks !== "too late"),
+    canLeaveToPi:
+      mustShrink &&
+      hasRoom(o) &&
+      !failedForPi &&
+      (o.moment !== "turn" || (o.piAsks !== "too late" && trigger !== "overflow")),
     recentFailure: failure && { kind: failure.kind === "refused" ? "refused" : "unusable", message: failure.reason },
   };
 };
@@ -75,14 +92,15 @@ export const mayBeModelDue = (o: Measurement): boolean =>
 export const isModelDue = (o: Observation): boolean => mayBeModelDue(o) && (o.instructed || futility(o) === undefined);
 
 const belowLimit = (o: Observation): Decision => {
-  if (o.used < o.budget.start || o.instructed) return wait("not due");
+  if (!isDue(o) || o.instructed) return wait("not due");
   const futile = futility(o);
   if (futile) return futile;
   if (o.mode === "model-led") return wait("left to the model");
   if (recent(o, FAILURES, BACKOFF)) return wait("backing off");
   if (o.config.summarizer === "pi" && !o.piCanCut) return holdBack(o, "skipped", "Pi would find nothing to summarize");
   if (o.config.summarizer === "pi" && o.pendingInput) return wait("input pending");
-  return compact(o, "threshold", o.mode === "blocking" ? "final" : "nothing");
+  if (o.mode === "background") return compact(o, "threshold", "nothing");
+  return waitsForPi(o) ? wait("left to Pi") : compact(o, "threshold", "final");
 };
 
 /** The provider refused the last request for its size. */
@@ -109,6 +127,10 @@ const compactAfterTurn = (o: Observation): Decision => {
   if (o.attempted || sinceReply.compacted) return wait("not due");
   if (call && !call.outcome && o.stopping) return onRequest(o, "model");
   if (o.requested) return onRequest(o, "manual");
+  // A summary that is ready as the run ends goes through Pi too, once Pi is idle.
+  const isSavedWhenIdle = o.stopping && !call && o.piCanCut && o.config.resume !== "always";
+  if (o.job === "ready" && isSavedWhenIdle) return wait("left to Pi");
+  if (waitsForPi(o) && !o.stopping && (o.job !== "none" || isAtLimit(o))) return wait("left to Pi");
   if (o.job === "ready" || o.awaited) return compact(o, "threshold", "final");
   if (o.job !== "none") return isAtLimit(o) && !o.stopping ? compact(o, "limit", "first") : wait("working");
 
@@ -134,6 +156,7 @@ const afterTurn = (o: Observation): Decision => {
     call?.outcome && !sinceReply.retrying ? { _tag: "Continue", cause: "handoff" } : undefined;
   if (handoff && !isAtLimit(o)) return handoff;
   const decision = compactAfterTurn(o);
+  if (decision._tag === "Wait" && !decision.tell && o.mustTrim && o.job === "none" && !handoff) return { _tag: "Trim" };
   return (decision._tag === "Wait" && !decision.tell && handoff) || decision;
 };
 

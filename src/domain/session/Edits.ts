@@ -10,6 +10,9 @@ export const IMAGE_PLACEHOLDER =
 export const pointerTo = (id: string, offset: number): string =>
   `[… shortened to fit the context window. The rest: ${RECALL_TOOL} with id "${id}", offset ${offset} …]`;
 
+export const trimmedTo = (id: string): string =>
+  `[… old output, trimmed. To see it again: ${RECALL_TOOL} with id "${id}" …]`;
+
 const POINTER = new RegExp(String.raw`\n?\[… [^\n…]{0,80}${RECALL_TOOL} with id "[^"\n]{1,80}"[^\n…]{0,40}…\]\n?`, "g");
 
 /** Whether the entry is an edit that sends the model to recall for the rest. */

@@ -32,3 +32,6 @@ export const isSelfHosted = (model: Model): boolean => isFree(model) && isPrivat
 
 export const takesSystemMessages = ({ compat }: Model): boolean =>
   compat !== undefined && "supportsMidConvoSystemMessages" in compat && compat.supportsMidConvoSystemMessages === true;
+
+/** Copilot counts requests against an allowance, so a smaller context saves nothing there. */
+export const isBilledByRequest = ({ provider }: Model): boolean => provider === "github-copilot";

@@ -1,5 +1,5 @@
 /** Everything that is written to a session. Later releases must go on reading each shape here. */
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Schema from "effect/Schema";
 import { EntryType, NAME } from "../Names.ts";
 
@@ -44,6 +44,10 @@ export const Receipt = Schema.Struct({
   omitted: Strings,
   /** Why a rung failed, and anything else that the user is told. */
   warnings: Strings,
+  /** Why it happened when it did, for the user. */
+  why: Schema.optionalKey(Schema.String),
+  /** It came before the window needed it, to save money. */
+  early: Schema.optionalKey(Schema.Boolean),
   /** The lines of the draft that the verifier took out and put in. */
   corrections: Schema.optionalKey(Schema.Struct({ removed: Strings, added: Strings })),
   /** The entry to select in `/tree` to undo the compaction. */
@@ -73,6 +77,8 @@ export const Details = Schema.Struct({
   earlier: Schema.optionalKey(Schema.Array(Episode)),
   /** After an offline checkpoint: the first entry that no episode covers yet. */
   uncoveredFrom: Schema.optionalKey(Schema.String),
+  /** The pending entry that this compaction is the saved copy of. */
+  saves: Schema.optionalKey(Schema.String),
   receipt: Receipt,
 });
 export type Details = typeof Details.Type;
@@ -126,3 +132,7 @@ const isDetails = Schema.is(Details);
 
 export const detailsIn = (entry: SessionEntry | undefined): Details | undefined =>
   entry?.type === "compaction" && isDetails(entry.details) ? entry.details : undefined;
+
+/** The same for a pending compaction and its saved copy. */
+export const compactionId = (entry: CompactionEntry | undefined): string | undefined =>
+  detailsIn(entry)?.saves ?? entry?.id;

@@ -31,3 +31,10 @@ export const brief = (text: string, chars: number): string => {
 
 /** A reason, made fit to stand inside a sentence. */
 export const clause = (reason: string, chars: number = 300): string => brief(reason, chars).replace(/\.$/, "");
+
+export const ago = (ms: number): string => {
+  const minutes = Math.floor(ms / 60_000);
+  if (minutes < 1) return "Just now";
+  if (minutes < 120) return `${counted(minutes, "minute")} ago`;
+  return minutes < 2880 ? `${Math.floor(minutes / 60)} hours ago` : `${Math.floor(minutes / 1440)} days ago`;
+};

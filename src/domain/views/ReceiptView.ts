@@ -1,6 +1,7 @@
 /** A receipt as lines of text. */
-import * as Format from "./Format.ts";
+import { sum } from "../context/Tokens.ts";
 import type { Breakdown, Receipt } from "../session/Stored.ts";
+import * as Format from "./Format.ts";
 
 export type Tone = "accent" | "success" | "warning" | "muted" | "dim" | "text";
 export type Paint = (tone: Tone, text: string) => string;
@@ -16,7 +17,7 @@ const PARTS: ReadonlyArray<readonly [keyof Breakdown, string]> = [
   ["tools", "tool output"],
 ];
 
-export const total = (breakdown: Breakdown): number => PARTS.reduce((tokens, [part]) => tokens + breakdown[part], 0);
+export const total = (breakdown: Breakdown | undefined): number => sum(PARTS, ([part]) => breakdown?.[part] ?? 0);
 
 const verdict = ({ corrections }: Receipt): string => {
   if (!corrections) return "";
@@ -48,6 +49,9 @@ const chart = ({ before, after }: Receipt, paint: Paint): ReadonlyArray<string> 
     ),
   ];
 };
+
+export const why = (receipt: Receipt, paint: Paint): ReadonlyArray<string> =>
+  receipt.why && receipt.trigger !== "manual" ? [paint("muted", `Why now: ${Format.brief(receipt.why, 200)}`)] : [];
 
 export const warnings = (receipt: Receipt, paint: Paint): ReadonlyArray<string> =>
   receipt.warnings.map((warning) => paint("warning", Format.brief(warning, 400)));

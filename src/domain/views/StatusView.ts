@@ -1,84 +1,163 @@
-/** The text of `/compaction status`. */
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Budget } from "../context/Budget.ts";
-import * as Config from "../settings/Config.ts";
-import * as Format from "./Format.ts";
-import * as Pins from "../session/Pins.ts";
-import type { Measurement } from "../policy/Observation.ts";
-import { total } from "./ReceiptView.ts";
-import { receiptIn, setbackIn } from "../session/Stored.ts";
+/** The text of `/compaction status`. It is laid out for 60 columns. */
+import * as ContextSize from "../context/ContextSize.ts";
 import { sum } from "../context/Tokens.ts";
+import type { Measurement } from "../policy/Observation.ts";
+import { EARLIEST } from "../policy/Quiet.ts";
+import * as Rent from "../policy/Rent.ts";
+import { isFree, keyOf } from "../session/Models.ts";
+import * as Pins from "../session/Pins.ts";
+import type { Snapshot } from "../session/Snapshot.ts";
+import { receiptIn, setbackIn } from "../session/Stored.ts";
+import type * as Config from "../settings/Config.ts";
+import * as Project from "../settings/Project.ts";
+import * as Format from "./Format.ts";
+import * as Reasons from "./Reasons.ts";
+import { total } from "./ReceiptView.ts";
+import * as Savings from "./Savings.ts";
+import * as Setbacks from "./Setbacks.ts";
 
 export interface Status {
   readonly measured: Measurement;
-  readonly modelKey: string;
-  readonly declaredWindow: number;
-  readonly branch: ReadonlyArray<SessionEntry>;
-  readonly file: Config.File;
-  /** The path that each top-level key came from. */
-  readonly sources: Readonly<Record<string, string>>;
-  readonly error: string | undefined;
+  readonly snapshot: Snapshot;
+  readonly size: ContextSize.ContextSize;
+  readonly rent: Rent.Rent | undefined;
+  readonly settings: Project.Sourced & { readonly error?: string | undefined };
+  /** The settings without any file. */
+  readonly defaults: Config.Config;
+  /** In dollars, by the job under way. */
+  readonly spending: number;
+  readonly now: number;
 }
 
-const GAUGE = 50;
+const WIDTH = 48;
+const LEVELS = " ▁▂▃▄▅▆▇█";
+const CHART_ROWS = 3;
 
-const gauge = (used: number, { window, start, threshold, hard }: Budget): ReadonlyArray<string> => {
-  const cell = (tokens: number): number => Math.min(GAUGE - 1, Math.floor((tokens / window) * GAUGE));
-  const points = [
-    ["S", "start", start],
-    ["T", "threshold", threshold],
-    ["H", "hard limit", hard],
-  ] as const;
-  const shown = points.filter(([, , tokens]) => Number.isFinite(tokens));
-  const marks = Array.from(
-    { length: GAUGE },
-    (_, at) => shown.findLast(([, , tokens]) => cell(tokens) === at)?.[0] ?? " ",
+const gauge = (used: number, window: number): string =>
+  `[${"█".repeat(Math.min(WIDTH, Math.round((used / window) * WIDTH))).padEnd(WIDTH, "░")}] ${Math.round((used / window) * 100)}%`;
+
+/** A column for each stretch of requests, as high as the largest of them. */
+const chart = (sizes: ReadonlyArray<number>): ReadonlyArray<string> => {
+  if (sizes.length < 2) return [];
+  const columns = Array.from({ length: Math.min(WIDTH, sizes.length) }, () => 0);
+  sizes.forEach((size, at) => {
+    const column = Math.floor((at * columns.length) / sizes.length);
+    columns[column] = Math.max(size, columns[column] ?? 0);
+  });
+  const peak = Math.max(...columns);
+  const rows = Array.from({ length: CHART_ROWS }, (_, row) =>
+    columns
+      .map(
+        (size) =>
+          LEVELS[Math.min(8, Math.max(0, Math.ceil((size / peak) * CHART_ROWS * 8) - (CHART_ROWS - 1 - row) * 8))],
+      )
+      .join(""),
   );
-  return [
-    `[${"█".repeat(Math.min(GAUGE, Math.round((used / window) * GAUGE))).padEnd(GAUGE, "░")}] ${Math.round((used / window) * 100)}%`,
-    ` ${marks.join("").trimEnd()}`,
-    shown.map(([mark, name, tokens]) => `${mark} ${name} ${Format.tokens(tokens)}`).join(" · "),
-  ];
-};
-
-const changedSettings = ({ file, modelKey, sources }: Status): ReadonlyArray<string> => {
-  const own = Config.overridesFor(file, modelKey);
-  const bySource = new Map<string, Array<string>>();
-  for (const [key, value] of Object.entries(Config.resolve(file, modelKey))) {
-    if (JSON.stringify(value) === JSON.stringify(Config.defaults[key as keyof Config.Config])) continue;
-    const source = sources[key in own ? "models" : key] ?? "a layer";
-    const line = `  ${key}: ${Format.brief(JSON.stringify(value), 120)}${key in own ? " (this model)" : ""}`;
-    bySource.set(source, [...(bySource.get(source) ?? []), line]);
-  }
-  return bySource.size === 0
-    ? ["Settings: all default"]
-    : [...bySource].flatMap(([source, lines]) => [`From ${source}:`, ...lines]);
+  return [`Over ${sizes.length} requests, up to ${Format.tokens(peak)}:`, ...rows.map((row) => `│${row.trimEnd()}`)];
 };
 
 const JOBS: Readonly<Record<Measurement["job"], string | undefined>> = {
   none: undefined,
-  drafting: "Now: writing the summary",
-  verifying: "Now: verifying the summary",
-  ready: "Now: a summary is ready for the next turn",
+  drafting: "Now: writing the summary, while the agent works",
+  verifying: "Now: verifying the summary, while the agent works",
+  ready: "Now: a summary is ready, and will be used when it is due",
   delegated: "Now: waiting for Pi's compaction",
 };
 
-export const render = (status: Status): string => {
-  const { config, mode, budget, used, job } = status.measured;
-  const receipts = status.branch.flatMap((entry) => receiptIn(entry) ?? []);
-  const setbacks = status.branch.flatMap((entry) => setbackIn(entry) ?? []);
-  const last = setbacks.at(-1);
-  const timing = config.compactAt === false ? "timed by Pi" : `at ${config.compactAt}`;
-  const freed = sum(receipts, ({ before, after }) => Math.max(0, total(before) - total(after)));
+const next = ({ measured: { config, mode, budget }, rent, snapshot }: Status): ReadonlyArray<string | false> => {
+  const [start, hard] = [budget.start, budget.hard].map(Format.tokens);
+  if (config.compactAt === false)
+    return [
+      snapshot.pi.autoCompact ? `Next: when Pi asks, at about ${hard}` : "Next: only when you run /compaction now",
+    ];
+  const begins = {
+    background: "the summary is begun in the background",
+    blocking: "the agent waits for a summary",
+    "model-led": "the model is asked to compact",
+  }[mode];
+  const obstacle = config.compactAt === "auto" && Rent.obstacle(snapshot.model, mode);
+  const canBeEarly = rent && EARLIEST < budget.start;
   return [
-    config.enabled ? `Compaction ${timing} · ${mode} · ${config.summarizer}` : "Compaction is off: Pi's own applies",
-    status.error,
-    `Context: ${Format.tokens(used)} of ${Format.tokens(budget.window)}${budget.window < status.declaredWindow ? ` (declared: ${Format.tokens(status.declaredWindow)})` : ""}`,
-    ...gauge(used, budget),
+    canBeEarly
+      ? `Next: past ${Format.tokens(EARLIEST)}, once old context has cost ${Format.dollars(rent.due)} to reread (${Format.dollars(rent.paid)} so far)`
+      : false,
+    `${canBeEarly ? "Otherwise" : "Next"}: at ${start} ${begins}`,
+    `At the latest: at ${hard}, even if the agent must wait`,
+    obstacle ? `It is never early, because ${obstacle}` : false,
+  ];
+};
+
+const money = ({ snapshot, size, spending }: Status, savings: Savings.Savings): ReadonlyArray<string | false> => {
+  const branch = snapshot.branch();
+  const receipts = branch.flatMap((entry) => receiptIn(entry) ?? []);
+  const unused = sum(branch, (entry) => setbackIn(entry)?.cost ?? 0);
+  const cost = sum(receipts, (each) => each.cost) + unused + spending;
+  const freed = sum(receipts, ({ before, after }) => Math.max(0, total(before) - total(after)));
+  const parts = [
+    spending > 0 && `${Format.dollars(spending)} under way`,
+    unused > 0 && `${Format.dollars(unused)} unused`,
+  ].filter(Boolean);
+  const saved = savings.gross - cost;
+  return [
+    `So far: ${Format.counted(receipts.length, "compaction")} · freed ${Format.tokens(freed)} · waited ${Format.seconds(sum(receipts, (each) => each.waitedMs))}`,
+    `Cost of summaries: ${Format.dollars(cost)}${parts.length > 0 ? ` (${parts.join(", ")})` : ""}`,
+    !isFree(snapshot.model) &&
+      (size.previous !== undefined || Math.abs(saved) >= 0.01) &&
+      `Estimate against Pi's own timing: ${Format.dollars(Math.abs(saved))} ${saved >= 0 ? "saved" : "more, so far"}`,
+  ];
+};
+
+/** Only one from after the last compaction still says anything. */
+const lastSetback = ({ snapshot, now }: Status): string | undefined => {
+  const entry = snapshot.branch().findLast((each) => each.type === "compaction" || setbackIn(each));
+  const setback = entry && setbackIn(entry);
+  return setback && `${Format.ago(now - Date.parse(entry.timestamp))}: ${Setbacks.describe(setback)}`;
+};
+
+const changedSettings = ({ settings, snapshot, measured, defaults }: Status): ReadonlyArray<string> => {
+  const changed = Object.entries(measured.config).filter(
+    ([key, value]) => JSON.stringify(value) !== JSON.stringify(defaults[key as keyof Config.Config]),
+  );
+  const bySource = Map.groupBy(
+    changed,
+    ([key]) => Project.sourceOf(settings, keyOf(snapshot.model), key as keyof Config.Overrides) ?? "a layer",
+  );
+  if (bySource.size === 0) return ["Settings: all default"];
+  return [...bySource].flatMap(([source, entries]) => [
+    `Settings from ${source}:`,
+    ...entries.map(([key, value]) => `  ${key}: ${Format.brief(JSON.stringify(value), 120)}`),
+  ]);
+};
+
+export const render = (status: Status): string => {
+  const { snapshot, size, settings } = status;
+  const { config, mode, budget, job } = status.measured;
+  if (settings.error) return `Compaction is left to Pi until this is fixed: ${settings.error}`;
+  const used = ContextSize.shown(size);
+  const declared = snapshot.model.contextWindow;
+  const savings = Savings.of(snapshot, size.fixed);
+  const timing =
+    config.compactAt === false
+      ? "timed by Pi"
+      : config.compactAt === "auto"
+        ? "when it pays"
+        : `at ${config.compactAt}`;
+  return [
+    config.enabled
+      ? `Compaction ${timing} · ${mode} · ${config.summarizer}`
+      : "Compaction is left to Pi. /compaction on takes it over.",
+    config.enabled && Reasons.forMode(config, mode, snapshot.model),
+    `Context: ${Format.tokens(used)} of ${Format.tokens(budget.window)}${budget.window < declared ? `, all that the server takes of the declared ${Format.tokens(declared)}` : ""}`,
+    (used !== size.byPi || size.reported === 0) &&
+      size.items.length > 0 &&
+      "That is an estimate. Pi's footer may differ until the next reply.",
+    gauge(used, budget.window),
+    ...chart(savings.sizes),
     JOBS[job],
-    last && `Last setback (${last.kind}): ${Format.brief(last.reason, 300)}`,
-    `Total: ${Format.counted(receipts.length, "compaction")} · freed ${Format.tokens(freed)} · waited ${Format.seconds(sum(receipts, (each) => each.waitedMs))} · ${Format.dollars(sum([...receipts, ...setbacks], (each) => each.cost))}`,
-    ...Pins.of(status.branch).map((pin, index) => `Pin ${index + 1}: ${Format.brief(pin, 50)}`),
+    ...(config.enabled && job === "none" ? next(status) : []),
+    lastSetback(status),
+    ...money(status, savings),
+    ...Pins.of(snapshot.branch()).map((pin, index) => `Pin ${index + 1}: ${Format.brief(pin, 50)}`),
     ...changedSettings(status),
   ]
     .filter(Boolean)

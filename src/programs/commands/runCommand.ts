@@ -1,5 +1,7 @@
 /** `/compaction`, and the commands of the replaced extensions. */
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import { sum } from "../../domain/context/Tokens.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import { detailsIn, receiptIn } from "../../domain/session/Stored.ts";
 import * as Command from "../../domain/settings/Command.ts";
@@ -8,6 +10,7 @@ import * as Format from "../../domain/views/Format.ts";
 import * as ReceiptView from "../../domain/views/ReceiptView.ts";
 import * as StatusView from "../../domain/views/StatusView.ts";
 import type { AllServices } from "../../services/AllServices.ts";
+import { activeJob, CompactionJob } from "../../services/CompactionJob.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
@@ -21,17 +24,15 @@ import { pin, unpin } from "./pins.ts";
 type Answer = Effect.fn.Return<string | undefined, CommandRefused | SettingsError | NoModel, AllServices>;
 
 const status = Effect.fnUntraced(function* (): Answer {
-  const { file, sources, error } = yield* (yield* Settings).current;
   const situation = yield* sync();
-  const { model, branch } = situation.snapshot;
+  const job = activeJob(yield* (yield* CompactionJob).state);
   return StatusView.render({
+    ...situation,
     measured: situation,
-    modelKey: keyOf(model),
-    declaredWindow: model.contextWindow,
-    branch: branch(),
-    file,
-    sources,
-    error,
+    settings: yield* (yield* Settings).current,
+    defaults: Config.resolve({}),
+    spending: sum(job?.spent ?? [], (usage) => usage.cost.total),
+    now: yield* Clock.currentTimeMillis,
   });
 });
 
@@ -42,14 +43,20 @@ const last = Effect.fnUntraced(function* (): Answer {
     .flatMap((entry) => receiptIn(entry) ?? detailsIn(entry)?.receipt ?? [])
     .at(-1);
   if (!receipt) return "There is no compaction with a receipt on this branch yet.";
-  const { headline, warnings, details, plain } = ReceiptView;
-  return [headline(receipt, plain), ...warnings(receipt, plain), ...details(receipt, plain)].join("\n");
+  const { headline, why, warnings, details, plain } = ReceiptView;
+  return [
+    headline(receipt, plain),
+    ...why(receipt, plain),
+    ...warnings(receipt, plain),
+    ...details(receipt, plain),
+  ].join("\n");
 });
 
 const now = Effect.fnUntraced(function* (): Answer {
   const session = yield* PiSession;
   const run = yield* RunState;
-  const { running, asked } = yield* run.current;
+  const { phase, asked } = yield* run.current;
+  const running = phase === "running";
   const situation = yield* measureContext();
   if (asked || situation.job === "delegated") return "A compaction is already running.";
   const { config, plan, piCanCut } = yield* observe(situation, { moment: "manual" });
@@ -114,6 +121,8 @@ const perform = Effect.fnUntraced(function* (command: Command.Command): Answer {
       const situation = yield* set("compactAt", command.value);
       const { threshold, hard } = situation.budget;
       if (command.value === false) return `Pi now chooses when to compact.${offHint(situation)}`;
+      if (command.value === "auto")
+        return `Compacting when it saves money, and otherwise from ${Format.tokens(situation.budget.start)} tokens.${offHint(situation)}`;
       return `Compacting at ${command.value}: ${Format.tokens(threshold)} tokens on this model${threshold === hard ? ", its hard limit" : ""}.${offHint(situation)}`;
     }
     case "mode": {

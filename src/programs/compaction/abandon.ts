@@ -3,7 +3,7 @@ import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import { foreignEdits } from "../../domain/session/Edits.ts";
 import { keyOf } from "../../domain/session/Models.ts";
-import type { Setback } from "../../domain/session/Stored.ts";
+import { compactionId, type Setback } from "../../domain/session/Stored.ts";
 import * as Usage from "../../domain/session/Usage.ts";
 import * as Format from "../../domain/views/Format.ts";
 import type { AllServices } from "../../services/AllServices.ts";
@@ -20,7 +20,7 @@ export const basisOf = ({ snapshot, size }: Situation, cut: string): string | un
   const at = entries.findIndex(({ id }) => id === cut);
   const span = new Set(entries.slice(0, at).map(({ id }) => id));
   const edits = foreignEdits(entries).filter(({ targetId }) => span.has(targetId));
-  return at < 0 ? undefined : `${keyOf(snapshot.model)} ${size.previous?.id} ${edits.length}`;
+  return at < 0 ? undefined : `${keyOf(snapshot.model)} ${compactionId(size.previous)} ${edits.length}`;
 };
 
 export const recordAbandonedJob = Effect.fnUntraced(function* (

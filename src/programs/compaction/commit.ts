@@ -1,11 +1,11 @@
 /** Turns a job's summary into a compaction entry. */
-import type { CompactionEntryDraft } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Amendment from "../../domain/checkpoint/Amendment.ts";
 import * as Notes from "../../domain/checkpoint/Notes.ts";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
 import { NAME } from "../../domain/Names.ts";
+import type { Compaction } from "../../domain/session/Pending.ts";
 import { type Details, DETAILS_VERSION, type Receipt, VERSION } from "../../domain/session/Stored.ts";
 import * as Usage from "../../domain/session/Usage.ts";
 import * as Format from "../../domain/views/Format.ts";
@@ -17,8 +17,6 @@ import { renderCheckpoint } from "./checkpoint.ts";
 import { measureContext } from "./measureContext.ts";
 import type { Observed } from "./observe.ts";
 import { beforeCommit } from "./pendingCommit.ts";
-
-export type Compaction = CompactionEntryDraft & { readonly firstKeptEntryId: string };
 
 /** What the user should know of this compaction besides the job's own warnings. */
 const remarks = (
@@ -73,6 +71,8 @@ export const commit = Effect.fn("commit")(function* (
     version: VERSION,
     rung: summary.rung,
     trigger: job.trigger,
+    why: job.why,
+    ...(job.isEarly && { early: true }),
     before: ContextSize.breakdown(observed.size),
     after: ContextSize.breakdown(after),
     waitedMs: now - waitingSince,

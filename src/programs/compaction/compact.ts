@@ -4,11 +4,12 @@ import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import type { DecisionOf } from "../../domain/policy/Decision.ts";
 import type { ChainResult } from "../../domain/policy/Fallback.ts";
+import type { Compaction } from "../../domain/session/Pending.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { activeJob, CompactionJob } from "../../services/CompactionJob.ts";
 import type { NoModel } from "../../services/PiSession.ts";
 import { RunState } from "../../services/RunState.ts";
-import { commit, type Compaction } from "./commit.ts";
+import { commit } from "./commit.ts";
 import { startJob } from "./job.ts";
 import type { Observed } from "./observe.ts";
 

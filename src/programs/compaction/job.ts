@@ -6,6 +6,7 @@ import * as Schedule from "effect/Schedule";
 import type { DecisionOf } from "../../domain/policy/Decision.ts";
 import type { ChainResult } from "../../domain/policy/Fallback.ts";
 import * as Usage from "../../domain/session/Usage.ts";
+import * as Reasons from "../../domain/views/Reasons.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { activeJob, CompactionJob, type Job } from "../../services/CompactionJob.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
@@ -15,6 +16,7 @@ import { RunState } from "../../services/RunState.ts";
 import { internalError } from "../summary/ask.ts";
 import { basisOf, recordAbandonedJob } from "./abandon.ts";
 import { fallbackChain } from "./fallbackChain.ts";
+import { commitWhileIdle } from "./idle.ts";
 import type { Observed } from "./observe.ts";
 import { taskFor } from "./prepare.ts";
 
@@ -57,7 +59,10 @@ const conclude = Effect.fnUntraced(function* (
   const jobs = yield* CompactionJob;
   if (result._tag === "Commit") {
     yield* jobs.finish(job, result.summary);
-    if (!job.awaited) yield* (yield* Reporter).status("compaction: summary ready");
+    if (job.awaited) return;
+    yield* (yield* Reporter).status("compaction: summary ready");
+    // On a fiber of its own, since committing ends this one.
+    yield* (yield* RunState).fork(commitWhileIdle());
     return;
   }
   const failed = yield* jobs.fail(job);
@@ -77,6 +82,8 @@ export const startJob = Effect.fn("startJob")(function* (
     cut,
     basis: basisOf(observed, cut) ?? "",
     trigger,
+    why: Reasons.now(observed, trigger, observed.rent),
+    isEarly: trigger === "threshold" && observed.pays,
     awaited: waitFor === "final",
     startedAt: yield* Clock.currentTimeMillis,
     urgency,

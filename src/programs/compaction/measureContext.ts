@@ -3,10 +3,13 @@ import * as Budget from "../../domain/context/Budget.ts";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
 import type { Limits } from "../../domain/context/Limits.ts";
 import * as Shorten from "../../domain/context/Shorten.ts";
+import * as Trim from "../../domain/context/Trim.ts";
 import { COMPACT_TOOL } from "../../domain/Names.ts";
 import type { Measurement } from "../../domain/policy/Observation.ts";
+import * as Rent from "../../domain/policy/Rent.ts";
 import * as ReplyOutcome from "../../domain/policy/ReplyOutcome.ts";
 import { keyOf } from "../../domain/session/Models.ts";
+import * as Pending from "../../domain/session/Pending.ts";
 import type { Snapshot } from "../../domain/session/Snapshot.ts";
 import { Instruction, instructionIn } from "../../domain/session/Stored.ts";
 import * as Config from "../../domain/settings/Config.ts";
@@ -21,6 +24,7 @@ export interface Situation extends Measurement {
   readonly snapshot: Snapshot;
   readonly size: ContextSize.ContextSize;
   readonly limits: Limits;
+  readonly rent: Rent.Rent | undefined;
   /** The edits that the next request needs in order to fit. */
   readonly shortening: Shorten.Shortening;
   /** The instruction to compact that the model has been given, and the index in `snapshot.context` of its entry. */
@@ -63,8 +67,13 @@ export const measureContext = Effect.fnUntraced(function* (
   const shortening =
     outcome === "stale thinking" ? Shorten.withoutThinking(size) : Shorten.plan(size, budget, limits.bytes);
   const instruction = mode === "model-led" ? instructionOf(snapshot, size) : undefined;
+  const rent = Rent.of(snapshot, size, budget, config, mode, limits);
   return {
     snapshot,
+    rent,
+    pays: rent?.pays ?? false,
+    mustTrim: config.trimOldResults === true && Trim.plan(size, model, false).length > 0,
+    mustSave: Pending.isPending(size.previous),
     size,
     limits,
     shortening,

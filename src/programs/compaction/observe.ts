@@ -3,10 +3,10 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as CutPoint from "../../domain/context/CutPoint.ts";
-import { sum } from "../../domain/context/Tokens.ts";
 import { COMPACT_TOOL, MessageType } from "../../domain/Names.ts";
 import * as Attempts from "../../domain/policy/Attempts.ts";
 import type { Moment, Observation } from "../../domain/policy/Observation.ts";
+import * as Policy from "../../domain/policy/Policy.ts";
 import { activeJob, CompactionJob } from "../../services/CompactionJob.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { RunState } from "../../services/RunState.ts";
@@ -28,7 +28,7 @@ export const observe = Effect.fnUntraced(function* (
   occasion: Occasion,
 ): Effect.fn.Return<Observed, never, ObserverServices> {
   const session = yield* PiSession;
-  const { running } = yield* (yield* RunState).current;
+  const running = (yield* (yield* RunState).current).phase === "running";
   const { snapshot, size, budget, config } = situation;
   const { pi, model } = snapshot;
 
@@ -38,13 +38,15 @@ export const observe = Effect.fnUntraced(function* (
   const pendingInput = occasion.pending ? occasion.pending.some(isInput) : yield* session.hasQueuedInput;
   const last = size.items.findLast(({ message }) => message.role !== "custom")?.message;
   const hasCalled = attempts.call !== undefined && last?.role === "toolResult" && last.toolName === COMPACT_TOOL;
-  const piCanCut = sum(size.items.slice(1), (item) => item.chars / 4) > pi.keepRecentTokens;
+  const piCanCut = CutPoint.piCanCut(size, pi);
+
   const piThreshold = pi.autoCompact && piCanCut ? model.contextWindow - pi.reserveTokens : Infinity;
-  return {
+  const observed: Observed = {
     ...situation,
     moment: occasion.moment,
     attempts,
     plan: Option.getOrUndefined(CutPoint.plan(size, budget, config.keepRecentMessages)),
+    canWaitForPi: running && size.reported > 0,
     awaited: activeJob(yield* (yield* CompactionJob).state)?.awaited ?? false,
     attempted: occasion.attempted ?? false,
     toolDeclared: occasion.toolDeclared ?? false,
@@ -53,6 +55,17 @@ export const observe = Effect.fnUntraced(function* (
     stopping: running && !pendingInput && (situation.outcome === "finished" || hasCalled),
     headless: snapshot.headless,
     piCanCut,
-    piAsks: size.reported > piThreshold ? "now" : piThreshold < budget.ceiling ? "in time" : "too late",
+    piAsks: size.byPi > piThreshold ? "now" : piThreshold < budget.ceiling ? "in time" : "too late",
   };
+
+  // An early compaction is for the money, so it keeps no more than it must. One that will wait for Pi's question keeps
+  // less now, because the turns until then are kept as well.
+  const isHeld =
+    occasion.moment === "turn" && situation.mode === "background" && !observed.stopping && Policy.waitsForPi(observed);
+  if (!situation.pays && !isHeld) return observed;
+  const keep = isHeld ? Math.max(budget.keep / 2, budget.keep - Math.max(0, budget.hard - size.used)) : budget.keep;
+  const isAutomatic = occasion.moment === "turn" && !situation.requested;
+  return isAutomatic
+    ? { ...observed, plan: Option.getOrUndefined(CutPoint.plan(size, { ...budget, keep }, "only the tokens")) }
+    : observed;
 });

@@ -4,8 +4,16 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
 import { EntryType } from "../../domain/Names.ts";
-import { detailsIn, type Receipt, type Trigger, VERSION } from "../../domain/session/Stored.ts";
+import {
+  compactionId,
+  detailsIn,
+  type Receipt,
+  receiptIn,
+  type Trigger,
+  VERSION,
+} from "../../domain/session/Stored.ts";
 import * as Format from "../../domain/views/Format.ts";
+import * as Reasons from "../../domain/views/Reasons.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { type BeforeCommit, CompactionJob } from "../../services/CompactionJob.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
@@ -16,7 +24,7 @@ import { measureContext, type Situation } from "./measureContext.ts";
 
 export const beforeCommit = ({ size }: Situation, trigger: Trigger): Effect.Effect<BeforeCommit> =>
   Effect.map(Clock.currentTimeMillis, (at) => ({
-    previous: size.previous?.id,
+    previous: compactionId(size.previous),
     trigger,
     tokens: ContextSize.breakdown(size),
     at,
@@ -24,7 +32,7 @@ export const beforeCommit = ({ size }: Situation, trigger: Trigger): Effect.Effe
 
 /** The compaction that has been saved since `before`, if one has. */
 export const savedSince = (before: BeforeCommit, { size }: Situation): CompactionEntry | undefined =>
-  size.previous?.id === before.previous ? undefined : size.previous;
+  compactionId(size.previous) === before.previous ? undefined : size.previous;
 
 /** For a summary by Pi or another extension. */
 const foreignReceipt = (before: BeforeCommit, size: ContextSize.ContextSize, now: number): Receipt => ({
@@ -58,7 +66,7 @@ export const writeReceipt = Effect.fn("writeReceipt")(function* (
       branch.findIndex(({ id }) => id === saved.id),
     )
     .findLast(({ type }) => type === "message");
-  const number = branch.filter(({ type }) => type === "compaction").length;
+  const number = branch.filter((entry) => entry.type === "compaction" && !detailsIn(entry)?.saves).length;
   const back = last && { id: last.id, label: yield* session.label(last.id, `before compaction ${number}`) };
   const receipt = {
     ...(detailsIn(saved)?.receipt ?? foreignReceipt(before, size, yield* Clock.currentTimeMillis)),
@@ -66,6 +74,8 @@ export const writeReceipt = Effect.fn("writeReceipt")(function* (
   };
   yield* session.append(EntryType.receipt, receipt);
   yield* reporter.status(undefined);
+  if (receipt.early && !branch.some((entry) => receiptIn(entry)?.early))
+    yield* reporter.notify(Reasons.FIRST_EARLY, "info");
   const notice = receipt.warnings.join(" ");
   if (notice && ((yield* (yield* RunState).isFirst(notice)) || receipt.trigger === "manual"))
     yield* reporter.echo(notice);

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import { EntryType } from "../../domain/Names.ts";
 import { type Setback, VERSION } from "../../domain/session/Stored.ts";
 import * as Format from "../../domain/views/Format.ts";
+import * as Setbacks from "../../domain/views/Setbacks.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { type Level, Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
@@ -14,16 +15,7 @@ export const notifyOnce = Effect.fnUntraced(function* (
   if (yield* (yield* RunState).isFirst(message)) yield* (yield* Reporter).notify(message, level);
 });
 
-const NOTICES: Readonly<Record<Setback["kind"], readonly [lead: string, level: Level] | undefined>> = {
-  skipped: ["Compaction skipped", "info"],
-  paused: ["Compaction paused", "warning"],
-  refused: ["The summary request failed", "warning"],
-  unusable: ["No summary was saved", "warning"],
-  cancelled: ["Compaction did not happen", "warning"],
-  declined: ["Falling back to Pi's own compaction", "warning"],
-  stuck: ["The task has stopped", "error"],
-  dropped: undefined,
-};
+const LEVELS: Readonly<Partial<Record<Setback["kind"], Level>>> = { skipped: "info", stuck: "error" };
 
 /** `asked` is true if the user is waiting for the outcome. Otherwise a reason that they have heard is not repeated. */
 export const recordSetback = Effect.fnUntraced(function* (
@@ -36,9 +28,10 @@ export const recordSetback = Effect.fnUntraced(function* (
   yield* session.append(EntryType.setback, { version: VERSION, cost: 0, ...setback, reason } satisfies Setback);
   if (setback.kind === "paused") yield* reporter.status("compaction paused: it frees too little");
 
-  const notice = NOTICES[setback.kind];
-  if (!notice) return;
-  const message = `${notice[0]}: ${reason}.`;
+  // A job is dropped by something that the user did, so only the status mentions it.
+  if (setback.kind === "dropped") return;
+  const message = Setbacks.describe(setback);
+  const level = LEVELS[setback.kind] ?? "warning";
   const isRepeatable = asked || setback.kind === "stuck" || setback.kind === "paused";
-  yield* isRepeatable ? reporter.notify(message, notice[1]) : notifyOnce(message, notice[1]);
+  yield* isRepeatable ? reporter.notify(message, level) : notifyOnce(message, level);
 });

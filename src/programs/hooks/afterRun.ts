@@ -6,6 +6,7 @@ import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { stopWork } from "../compaction/abandon.ts";
 import { runDelegation } from "../compaction/delegate.ts";
+import { commitWhileIdle } from "../compaction/idle.ts";
 import { measureContext } from "../compaction/measureContext.ts";
 import { confirmCommit } from "../compaction/pendingCommit.ts";
 import { answerDanglingCall } from "../tools/compact.ts";
@@ -34,4 +35,6 @@ export const afterRun = Effect.fn("afterRun")(function* (
     yield* state.job.awaited ? stopWork : stopWork.pipe(Effect.when(isSameJob), Effect.delay(CLAIM_MS), run.fork);
   }
   yield* answerDanglingCall(yield* measureContext());
+  // After an abort, `/compact` may be about to ask for this summary itself.
+  if (!aborted) yield* commitWhileIdle();
 });

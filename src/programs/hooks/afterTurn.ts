@@ -1,8 +1,10 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { BoundaryResult, SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
+import * as Trim from "../../domain/context/Trim.ts";
+import * as Pending from "../../domain/session/Pending.ts";
 import type { AllServices } from "../../services/AllServices.ts";
-import type { NoModel } from "../../services/PiSession.ts";
+import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { RunState } from "../../services/RunState.ts";
 import { compact } from "../compaction/compact.ts";
 import { decideNow, explainWait } from "../compaction/decide.ts";
@@ -40,6 +42,8 @@ const step = Effect.fnUntraced(function* (
     );
   } else if (decision._tag === "Rescue") {
     return yield* next(yield* rescue(observed, decision.retry), false);
+  } else if (decision._tag === "Trim") {
+    return yield* next(Trim.plan(observed.size, observed.snapshot.model, false), true);
   } else if (decision._tag === "Compact") {
     const result = yield* compact(observed, decision, entries);
     return yield* next(result._tag === "Drafted" ? [result.compaction] : [], result._tag !== "Dropped");
@@ -62,7 +66,12 @@ export const afterTurn: (boundary: Boundary) => Effect.Effect<BoundaryResult, No
   function* ({ entries, pending }) {
     yield* confirmCommit;
     const unsaved = yield* (yield* RunState).takeEdits;
+    const compaction = Pending.draftOf(yield* (yield* PiSession).snapshot());
     // Earlier extensions' edits come last, so that they outrank a rescue which did not know of them.
-    return yield* step({ entries: [...unsaved, ...entries], pending }, false, MAX_STEPS);
+    return yield* step(
+      { entries: [...(compaction ? [compaction] : []), ...unsaved, ...entries], pending },
+      false,
+      MAX_STEPS,
+    );
   },
 );

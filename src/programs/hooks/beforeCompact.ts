@@ -1,5 +1,9 @@
 import type { SessionBeforeCompactResult } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
+import * as ContextSize from "../../domain/context/ContextSize.ts";
+import * as Pending from "../../domain/session/Pending.ts";
+import { detailsIn } from "../../domain/session/Stored.ts";
+import { total } from "../../domain/views/ReceiptView.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { CompactionJob } from "../../services/CompactionJob.ts";
 import type { NoModel } from "../../services/PiSession.ts";
@@ -7,6 +11,7 @@ import { RunState } from "../../services/RunState.ts";
 import { dropJob } from "../compaction/abandon.ts";
 import { compact } from "../compaction/compact.ts";
 import { decideNow, explainWait } from "../compaction/decide.ts";
+import { measureContext } from "../compaction/measureContext.ts";
 import { beforeCommit, confirmCommit } from "../compaction/pendingCommit.ts";
 import { loadSettings } from "../compaction/refresh.ts";
 import { recordSetback } from "../compaction/report.ts";
@@ -22,6 +27,12 @@ export const beforeCompact = Effect.fn("beforeCompact")(
     reason,
     instructions,
   }: Ask): Effect.fn.Return<SessionBeforeCompactResult | undefined, NoModel, AllServices> {
+    // Pi refuses prompts while it compacts, so a compaction that is already written is handed over with no I/O.
+    const situation = yield* measureContext();
+    const pending = Pending.draftOf(situation.snapshot);
+    const state = yield* (yield* CompactionJob).state;
+    if (pending && (state._tag === "Committing" || reason !== "manual"))
+      return { compaction: { ...pending, tokensBefore: total(detailsIn(situation.size.previous)?.receipt.before) } };
     yield* confirmCommit;
     yield* loadSettings();
     if (instructions?.trim()) yield* dropJob("/compact brought its own instructions");
@@ -29,7 +40,8 @@ export const beforeCompact = Effect.fn("beforeCompact")(
     const [observed, decision] = yield* decideNow([], { moment: reason });
     if (decision._tag === "Compact") {
       const result = yield* compact(observed, decision, [], instructions);
-      if (result._tag === "Drafted") return { compaction: { ...result.compaction, tokensBefore: observed.used } };
+      if (result._tag === "Drafted")
+        return { compaction: { ...result.compaction, tokensBefore: ContextSize.shown(observed.size) } };
       if (result._tag !== "LeaveToPi") return { cancel: true };
       const setback = { reason: result.failure.message, cut: observed.plan?.cut ?? "", tokens: observed.used };
       yield* recordSetback({ kind: "declined", ...setback }, reason === "manual");

@@ -1,11 +1,15 @@
 import * as Effect from "effect/Effect";
 import type { AllServices } from "../../services/AllServices.ts";
 import type { NoModel } from "../../services/PiSession.ts";
+import { RunState } from "../../services/RunState.ts";
 import { dropJob } from "../compaction/abandon.ts";
+import { commitWhileIdle } from "../compaction/idle.ts";
 import { confirmCommit } from "../compaction/pendingCommit.ts";
 
-/** `session_shutdown`. A request that stayed open would keep Pi from exiting. */
-export const shutDown: Effect.Effect<void, NoModel, AllServices> = Effect.andThen(
-  dropJob("the session ended"),
-  confirmCommit,
-);
+/** `session_shutdown`. A finished summary is kept for the next start. A request that stayed open would keep Pi alive. */
+export const shutDown = Effect.gen(function* (): Effect.fn.Return<void, NoModel, AllServices> {
+  yield* (yield* RunState).settled;
+  yield* Effect.ignore(commitWhileIdle(false));
+  yield* dropJob("the session ended");
+  yield* confirmCommit;
+});

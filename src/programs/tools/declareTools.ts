@@ -24,7 +24,9 @@ export const declareTools = Effect.fnUntraced(function* (
     snapshot.context.some(({ sourceEntry }) => rescueIn(sourceEntry) || pointsAtRecall(sourceEntry));
   yield* session.declareTool(
     RECALL_TOOL,
-    isPointedAt || (config.enabled && (size.previous !== undefined || size.worst > budget.ceiling)),
+    isPointedAt ||
+      (config.enabled &&
+        (config.trimOldResults === true || size.previous !== undefined || size.worst > budget.ceiling)),
   );
   yield* session.declareTool(COMPACT_TOOL, yield* isCompactOffered(situation));
 });

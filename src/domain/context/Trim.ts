@@ -1,0 +1,60 @@
+/** `trimOldResults`: replaces old tool results with a pointer, in batches, since each edit breaks the prompt cache. */
+import type { ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
+import type { ContextEditEntryDraft } from "@earendil-works/pi-coding-agent";
+import { isAnswer } from "../checkpoint/ledger/Answers.ts";
+import { isTodo } from "../checkpoint/ledger/Todos.ts";
+import { trimmedTo } from "../session/Edits.ts";
+import { callsOf } from "../session/Messages.ts";
+import type { Model } from "../session/Models.ts";
+import { UNSAVED } from "../session/Snapshot.ts";
+import type { ContextSize, Item } from "./ContextSize.ts";
+import * as Prices from "./Prices.ts";
+
+/** The newest this many tokens are spared, and a batch frees at least as many. */
+const BATCH_TOKENS = 10_000;
+const POINTER_TOKENS = 30;
+const MIN_RESULT_TOKENS = 150;
+/** For a model with no prices: what the cache saves in time is taken as what it typically saves in money. */
+const TYPICAL_WRITE_TO_READ = 10;
+
+const isSpared = (call: ToolCall | undefined, result: ToolResultMessage): boolean =>
+  !call ||
+  isAnswer(call, result) ||
+  isTodo(call, result) ||
+  /skill/i.test(call.name) ||
+  /SKILL\.md"/.test(JSON.stringify(call.arguments).slice(0, 2000));
+
+/** Results never change, and the checks above are too slow to repeat on every turn. */
+const spared = new WeakMap<ToolResultMessage, boolean>();
+
+/** The edits of the next batch, if it is due: the cache is cold, or the stale results' rent has passed its price. */
+export const plan = ({ items }: ContextSize, model: Model, isCold: boolean): ReadonlyArray<ContextEditEntryDraft> => {
+  const calls = new Map(items.flatMap(({ message }) => callsOf(message).map((call) => [call.id, call])));
+  const stale: Array<Item> = [];
+  // Walking back from the newest: the tokens after each item, and the requests that have carried it since it went stale.
+  const replies: Array<number> = [];
+  let [after, freed, rent, rewritten, carriers] = [0, 0, 0, 0, 0];
+  for (const item of items.toReversed()) {
+    const { message, tokens } = item;
+    while (after - (replies[carriers] ?? Infinity) >= BATCH_TOKENS) carriers++;
+    if (message.role === "toolResult" && carriers > 0 && tokens >= MIN_RESULT_TOKENS && !item.id.startsWith(UNSAVED)) {
+      if (!spared.has(message)) spared.set(message, isSpared(calls.get(message.toolCallId), message));
+      if (!spared.get(message)) {
+        stale.push(item);
+        freed += tokens - POINTER_TOKENS;
+        rent += (tokens - POINTER_TOKENS) * carriers;
+        rewritten = after + tokens - freed;
+      }
+    }
+    after += tokens;
+    if (message.role === "assistant" && !item.carried) replies.push(after);
+  }
+  const { read, write } = Prices.at(model, after);
+  const isDue =
+    freed >= BATCH_TOKENS && (isCold || rent >= rewritten * ((read > 0 ? write / read : TYPICAL_WRITE_TO_READ) - 1));
+  return (isDue ? stale.toReversed() : []).map(({ id }) => ({
+    type: "context_edit",
+    targetId: id,
+    replacement: { content: [{ type: "text", text: trimmedTo(id) }] },
+  }));
+};

@@ -1,0 +1,77 @@
+/**
+ * When an early compaction pays. Every request pays rent to read old context again, and a compaction has a price.
+ * Waiting until the rent is twice that price keeps the loss small if the session ends just afterwards.
+ */
+import type { Budget, Mode } from "../context/Budget.ts";
+import type { ContextSize } from "../context/ContextSize.ts";
+import { type Limits, sharesCache } from "../context/Limits.ts";
+import * as Prices from "../context/Prices.ts";
+import { isBilledByRequest, isFree, type Model } from "../session/Models.ts";
+import type { Snapshot } from "../session/Snapshot.ts";
+import { detailsIn } from "../session/Stored.ts";
+import * as Usage from "../session/Usage.ts";
+import type { Config } from "../settings/Config.ts";
+import { EARLIEST } from "./Quiet.ts";
+
+const RENT_TO_PRICE = 2;
+/** A first compaction may add at most this share to the bill so far. Later ones are paid from what it saved. */
+const MAX_SHARE_OF_BILL = 0.12;
+/** Until this session has measured its own: the tokens of a summary, and what the verifier reads. */
+const SUMMARY_TOKENS = 2000;
+const VERIFIER_TOKENS = 14_000;
+/** A standalone transcript clips tool results, to about this share of the span. */
+const TRANSCRIPT_SHARE = 0.7;
+
+export interface Rent {
+  /** In dollars, since the last compaction, for context that a compaction would have freed. */
+  readonly paid: number;
+  /** The summary, its verification, and writing what is left into the cache. */
+  readonly price: number;
+  /** The rent at which a compaction starts. */
+  readonly due: number;
+  readonly pays: boolean;
+}
+
+/** Why `compactAt: "auto"` waits for the window on this model, if it does. */
+export const obstacle = (model: Model, mode: Mode): string | undefined => {
+  if (isFree(model)) return "this model has no prices";
+  if (isBilledByRequest(model)) return "this provider bills by the request";
+  return mode === "background" ? undefined : "the agent would have to wait for the summary";
+};
+
+const priceOfWork = ({ model }: Snapshot, size: ContextSize, config: Config, limits: Limits, left: number): number => {
+  const { input, output, read, write } = Prices.at(model, size.used);
+  const receipt = detailsIn(size.previous)?.receipt;
+  const measured = receipt && receipt.requests > 0 && receipt.rung !== "offline" ? receipt.cost : undefined;
+  const isShared = sharesCache(limits) && config.summaryModels.length === 0;
+  const summary =
+    (isShared ? size.used * read : (size.used - left) * TRANSCRIPT_SHARE * input) + SUMMARY_TOKENS * output;
+  const estimate = summary + (config.summarizer === "verified" ? VERIFIER_TOKENS * write + SUMMARY_TOKENS * output : 0);
+  // A measured price may date from before the misses were known.
+  return sharesCache(limits) ? (measured ?? estimate) : Math.max(measured ?? 0, estimate);
+};
+
+/** It is folded from the replies in context, so it holds across a resume. Undefined if nothing is compacted early. */
+export const of = (
+  snapshot: Snapshot,
+  size: ContextSize,
+  budget: Budget,
+  config: Config,
+  mode: Mode,
+  limits: Limits,
+): Rent | undefined => {
+  const { model } = snapshot;
+  if (config.compactAt !== "auto" || obstacle(model, mode)) return undefined;
+  const left = size.fixed + Math.min(budget.checkpoint, size.checkpoint + SUMMARY_TOKENS) + budget.keep;
+  let [paid, bill] = [0, 0];
+  for (const { message, carried } of size.items) {
+    if (carried || message.role !== "assistant" || !message.usage) continue;
+    const prompt = Math.min(Usage.prompt(message.usage), size.used);
+    const isWarm = Prices.wasWarm(message.usage);
+    paid += Math.max(0, Prices.toCarry(model, prompt, isWarm) - Prices.toCarry(model, left, isWarm));
+    bill += message.usage.cost?.total || Prices.toCarry(model, prompt, isWarm);
+  }
+  const price = priceOfWork(snapshot, size, config, limits, left) + Prices.toRewrite(model, left);
+  const due = Math.max(price * RENT_TO_PRICE, size.previous ? 0 : paid + price / MAX_SHARE_OF_BILL - bill);
+  return { paid, price, due, pays: size.used >= EARLIEST && paid >= due };
+};

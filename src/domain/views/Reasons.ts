@@ -1,0 +1,35 @@
+/** Why a compaction happens when it does, in words for the user. */
+import type { Mode } from "../context/Budget.ts";
+import { COMPACT_TOOL } from "../Names.ts";
+import type { Measurement } from "../policy/Observation.ts";
+import type { Rent } from "../policy/Rent.ts";
+import { type Model, takesSystemMessages } from "../session/Models.ts";
+import type { Trigger } from "../session/Stored.ts";
+import type { Config } from "../settings/Config.ts";
+import * as Format from "./Format.ts";
+
+export const now = ({ used, budget, config, pays }: Measurement, trigger: Trigger, rent: Rent | undefined): string => {
+  const size = `${Format.tokens(used)} of ${Format.tokens(budget.window)} tokens`;
+  if (trigger === "manual") return "you asked for it";
+  if (trigger === "model") return "the model chose this moment";
+  if (trigger === "overflow") return "the provider refused a request as too large";
+  if (trigger === "limit") return `the context was nearly full, at ${size}`;
+  if (pays && rent)
+    return `reading old context again had cost ${Format.dollars(rent.paid)}, and compacting costs about ${Format.dollars(rent.price)}`;
+  return config.compactAt === "auto"
+    ? `the context was filling up, at ${size}`
+    : `the context was at ${size}, and compactAt is ${config.compactAt}`;
+};
+
+export const FIRST_EARLY =
+  "The context was compacted before it was full, because every request pays to read it again and a summary now costs less. To wait for the window instead, run /compaction at 80%.";
+
+/** Why the mode in force is not the one that was set, or not the usual one. */
+export const forMode = ({ mode: wanted, summarizer }: Config, mode: Mode, model: Model): string | undefined => {
+  if (wanted === mode || (wanted === "auto" && mode === "background")) return undefined;
+  if (wanted === "model-led")
+    return `This model runs in ${mode} mode, because ${takesSystemMessages(model) ? `the ${COMPACT_TOOL} tool is not available` : "it takes no system message in mid-conversation"}.`;
+  return summarizer === "pi" || summarizer === "offline"
+    ? `The mode is blocking, because the "${summarizer}" summarizer has no background work.`
+    : "This model runs in blocking mode, because a self-hosted server often takes one request at a time.";
+};
