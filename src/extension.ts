@@ -6,15 +6,16 @@ import {
   VERSION,
 } from "@earendil-works/pi-coding-agent";
 import { type AutocompleteItem, matchesKey } from "@earendil-works/pi-tui";
-import type { CommandName } from "./domain/settings/Command.ts";
 import { COMPACT_TOOL, MODES, NAME, SUBCOMMANDS } from "./domain/Names.ts";
-import type { Replacement } from "./host/live.ts";
+import type { CommandName } from "./domain/settings/Command.ts";
 import type { LazyStart } from "./host/lazyStart.ts";
-import { notify } from "./layers/notify.ts";
+import type { Replacement } from "./host/live.ts";
 import { inheritedCommands, stillInstalled } from "./host/predecessors.ts";
 import { registerRenderers } from "./host/renderers.ts";
-import { compactTool, recallTool } from "./host/toolDefinitions.ts";
 import type { Runtime } from "./host/runtime.ts";
+import { compactTool, recallTool } from "./host/toolDefinitions.ts";
+import { keepAgentHeaders } from "./layers/agentHeaders.ts";
+import { notify } from "./layers/notify.ts";
 
 export interface ExtensionOptions {
   /** Replaces the live layer of each service that it provides. */
@@ -68,6 +69,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
 
   registerCommand("compaction", "Show or change how the context is compacted");
   registerRenderers(pi);
+  keepAgentHeaders(pi);
   pi.registerTool({
     ...recallTool,
     execute: async (_id, args, signal, _update, ctx) => (await load(ctx)).recall(args, signal),
@@ -133,12 +135,14 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
     lazy ? undefined : (await load(ctx)).fitPayload(payload),
   );
   pi.on("message_end", async (event, ctx) => {
-    if (lazy?.staysQuiet(event.message)) return;
+    if (lazy?.staysQuiet(event.message)) return undefined;
     const runtime = await load(ctx);
+    const corrected = event.message.role === "assistant" ? await runtime.correctUsage(event.message) : undefined;
+    const message = corrected ?? event.message;
     // Only these can be the last message before a boundary.
-    const { message } = event;
     if (message.role === "toolResult" || (message.role === "assistant" && message.stopReason !== "toolUse"))
-      await runtime.afterMessage(event);
+      await runtime.afterMessage(message);
+    return corrected && { message: corrected };
   });
   pi.on("agent_settled", async ({ aborted }) => {
     lazy = undefined;
@@ -146,8 +150,14 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
   });
   pi.on("session_before_compact", async (event, ctx) => (await load(ctx)).beforeCompact(event));
   pi.on("session_compact", async (_, ctx) => (await load(ctx)).afterCompaction(true));
-  pi.on("session_compact_failed", async (_, ctx) => (await load(ctx)).afterCompaction(false));
-  pi.on("session_tree", async (_, ctx) => (await load(ctx)).afterNavigation());
+  pi.on("session_compact_failed", async ({ reason, errorMessage = "" }, ctx) => {
+    const runtime = await load(ctx);
+    await runtime.afterCompaction(false);
+    if (reason === "manual" && /Nothing to compact|Already compacted/.test(errorMessage))
+      await runtime.afterNothingToCompact();
+  });
+  pi.on("session_before_tree", async (event, ctx) => (await load(ctx)).beforeNavigation(event));
+  pi.on("session_tree", async (event, ctx) => (await load(ctx)).afterNavigation(event));
   pi.on("model_select", async (_, ctx) => (await load(ctx)).refresh());
 };
 

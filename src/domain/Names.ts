@@ -13,6 +13,8 @@ export const EntryType = {
   instruction: `${NAME}:instruction`,
   pin: `${NAME}:pin`,
   pending: `${NAME}:pending`,
+  mask: `${NAME}:mask`,
+  words: `${NAME}:words`,
 } as const;
 
 /** `customType` of the messages that are. */

@@ -1,14 +1,16 @@
 /** The only place that runs an Effect: Pi's events in, an abort signal as interruption, and never a rejection out. */
-import type { AgentToolResult } from "@earendil-works/pi-agent-core";
+import type { AgentMessage, AgentToolResult } from "@earendil-works/pi-agent-core";
+import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type {
   BeforeAgentStartEvent,
   BoundaryState,
   ContextWithSystemEvent,
   ExtensionAPI,
   ExtensionContext,
-  MessageEndEvent,
   SessionBeforeCompactEvent,
   SessionBeforeCompactResult,
+  SessionBeforeTreeEvent,
+  SessionTreeEvent,
 } from "@earendil-works/pi-coding-agent";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
@@ -25,12 +27,13 @@ import { brief } from "../domain/views/Format.ts";
 import { notify } from "../layers/notify.ts";
 import { runCommand } from "../programs/commands/runCommand.ts";
 import { stopWork } from "../programs/compaction/abandon.ts";
-import { afterCompaction } from "../programs/hooks/afterCompaction.ts";
+import { afterCompaction, afterNothingToCompact } from "../programs/hooks/afterCompaction.ts";
 import { needsBoundary } from "../programs/hooks/afterMessage.ts";
 import { afterNavigation } from "../programs/hooks/afterNavigation.ts";
 import { afterRun } from "../programs/hooks/afterRun.ts";
 import { afterTurn, type Boundary } from "../programs/hooks/afterTurn.ts";
 import { beforeCompact } from "../programs/hooks/beforeCompact.ts";
+import { beforeNavigation, type BranchSummary } from "../programs/hooks/beforeNavigation.ts";
 import { fitPayload } from "../programs/hooks/beforeProviderRequest.ts";
 import { beforeRequest } from "../programs/hooks/beforeRequest.ts";
 import { beforeRun } from "../programs/hooks/beforeRun.ts";
@@ -38,6 +41,7 @@ import { beforeSettling } from "../programs/hooks/beforeSettling.ts";
 import { onInput } from "../programs/hooks/input.ts";
 import { refresh } from "../programs/hooks/modelSelect.ts";
 import { shutDown } from "../programs/hooks/shutDown.ts";
+import { correctUsage } from "../programs/overflow/checkUsage.ts";
 import { callCompact } from "../programs/tools/compact.ts";
 import { type Recall, type Recalled, recallWithImages } from "../programs/tools/recall.ts";
 import type { AllServices } from "../services/AllServices.ts";
@@ -59,11 +63,14 @@ export interface Runtime {
   readonly beforeRequest: (event: ContextWithSystemEvent) => Result<{ messages: ContextWithSystemEvent["messages"] }>;
   readonly fitPayload: (payload: unknown) => Result<unknown>;
   /** Listens at the coming boundaries only if they could have anything to do. */
-  readonly afterMessage: (event: MessageEndEvent) => Result<void>;
+  readonly afterMessage: (message: AgentMessage) => Result<void>;
   readonly beforeCompact: (event: SessionBeforeCompactEvent) => Result<SessionBeforeCompactResult>;
   readonly afterCompaction: (isSaved: boolean) => Result<void>;
   readonly afterRun: (aborted: boolean) => Result<void>;
-  readonly afterNavigation: () => Result<void>;
+  readonly afterNothingToCompact: () => Result<void>;
+  readonly beforeNavigation: (event: SessionBeforeTreeEvent) => Result<{ cancel?: boolean; summary?: BranchSummary }>;
+  readonly afterNavigation: (event: SessionTreeEvent) => Result<void>;
+  readonly correctUsage: (reply: AssistantMessage) => Result<AssistantMessage>;
   readonly stopWork: () => Result<void>;
   readonly command: (name: CommandName, args: string) => Result<void>;
   readonly recall: (args: Recall, signal: AbortSignal | undefined) => Promise<AgentToolResult<unknown>>;
@@ -145,7 +152,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
     beforeRequest: (event) =>
       run(Effect.map(beforeRequest(event.messages), (messages) => messages && { messages: [...messages] })),
     fitPayload: (payload) => run(fitPayload(payload)),
-    afterMessage: ({ message }) => run(Effect.map(needsBoundary(message), listen)),
+    afterMessage: (message) => run(Effect.map(needsBoundary(message), listen)),
     beforeCompact: async ({ reason, customInstructions, signal }) => {
       listen(true);
       signal.addEventListener(
@@ -157,7 +164,13 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
     },
     afterCompaction: (isSaved) => run(afterCompaction(isSaved, ctx.mode === "tui")),
     afterRun: (aborted) => run(afterRun(aborted)),
-    afterNavigation: () => run(afterNavigation),
+    afterNothingToCompact: () => run(afterNothingToCompact),
+    beforeNavigation: async ({ preparation, signal }) => {
+      const summary = await run(beforeNavigation(preparation), signal);
+      return signal.aborted ? { cancel: true } : summary && { summary };
+    },
+    afterNavigation: ({ summaryEntry }) => run(afterNavigation(summaryEntry)),
+    correctUsage: (reply) => run(correctUsage(reply)),
     stopWork: () => run(stopWork),
     command: (name, args) => run(runCommand(name, args)),
     recall: (args, signal) => runTool(recallWithImages(args), {}, signal),

@@ -8,7 +8,11 @@ import {
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { isAboutAllowance, speaksOfSize } from "../domain/context/Limits.ts";
+import { alternateRoles } from "../domain/context/Payload.ts";
+import * as Refusals from "../domain/context/Refusals.ts";
+import { estimate, sum } from "../domain/context/Tokens.ts";
+import * as Transcript from "../domain/prompts/Transcript.ts";
+import { isBilledByRequest } from "../domain/session/Models.ts";
 import {
   ModelClient,
   type ModelError,
@@ -17,6 +21,11 @@ import {
   type ModelRequest,
   ModelUnavailable,
 } from "../services/ModelClient.ts";
+import { Progress } from "../services/Progress.ts";
+import { withAgentHeaders } from "./agentHeaders.ts";
+
+/** The timeouts are those of the settings, so the provider's client gets none to speak of. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Seconds or a date in `retry-after`; OpenAI also sends `retry-after-ms`. */
 const retryAfterMs = (headers: ProviderResponse["headers"] = {}): number | undefined => {
@@ -28,11 +37,20 @@ const retryAfterMs = (headers: ProviderResponse["headers"] = {}): number | undef
   ].find((ms) => ms >= 0);
 };
 
-const classify = (reply: AssistantMessage, response: ProviderResponse | undefined): ModelError => {
+const classify = (
+  { conversation, maxTokens }: ModelRequest,
+  reply: AssistantMessage,
+  response: ProviderResponse | undefined,
+): ModelError => {
   const failure = { message: reply.errorMessage || "the request failed", usage: reply.usage };
+  const { message } = failure;
   const status = response?.status ?? 0;
-  const isTooLarge = isContextOverflow(reply) || speaksOfSize(failure.message);
-  if (isTooLarge && !isAboutAllowance(failure.message)) return new ModelOverflow(failure);
+  const tokens = (): number =>
+    sum(conversation.messages, (each) => estimate(Transcript.body(each))) + Math.min(maxTokens, 1000);
+  if (Refusals.exceedsMinute(message, tokens)) return new ModelOverflow(failure);
+  if (Refusals.speaksOfRoles(message) || Refusals.imageLimit(message)) return new ModelRefused(failure);
+  const isTooLarge = isContextOverflow(reply) || Refusals.speaksOfSize(message);
+  if (isTooLarge && !Refusals.isAboutAllowance(message)) return new ModelOverflow(failure);
   return isRetryableAssistantError(reply) || isTooLarge || status === 408 || status >= 500
     ? new ModelUnavailable({ ...failure, retryAfterMs: retryAfterMs(response?.headers) })
     : new ModelRefused(failure);
@@ -48,26 +66,43 @@ const caching = ({ purpose }: ModelRequest, sessionId: string): SimpleStreamOpti
 export const ModelClientLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Layer<ModelClient> =>
   Layer.succeed(ModelClient, {
     complete: Effect.fnUntraced(function* (request, onOutput) {
-      const { thinkingBudgets, transport } = pi.getSettings();
+      const { model } = request;
+      const progress = yield* Progress;
+      const { thinkingBudgets } = pi.getSettings();
       let response: ProviderResponse | undefined;
+      let partial: AssistantMessage | undefined;
       const reply = yield* Effect.tryPromise({
         try: async (signal) => {
-          const stream = ctx.modelRegistry.streamSimple(request.model, request.conversation, {
+          const stream = ctx.modelRegistry.streamSimple(model, request.conversation, {
             ...caching(request, ctx.sessionManager.getSessionId()),
-            ...(request.model.reasoning && request.thinking !== "off" && { reasoning: request.thinking }),
+            ...(model.reasoning && request.thinking !== "off" && { reasoning: request.thinking }),
             ...(thinkingBudgets && { thinkingBudgets }),
-            ...(transport && { transport }),
+            ...(request.alternates && { onPayload: alternateRoles }),
+            // Copilot takes a premium request from the user's allowance for each that it believes to be theirs.
+            ...(isBilledByRequest(model) && { headers: { "X-Initiator": "agent" } }),
+            transformHeaders: (headers) => withAgentHeaders(pi, model.provider, headers),
+            // A WebSocket of our own would keep Pi from exiting, and a failure on the agent's would move it off for good.
+            transport: "sse",
             signal,
             maxTokens: request.maxTokens,
             maxRetries: 0,
+            timeoutMs: LONGEST_TIMER_MS,
             disableContinuation: true,
             onResponse: (received) => void (response = received),
           });
-          for await (const event of stream) if (event.type !== "start") onOutput();
+          for await (const event of stream) {
+            if ("partial" in event) partial = event.partial;
+            if (event.type !== "start") onOutput();
+          }
           return stream.result();
         },
         catch: (error) => new ModelRefused({ message: error instanceof Error ? error.message : String(error) }),
-      });
-      return reply.stopReason === "error" || reply.stopReason === "aborted" ? yield* classify(reply, response) : reply;
+      }).pipe(
+        // Some providers report the input as the reply begins, and bill it even if the reply is cut off.
+        Effect.onInterrupt(() => progress.spent(partial && structuredClone(partial.usage), model)),
+      );
+      return reply.stopReason === "error" || reply.stopReason === "aborted"
+        ? yield* classify(request, reply, response)
+        : reply;
     }),
   });

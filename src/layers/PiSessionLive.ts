@@ -86,11 +86,11 @@ export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.La
         if (existing === undefined) pi.setLabel(id, label);
         return existing ?? label;
       }),
-    recordUsage: (usage, note) =>
+    recordUsage: (usage, note, model = ctx.model) =>
       Effect.sync(() => {
         // Added in Pi 1.8.0.
-        if (typeof pi.appendUsage === "function" && ctx.model)
-          pi.appendUsage({ kind: NAME, provider: ctx.model.provider, model: ctx.model.id, usage, note });
+        if (typeof pi.appendUsage === "function" && model)
+          pi.appendUsage({ kind: NAME, provider: model.provider, model: model.id, usage, note });
       }),
 
     hasTool: (name) => Effect.sync(() => hasTool(name)),

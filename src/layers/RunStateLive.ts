@@ -26,7 +26,11 @@ export const memoryRunState = (initial: Partial<Run> = {}): Layer.Layer<RunState
         started: set({ phase: "running", cancellation: undefined }),
         sent: (lastRequest) => set({ lastRequest }),
         settled: set({ phase: "settled", requested: false }),
-        navigated: set({ lastRequest: undefined, unsaved: [] }),
+        leaving: (departure) => set({ departure }),
+        navigated: Ref.modify(ref, (run) => [
+          run.departure,
+          { ...run, departure: undefined, lastRequest: undefined, unsaved: [] },
+        ]),
         requestCompaction: set({ requested: true }),
         requestAnswered: set({ requested: false, cancellation: undefined }),
         cancelled: (by, reason) => set({ cancellation: { by, reason } }),

@@ -2,12 +2,20 @@ import { DEFAULT_COMPACTION_SETTINGS, type ExtensionAPI } from "@earendil-works/
 import { keyOf, type Model } from "../domain/session/Models.ts";
 import type { PiSettings } from "../domain/session/Snapshot.ts";
 
+const PI_IDLE_TIMEOUT_MS = 300_000;
+
+/** Pi also takes a number in quotes, and the word "disabled" for 0. */
+const idleTimeout = (setting: unknown): number => {
+  const ms = /^\s*disabled\s*$/i.test(String(setting)) ? 0 : Number.parseInt(String(setting));
+  return ms >= 0 ? ms : PI_IDLE_TIMEOUT_MS;
+};
+
 export const piSettings = (pi: ExtensionAPI, model: Model): PiSettings => {
-  const { compaction } = pi.getSettings();
+  const { compaction, httpIdleTimeoutMs } = pi.getSettings();
   const { enabled, reserveTokens, keepRecentTokens } = {
     ...DEFAULT_COMPACTION_SETTINGS,
     ...compaction,
     ...compaction?.modelOverrides?.[keyOf(model)],
   };
-  return { autoCompact: enabled, reserveTokens, keepRecentTokens };
+  return { autoCompact: enabled, reserveTokens, keepRecentTokens, idleTimeoutMs: idleTimeout(httpIdleTimeoutMs) };
 };

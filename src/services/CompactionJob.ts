@@ -4,7 +4,17 @@ import type * as Deferred from "effect/Deferred";
 import type * as Effect from "effect/Effect";
 import type { Summary } from "../domain/checkpoint/Summary.ts";
 import type { ChainResult, Urgency } from "../domain/policy/Fallback.ts";
+import type { Model } from "../domain/session/Models.ts";
 import type { Breakdown, Trigger } from "../domain/session/Stored.ts";
+import { add, none } from "../domain/session/Usage.ts";
+
+/** What one request cost, and on which model if that is known. */
+export interface Spent {
+  readonly usage: Usage;
+  readonly model: Model | undefined;
+}
+
+export const totalOf = (spent: ReadonlyArray<Spent>): Usage => spent.map(({ usage }) => usage).reduce(add, none);
 
 /** One run of the fallback chain. */
 export interface Job {
@@ -25,8 +35,7 @@ export interface Job {
   readonly startedAt: number;
   readonly urgency: Urgency;
   readonly stage: string;
-  /** What each request cost. */
-  readonly spent: ReadonlyArray<Usage>;
+  readonly spent: ReadonlyArray<Spent>;
   readonly warnings: ReadonlyArray<string>;
 }
 

@@ -33,6 +33,8 @@ export interface ModelRequest {
   readonly conversation: Conversation;
   readonly maxTokens: number;
   readonly thinking: ModelThinkingLevel;
+  /** The agent's requests have their roles put in strict order on the wire, so this one must too. */
+  readonly alternates?: boolean;
 }
 
 export class ModelClient extends Context.Service<

@@ -47,8 +47,8 @@ export class PiSession extends Context.Service<
     readonly send: (note: Note, wake: boolean) => Effect.Effect<void>;
     /** Labels an entry in `/tree` unless it has a label, and returns the one that it ends up with. */
     readonly label: (id: string, label: string) => Effect.Effect<string>;
-    /** Adds cost that belongs to no entry to the session's totals. */
-    readonly recordUsage: (usage: Usage, note: string) => Effect.Effect<void>;
+    /** Adds cost that belongs to no entry to the session's totals, under `model` or else the current one. */
+    readonly recordUsage: (usage: Usage, note: string, model?: Model) => Effect.Effect<void>;
 
     /** Whether the tool is this extension's, and allowed by the user. */
     readonly hasTool: (name: string) => Effect.Effect<boolean>;

@@ -2,16 +2,17 @@ import type { Usage } from "@earendil-works/pi-ai";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import type { Summary, Writer } from "../domain/checkpoint/Summary.ts";
+import type { Model } from "../domain/session/Models.ts";
 
 /** What the summary chain tells whoever runs it. It arrives as it happens, so an interruption loses none of it. */
 export interface Listener {
   readonly stage: (stage: string) => Effect.Effect<void>;
   /** Once for each request that ended. */
-  readonly spent: (usage: Usage | undefined) => Effect.Effect<void>;
+  readonly spent: (usage: Usage | undefined, model?: Model) => Effect.Effect<void>;
   readonly warn: (warning: string) => Effect.Effect<void>;
   /** A summary that can be committed if there is no time for a better one. */
   readonly drafted: (summary: Summary) => Effect.Effect<void>;
-  /** A provider named a smaller window than the declared one. */
+  /** A provider named a smaller window than the declared one, or a cache-sharing request hit or missed. */
   readonly learnt: (writer: Writer) => Effect.Effect<void>;
 }
 

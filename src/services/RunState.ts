@@ -1,4 +1,4 @@
-import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
+import type { SessionBoundaryDraft, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { CachedPrefix } from "../domain/context/CachedPrefix.ts";
@@ -14,9 +14,19 @@ export interface Run {
   readonly asked: boolean;
   /** Who cancelled the compaction under way, and why, if they said. */
   readonly cancellation?: { readonly by: "user" | "extension"; readonly reason: string } | undefined;
+  readonly departure?: Departure | undefined;
   readonly lastRequest?: CachedPrefix | undefined;
   /** Context edits made for one request. Pi can save them only at the next boundary. */
   readonly unsaved: ReadonlyArray<SessionBoundaryDraft>;
+}
+
+/** The branch that `/tree` is about to leave. */
+export interface Departure {
+  /** Those that the new branch lacks. */
+  readonly entries: ReadonlyArray<SessionEntry>;
+  /** If a summary was asked for: the user's messages among them, and the text to add to one that is not ours. */
+  readonly said: ReadonlyArray<string>;
+  readonly words: string;
 }
 
 /** Where Pi's run stands. Each method records one event. */
@@ -28,8 +38,9 @@ export class RunState extends Context.Service<
     readonly started: Effect.Effect<void>;
     readonly sent: (request: CachedPrefix) => Effect.Effect<void>;
     readonly settled: Effect.Effect<void>;
-    /** `/tree` has moved to another branch, so the last request and unsaved edits no longer apply. */
-    readonly navigated: Effect.Effect<void>;
+    readonly leaving: (departure: Departure) => Effect.Effect<void>;
+    /** `/tree` has moved, so the last request and unsaved edits no longer apply. Returns what was left. */
+    readonly navigated: Effect.Effect<Departure | undefined>;
 
     readonly requestCompaction: Effect.Effect<void>;
     /** A compaction has begun or been refused, which answers any request and ends any earlier cancellation. */

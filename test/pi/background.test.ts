@@ -172,7 +172,7 @@ describe("the cache-sharing request", () => {
       return { list: messages ?? input, rest };
     };
     expect(split(summary).rest).toEqual(split(live).rest);
-    expect(split(summary).list.slice(0, -1)).toEqual(split(live).list);
+    expect(split(summary).list.slice(0, -2)).toEqual(split(live).list);
     expect(summary.cached).toBe(live.prompt);
     expect(await pi.answer()).toBe(FINAL);
   });

@@ -2,6 +2,7 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Branch from "../session/Branch.ts";
 import type { Line } from "../session/Branch.ts";
+import { wordsIn } from "../session/Stored.ts";
 import * as CurrentTask from "./CurrentTask.ts";
 import * as Ledger from "./Ledger.ts";
 import * as Notes from "./Notes.ts";
@@ -30,13 +31,18 @@ export const of = (
   const left = <A extends { readonly id: string }>(items: ReadonlyArray<A>): ReadonlyArray<A> =>
     items.filter(({ id }) => position.has(id));
   const answers = ledger.answers.map(({ id, question, answer }) => ({ id, question, text: answer }));
+  const elsewhere = branch
+    .flatMap((entry) => wordsIn(entry) ?? [])
+    .flatMap(({ id, said }) => said.map((text) => ({ id, text })));
   return {
     requests: CurrentTask.of(branch, lines).map((request) =>
       position.has(request.repliesTo?.id ?? "") ? request : { ...request, repliesTo: undefined },
     ),
     notes: Notes.of(branch, written),
     provisional: written?.uncoveredFrom !== undefined,
-    words: left([...ledger.said, ...answers]).toSorted((a, b) => (position.get(a.id) ?? 0) - (position.get(b.id) ?? 0)),
+    words: left([...ledger.said, ...answers, ...elsewhere]).toSorted(
+      (a, b) => (position.get(a.id) ?? 0) - (position.get(b.id) ?? 0),
+    ),
     ledger: {
       ...ledger,
       said: [],

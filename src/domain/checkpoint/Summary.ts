@@ -16,6 +16,9 @@ import { type Narrative, split } from "./Narrative.ts";
 export interface Writer {
   readonly model: Model;
   readonly window: number;
+  /** See `Limits`. */
+  readonly alternates?: boolean;
+  readonly cacheMisses?: number;
 }
 
 export interface Task {
@@ -36,6 +39,11 @@ export interface Task {
   readonly turnPrefix: ReadonlyArray<Line>;
   /** The live request, if the provider still has it cached and an instruction fits after it. */
   readonly live: ReadonlyArray<Message> | undefined;
+  /** Its size, and whether the provider has shown that it reports cache hits. */
+  readonly liveTokens?: number;
+  readonly reportsCache?: boolean;
+  /** Other extensions may mask tool results, so one that no request has carried yet is shown to no model. */
+  readonly withholdsUnsent?: boolean;
 }
 
 /** A one-pass summary. */
@@ -55,7 +63,7 @@ export interface Summary {
 /** One summary reads its transcript in at most this many requests. Older history goes to the ledger and recall only. */
 export const MAX_PARTS = 16;
 
-/** Most providers count thinking against the output limit. */
+/** Most providers count thinking against the output limit, so a prompt leaves at least this much for it. */
 const THINKING_TOKENS = 8192;
 
 /** What the next state starts from: the previous state, or all of notes that have none, such as another compactor's. */
@@ -70,6 +78,19 @@ export const outputTokens = (task: Pick<Task, "brief">, writer: Writer, thinking
   const extra = writer.model.reasoning && thinking !== "off" ? Math.min(THINKING_TOKENS, writer.window / 8) : 0;
   return Math.floor(Math.min(writer.model.maxTokens, narrativeTokens(task, writer) * 1.1 + extra));
 };
+
+/** The output limit for a prompt of `tokens`. A model that thinks gets all the room that there is, as under Pi. */
+export const outputLimit = (
+  task: Pick<Task, "brief">,
+  writer: Writer,
+  thinking: ModelThinkingLevel,
+  tokens: number,
+  mayThink: boolean = writer.model.reasoning,
+): number =>
+  Math.max(
+    outputTokens(task, writer, thinking),
+    mayThink ? Math.min(writer.model.maxTokens, requestRoom(writer.model, writer.window, tokens)) : 0,
+  );
 
 export const inputTokens = (task: Pick<Task, "brief">, writer: Writer, thinking: ModelThinkingLevel): number =>
   requestRoom(writer.model, writer.window, outputTokens(task, writer, thinking));

@@ -47,6 +47,10 @@ export const requestRoom = (model: Model, window: number, reply: number): number
     Math.min(model.contextWindow - PI_OUTPUT_MARGIN, window - Math.min(PI_OUTPUT_MARGIN, window * 0.03)) - reply,
   );
 
+/** The output limit that fits beside a request of `tokens`. */
+export const outputRoom = ({ reply, window }: Budget, tokens: number): number =>
+  Math.floor(Math.max(reply, window * 0.98 - tokens));
+
 export const modeFor = (config: Config, model: Model, canAskModel: boolean): Mode => {
   if (config.mode === "model-led" && canAskModel && takesSystemMessages(model)) return "model-led";
   // Pi stops the run for its own summaries, so there is no background to work in.

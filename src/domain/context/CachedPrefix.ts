@@ -24,6 +24,8 @@ export interface CachedPrefix {
   /** Its size by estimate. */
   readonly tokens: number;
   readonly sentAt: number;
+  /** When a request last went out with nothing hidden by another extension. */
+  readonly wholeAt: number;
   /** Whether an earlier request from this process could have filled the cache. */
   readonly followsAnother: boolean;
 }

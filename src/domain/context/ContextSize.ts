@@ -4,7 +4,7 @@ import type { CompactionEntry, ProjectedSessionEntry } from "@earendil-works/pi-
 import { type Block, blocksOf, isSent } from "../session/Messages.ts";
 import { type Model, wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
-import type { Breakdown } from "../session/Stored.ts";
+import { type Breakdown, wordsIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 import { atWorst, estimate, sum } from "./Tokens.ts";
 
@@ -72,12 +72,12 @@ const weigh = (message: AgentMessage): Size => {
 /** Pi rebuilds some messages on each projection, but their entry and content stay the same objects. */
 const sizes = new WeakMap<object, { readonly content: unknown; readonly size: Size }>();
 
-const sizeOf = (entry: object, message: AgentMessage): Size => {
+const sizeOf = (entry: object, message: AgentMessage, words: string | undefined): Size => {
   const key = message.role === "system" ? message : entry;
-  const content = "content" in message ? message.content : undefined;
+  const content = "content" in message ? message.content : words;
   const known = sizes.get(key);
   if (known && known.content === content) return known.size;
-  const size = weigh(message);
+  const size = weigh(words && "summary" in message ? { ...message, summary: message.summary + words } : message);
   sizes.set(key, { content, size });
   return size;
 };
@@ -119,6 +119,17 @@ const advance = (tally: Tally, message: AgentMessage, size: Size, model: Model):
 const previousIn = (context: ReadonlyArray<ProjectedSessionEntry>): CompactionEntry | undefined =>
   context[0]?.sourceEntry.type === "compaction" ? context[0].sourceEntry : undefined;
 
+/** The user's words that go with each summary in context that someone else wrote. */
+export const wordsBeside = (context: ReadonlyArray<ProjectedSessionEntry>): ReadonlyMap<AgentMessage, string> => {
+  const beside = new Map<AgentMessage, string>();
+  for (const { sourceEntry } of context) {
+    const words = wordsIn(sourceEntry);
+    const summary = words?.text && context.find((entry) => entry.sourceEntry.id === words.id)?.messages.at(-1);
+    if (summary) beside.set(summary, words.text);
+  }
+  return beside;
+};
+
 export const measure = ({ context, systemPrompt, model }: Snapshot): ContextSize => {
   const previous = previousIn(context);
   const tally: Tally = {
@@ -134,6 +145,7 @@ export const measure = ({ context, systemPrompt, model }: Snapshot): ContextSize
   const items: Array<{ -readonly [K in keyof Item]: Item[K] }> = [];
   const system: Array<Size> = [];
   let checkpoint: Size = { tokens: 0, chars: 0, imageBytes: 0 };
+  const words = wordsBeside(context);
   let carried = previous !== undefined;
   /** Entries that came after the last reported size. An edit to any other entry makes that size out of date. */
   const uncounted = new Set<string>();
@@ -150,7 +162,7 @@ export const measure = ({ context, systemPrompt, model }: Snapshot): ContextSize
     isEditedSince ||= entry.type === "context_edit";
     for (const message of messages) {
       if (!isSent(message)) continue;
-      const size = sizeOf(entry, message);
+      const size = sizeOf(entry, message, words.get(message));
       advance(tally, message, size, model);
       if (tally.tokens === 0) {
         uncounted.clear();

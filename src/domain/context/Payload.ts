@@ -25,11 +25,14 @@ const isUser = (message: unknown): message is { readonly role: "user"; readonly 
 const partsOf = (content: unknown): ReadonlyArray<unknown> =>
   Array.isArray(content) ? content : [{ type: "text", text: content }];
 
+/** What the model is made to have said between a tool result and a user message. */
+export const BRIDGE = "Noted.";
+
 /**
- * Joins neighbouring user messages. A checkpoint is a user message and the kept turns often start with another,
- * which chat templates such as Gemma's and Mistral's refuse.
+ * Joins neighbouring user messages, and puts a reply between a tool result and a user message. A checkpoint or a hidden
+ * note is a user message, which chat templates such as Gemma's and Mistral's refuse in either place.
  */
-export const joinUserMessages = (payload: unknown): unknown => {
+export const alternateRoles = (payload: unknown): unknown => {
   if (!Predicate.isObject(payload) || !Array.isArray(payload["messages"])) return payload;
   const messages: Array<unknown> = [];
   for (const message of payload["messages"]) {
@@ -40,6 +43,8 @@ export const joinUserMessages = (payload: unknown): unknown => {
         content: [...partsOf(last.content), ...partsOf("\n\n"), ...partsOf(message.content)],
       };
     } else {
+      if (isUser(message) && Predicate.hasProperty(last, "role") && last.role === "tool")
+        messages.push({ role: "assistant", content: BRIDGE });
       messages.push(message);
     }
   }

@@ -1,8 +1,11 @@
 /** Changes to the messages of one of the agent's requests, which the branch does not hold. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
+import * as Masks from "../session/Masks.ts";
 import { identityOf } from "../session/Messages.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
-import type { Item } from "./ContextSize.ts";
+import { paragraphs } from "../Text.ts";
+import { type Item, wordsBeside } from "./ContextSize.ts";
 
 type Messages = ReadonlyArray<AgentMessage>;
 
@@ -15,13 +18,28 @@ export const isDeclared = (messages: Messages, tool: string): boolean => {
   return last?.role === "system" && names(last.toolsAdded);
 };
 
+export const editedBy = (drafts: ReadonlyArray<SessionBoundaryDraft>): ReadonlySet<string> =>
+  new Set(drafts.flatMap((draft) => (draft.type === "context_edit" ? draft.targetId : [])));
+
 /** Applies edits that no boundary has saved yet. Messages queued together can share a timestamp, so order decides. */
-export const withEdits = (messages: Messages, items: ReadonlyArray<Item>, edited: ReadonlySet<string>): Messages => {
+export const withEdits = (
+  messages: Messages,
+  context: Snapshot["context"],
+  items: ReadonlyArray<Item>,
+  edited: ReadonlySet<string>,
+): Messages => {
   if (edited.size === 0) return messages;
   const twins = Map.groupBy(items, ({ message }) => identityOf(message));
-  return messages.map((message) => {
+  const left = new Set(items.map(({ id }) => id));
+  const gone = new Set(
+    context.flatMap(({ sourceEntry: entry }) =>
+      edited.has(entry.id) && !left.has(entry.id) && entry.type === "message" ? identityOf(entry.message) : [],
+    ),
+  );
+  return messages.flatMap((message) => {
     const item = twins.get(identityOf(message))?.shift();
-    return item && edited.has(item.id) ? item.message : message;
+    if (!item) return gone.has(identityOf(message)) ? [] : [message];
+    return [edited.has(item.id) ? item.message : message];
   });
 };
 
@@ -41,11 +59,26 @@ export const withInstruction = (messages: Messages, before: Snapshot["context"],
  */
 export const withPending = (messages: Messages, context: Snapshot["context"]): Messages => {
   const head = context[0]?.messages ?? [];
-  const rest = context.slice(1).flatMap((entry) => entry.messages);
+  const masks = Masks.on(context.map(({ sourceEntry }) => sourceEntry));
+  const rest = context.slice(1).flatMap(({ sourceEntry, messages: own }) => {
+    const shown = masks.get(sourceEntry.id);
+    return shown === null ? [] : own.map((message) => (shown ? Masks.showing(message, shown) : message));
+  });
   const places = new Map(rest.map((message, at) => [identityOf(message), at] as const).toReversed());
   const from = messages.findIndex((message) => message.role !== "system" && places.has(identityOf(message)));
   const first = messages[from];
   if (!first) return [...head, ...rest];
   const kept = messages.slice(from).filter((message) => message.role !== "system" || places.has(identityOf(message)));
   return [...head, ...rest.slice(0, places.get(identityOf(first))), ...kept];
+};
+
+/** Adds the user's words to each summary that someone else wrote. */
+export const withWords = (messages: Messages, context: Snapshot["context"]): Messages => {
+  const words = wordsBeside(context);
+  if (words.size === 0) return messages;
+  const texts = new Map([...words].map(([summary, text]) => [identityOf(summary), text]));
+  return messages.map((message) => {
+    const text = texts.get(identityOf(message));
+    return text && "summary" in message ? { ...message, summary: paragraphs(message.summary, text) } : message;
+  });
 };

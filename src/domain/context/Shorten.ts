@@ -1,43 +1,19 @@
 /** Context edits for what no cut can free: a giant paste or tool batch, or a pile of images. */
-import type { ContextEditEntryDraft } from "@earendil-works/pi-coding-agent";
 import * as Predicate from "effect/Predicate";
-import { IMAGE_PLACEHOLDER, pointerTo } from "../session/Edits.ts";
+import { pointerTo } from "../session/Edits.ts";
 import { type Block, blocksOf, imagesOf, textOf } from "../session/Messages.ts";
-import { UNSAVED } from "../session/Snapshot.ts";
 import { fit, type Gap } from "../Text.ts";
 import * as Format from "../views/Format.ts";
 import type { Budget } from "./Budget.ts";
 import { type ContextSize, IMAGE_TOKENS, type Item, worstOf } from "./ContextSize.ts";
 import { unanswered } from "./CutPoint.ts";
+import * as Images from "./Images.ts";
+import { edit, isEditable, nothing, PLACEHOLDER, type Shortening } from "./Shortening.ts";
 import { type Counter, fairShare, outgoing, sum } from "./Tokens.ts";
-
-export interface Shortening {
-  readonly edits: ReadonlyArray<ContextEditEntryDraft>;
-  /** What the user is told. */
-  readonly notice: string;
-}
-
-export const nothing: Shortening = { edits: [], notice: "" };
+import * as WideExchange from "./WideExchange.ts";
 
 /** Below this, the words for the gap would be most of the message. */
 const MIN_MESSAGE_TOKENS = 80;
-/** Images are dropped to this share of the byte limit, so that the next few fit. */
-const BYTES_GOAL = 0.7;
-
-const PLACEHOLDER: Block = {
-  type: "text",
-  text: IMAGE_PLACEHOLDER,
-};
-
-const isEditable = ({ id, message }: Item): boolean =>
-  !id.startsWith(UNSAVED) && ["user", "assistant", "toolResult", "custom"].includes(message.role);
-
-const edit = ({ id }: Item, blocks: ReadonlyArray<Block>): ContextEditEntryDraft => ({
-  type: "context_edit",
-  targetId: id,
-  replacement: { content: blocks } as ContextEditEntryDraft["replacement"],
-});
-
 const fitJson = (value: unknown, fitText: (text: string) => string): unknown => {
   if (Predicate.isString(value)) return fitText(value);
   if (Array.isArray(value)) return value.map((item) => fitJson(item, fitText));
@@ -79,12 +55,17 @@ const oversized = (size: ContextSize, budget: Budget): Shortening => {
   if (size.worst <= budget.ceiling || overhead + sum(tail, worstOf) <= budget.ceiling) return nothing;
 
   const room = Math.max(budget.goal - overhead, (budget.ceiling - overhead) / 2, budget.window / 20);
-  const share = Math.max(MIN_MESSAGE_TOKENS, fairShare(tail.map(worstOf), room));
+  const count = outgoing(size.scale);
+  const fair = fairShare(tail.map(worstOf), room);
+  const narrowed = (): Shortening => WideExchange.narrow(tail, room, count);
+  if (fair < MIN_MESSAGE_TOKENS && narrowed().edits.length > 0) return narrowed();
+  const share = Math.max(MIN_MESSAGE_TOKENS, fair);
   const edits = tail
     .filter((item) => isEditable(item) && worstOf(item) > share * 1.2 + MIN_MESSAGE_TOKENS)
-    .map((item) => [item, shrink(item, share, outgoing(size.scale))] as const)
+    .map((item) => [item, shrink(item, share, count)] as const)
     .filter(([item, blocks]) => JSON.stringify(blocks).length < JSON.stringify(blocksOf(item.message)).length * 0.9)
     .map(([item, blocks]) => edit(item, blocks));
+  if (edits.length === 0) return fair < Infinity ? narrowed() : nothing;
   const newest = Format.tokens(sum(tail, (item) => item.tokens));
   return {
     edits,
@@ -92,33 +73,8 @@ const oversized = (size: ContextSize, budget: Budget): Shortening => {
   };
 };
 
-const overweight = (size: ContextSize, maxBytes: number): Shortening => {
-  if (size.bytes <= maxBytes) return nothing;
-  const newest = size.items.flatMap((item) => imagesOf(item.message)).at(-1);
-  let excess = size.bytes - maxBytes * BYTES_GOAL;
-  let dropped = 0;
-  const drop = (block: Block): Block => {
-    // The newest image goes only if the request would still be over the limit itself.
-    if (block.type !== "image" || excess <= (block === newest ? maxBytes * (1 - BYTES_GOAL) : 0)) return block;
-    excess -= block.data.length;
-    dropped++;
-    return PLACEHOLDER;
-  };
-  const edits = size.items
-    .filter((item) => item.imageBytes > 0 && isEditable(item))
-    .flatMap((item) => {
-      const before = dropped;
-      const blocks = blocksOf(item.message).map(drop);
-      return dropped > before ? [edit(item, blocks)] : [];
-    });
-  return {
-    edits,
-    notice: `Replaced the oldest ${Format.counted(dropped, "image")} with a placeholder to stay under the request size limit. The session file keeps the originals.`,
-  };
-};
-
 export const plan = (size: ContextSize, budget: Budget, maxBytes: number): Shortening =>
-  [overweight(size, maxBytes), oversized(size, budget)].find(({ edits }) => edits.length > 0) ?? nothing;
+  [Images.overweight(size, maxBytes), oversized(size, budget)].find(({ edits }) => edits.length > 0) ?? nothing;
 
 /** Every thinking block goes, since each is signed over the ones before it. */
 export const withoutThinking = ({ items }: ContextSize): Shortening => ({

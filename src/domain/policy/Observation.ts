@@ -53,6 +53,8 @@ export interface Observation extends Measurement {
   readonly piAsks: "now" | "in time" | "too late";
   /** A run is under way, and the provider's count tells when Pi will ask. */
   readonly canWaitForPi: boolean;
+  /** The last request was refused for its size, and neither it nor its output limit has become smaller since. */
+  readonly wouldRepeat: boolean;
   /** The request declares the `compact` tool. */
   readonly toolDeclared: boolean;
 }

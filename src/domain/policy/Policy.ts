@@ -13,13 +13,18 @@ import {
   recent,
   tooLittle,
 } from "./Backoff.ts";
-import { type Decision, type ResumeCause, tell, wait } from "./Decision.ts";
+import { type Decision, type DecisionOf, type ResumeCause, tell, wait } from "./Decision.ts";
 import type { Urgency } from "./Fallback.ts";
 import type { Measurement, Observation } from "./Observation.ts";
 import { isAtLimit, isDue } from "./Quiet.ts";
 
 /** A refusal for role order gets one retry, and one more may have gone on the overflow that led to it. */
 const MAX_RETRIES_FOR_ROLES = 2;
+
+const STILL_REFUSED =
+  "the provider still refuses the request as too large. Write again to retry, or switch to a model with a larger window";
+const NOTHING_LEFT =
+  "the request is too large, and nothing is left to compact. Switch to a model with a larger window, or start again with /new";
 
 const hasRoom = (o: Observation): boolean => o.worst < o.budget.ceiling;
 
@@ -39,7 +44,7 @@ export const waitsForPi = (o: Observation): boolean =>
 /** What the user or the model asked for is tried whatever has failed before. */
 const urgencyOf = (o: Observation, trigger: Trigger): Urgency => {
   if (o.moment === "manual") return { mustShrink: o.worst >= o.budget.hard, canLeaveToPi: hasRoom(o) };
-  const mustShrink = o.moment !== "turn" || isAtLimit(o);
+  const mustShrink = o.moment !== "turn" || isAtLimit(o) || trigger === "overflow";
   if (trigger === "manual" || trigger === "model") return { mustShrink, canLeaveToPi: false };
   // Had Pi's own compaction worked, the setbacks before it would be forgotten.
   const failedForPi = recent(o, ["declined"], BACKOFF);
@@ -60,17 +65,22 @@ const compact = (o: Observation, trigger: Trigger, waitFor: "nothing" | "first" 
     ? { _tag: "Delegate", trigger }
     : { _tag: "Compact", trigger, waitFor, urgency: urgencyOf(o, trigger) };
 
+/** With `summarizer: "pi"`, for a full context that Pi cannot compact. */
+export const offlineInPisPlace = (trigger: Trigger): DecisionOf<"Compact"> => ({
+  _tag: "Compact",
+  trigger,
+  waitFor: "final",
+  urgency: {
+    mustShrink: true,
+    canLeaveToPi: false,
+    recentFailure: { kind: "refused", message: "Pi could not compact" },
+  },
+});
+
 /** Pi's compaction stops the run, which would hold back queued messages. So with `summarizer: "pi"` it may have to wait. */
 const delegateAtLimit = (o: Observation, trigger: Trigger): Decision => {
   if (o.piCanCut && !o.pendingInput && !recent(o, FAILURES, BACKOFF_AT_LIMIT)) return { _tag: "Delegate", trigger };
-  if (hasRoom(o)) return wait("left to Pi");
-  const recentFailure = { kind: "refused", message: "Pi could not compact in time" } as const;
-  return {
-    _tag: "Compact",
-    trigger,
-    waitFor: "final",
-    urgency: { mustShrink: true, canLeaveToPi: false, recentFailure },
-  };
+  return hasRoom(o) ? wait("left to Pi") : offlineInPisPlace(trigger);
 };
 
 /** The context must shrink now. */
@@ -106,13 +116,15 @@ const belowLimit = (o: Observation): Decision => {
 /** The provider refused the last request for its size. */
 const afterRefusal = (o: Observation): Decision => {
   const allowed = o.outcome === "oversize" ? 1 : Math.max(1, o.config.overflowRetry.maxRetries);
-  if (o.attempts.retries >= allowed)
-    return tell("stuck", "the provider still refuses the request after the context was reduced");
+  if (o.attempts.retries >= allowed) return tell("stuck", STILL_REFUSED);
   if (o.budget.force === Infinity)
-    return tell("stuck", "the context is full and automatic compaction is off. Run /compact");
+    return tell(
+      "stuck",
+      "the context is full and automatic compaction is off. Run /compaction now, and then write again",
+    );
   const canFit =
     o.mustShorten || (isAtLimit(o) && frees(o, MIN_SAVING_AT_LIMIT)) || (o.isNarrowed && o.worst <= o.budget.ceiling);
-  return canFit ? { _tag: "Rescue", retry: true } : tell("stuck", "nothing is left to compact");
+  return canFit ? { _tag: "Rescue", retry: true } : tell("stuck", NOTHING_LEFT);
 };
 
 /** What the user or the model asked for: no threshold or backoff applies. */
@@ -125,6 +137,8 @@ const onRequest = (o: Observation, trigger: Trigger): Decision => {
 const compactAfterTurn = (o: Observation): Decision => {
   const { call, sinceReply } = o.attempts;
   if (o.attempted || sinceReply.compacted) return wait("not due");
+  if (sinceReply.retrying && o.wouldRepeat && !isAtLimit(o) && frees(o, MIN_SAVING_AT_LIMIT))
+    return compact(o, "overflow", "final");
   if (call && !call.outcome && o.stopping) return onRequest(o, "model");
   if (o.requested) return onRequest(o, "manual");
   // A summary that is ready as the run ends goes through Pi too, once Pi is idle.
@@ -144,7 +158,7 @@ const afterTurn = (o: Observation): Decision => {
   const { call, sinceReply, retries } = o.attempts;
   if (o.outcome === "failed" || sinceReply.stuck) return wait("not needed");
   if (o.job === "delegated") return wait("left to Pi");
-  if ((o.outcome === "stale thinking" || o.outcome === "roles") && !sinceReply.retrying) {
+  if ((o.outcome === "stale thinking" || o.outcome === "images" || o.outcome === "roles") && !sinceReply.retrying) {
     const canMend = o.outcome === "roles" ? retries < MAX_RETRIES_FOR_ROLES : o.mustShorten;
     return canMend ? { _tag: "Rescue", retry: true } : wait("not needed");
   }
@@ -169,8 +183,9 @@ const beforeCompact = (o: Observation): Decision => {
     return compact(o, trigger, o.awaited ? "final" : "first");
   if (o.stopping && o.headless && o.config.resume !== "always") return wait("not needed");
   if (o.job === "drafting") return compact(o, trigger, "first");
-  // Pi takes any reply that stops short of the declared output limit for an overflow.
-  if (o.moment === "overflow" && o.outcome === "capped" && o.worst < o.budget.hard) return wait("not needed");
+  // Pi also sees an overflow in any reply that stops short of the declared output limit, or that reports too many tokens.
+  const isFalseAlarm = (o.outcome === "capped" || o.outcome === "finished") && o.worst < o.budget.hard;
+  if (o.moment === "overflow" && isFalseAlarm) return wait("not needed");
   return atLimit(o, trigger);
 };
 
@@ -189,7 +204,7 @@ const beforeSettling = (o: Observation): Decision => {
   const { call, sinceReply, continuations } = o.attempts;
   if (o.job === "delegated") return wait("left to Pi");
   if (sinceReply.stuck) return wait("stuck");
-  if (sinceReply.retrying) return { _tag: "Continue", cause: "retry" };
+  if (sinceReply.retrying) return o.wouldRepeat ? tell("stuck", NOTHING_LEFT) : { _tag: "Continue", cause: "retry" };
   if (o.outcome === "failed" || sinceReply.continued) return wait("not needed");
   if (call?.outcome) return { _tag: "Continue", cause: "handoff" };
   if (o.pendingInput) return wait("input pending");

@@ -1,51 +1,83 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Budget } from "../context/Budget.ts";
 import type { ContextSize } from "../context/ContextSize.ts";
-import { isAboutAllowance, speaksOfSize } from "../context/Limits.ts";
+import type { Limits } from "../context/Limits.ts";
+import * as Refusals from "../context/Refusals.ts";
 import { estimate } from "../context/Tokens.ts";
+import { NAME } from "../Names.ts";
 import { callsOf, replyIn, textOf } from "../session/Messages.ts";
 import { wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 
-/**
- * How the model's last reply ended. `overflow` is a refusal that Pi recognises, or a reply starved of room;
- * `oversize` is a refusal that speaks of size in other words. `stale thinking` is Anthropic's refusal of thinking that
- * was signed before a cut, which Pi prevents only for the models that it knows to need it. `roles` is a chat
- * template's refusal of two user messages in a row.
- */
+/** How the model's last reply ended. */
 export type ReplyOutcome =
   | "working"
   | "finished"
+  /** At the output limit. */
   | "capped"
+  /** Refused as too large in words that are known, or starved of room. */
   | "overflow"
+  /** Refused with a complaint of size in other words. */
   | "oversize"
+  /** Refused for the number or size of its images. */
+  | "images"
+  /** Refused for thinking that was signed before a cut, which Pi prevents only for the models that it knows. */
   | "stale thinking"
+  /** Refused by a chat template for the order of its messages. */
   | "roles"
   | "failed";
 
-/** The model's last reply and its entry's id, even if Pi has hidden it. */
-export const lastReply = ({
-  context,
-}: Snapshot): { readonly id: string; readonly reply: AssistantMessage } | undefined => {
-  const entry = context.findLast(({ sourceEntry }) => replyIn(sourceEntry))?.sourceEntry;
-  const reply = entry && replyIn(entry);
-  return reply && { id: entry.id, reply };
+export interface LastReply {
+  readonly id: string;
+  readonly reply: AssistantMessage;
+  /** It has been taken out of the context, so that its request can go again. */
+  readonly isHidden: boolean;
+}
+
+export const lastReply = ({ context }: Snapshot): LastReply | undefined => {
+  const entry = context.findLast(({ sourceEntry }) => replyIn(sourceEntry));
+  const reply = entry && replyIn(entry.sourceEntry);
+  return reply && { id: entry.sourceEntry.id, reply, isHidden: entry.messages.length === 0 };
+};
+
+/** Whether the refused request was the first to put a checkpoint or a note of ours where a strict template objects. */
+const hadNewOrder = ({ items, previous }: ContextSize): boolean => {
+  const fresh = items.slice(items.findLastIndex(({ message, carried }) => carried || message.role === "assistant") + 1);
+  const isFirstSince =
+    previous !== undefined && !items.some(({ message, carried }) => !carried && message.role === "assistant");
+  return (
+    (isFirstSince && items[0]?.message.role !== "assistant") ||
+    fresh.some(({ message }) => message.role === "custom" && message.customType.startsWith(NAME))
+  );
+};
+
+const refusal = (reply: AssistantMessage, size: ContextSize, limits: Limits, isOverflow: boolean): ReplyOutcome => {
+  const error = reply.errorMessage ?? "";
+  if (Refusals.exceedsMinute(error, () => size.used)) return "overflow";
+  if (Refusals.isAboutAllowance(error)) return "failed";
+  if (error.includes("block is bound to a different conversation")) return "stale thinking";
+  if (Refusals.speaksOfRoles(error)) return "roles";
+  if (Refusals.imageLimit(error)) return "images";
+  if (isOverflow) return "overflow";
+  if (Refusals.speaksOfSize(error)) return "oversize";
+  return !limits.alternates && Refusals.couldBeTemplate(error) && hadNewOrder(size) ? "roles" : "failed";
 };
 
 export const of = (
   snapshot: Snapshot,
   size: ContextSize,
   budget: Budget,
+  limits: Limits,
   isOverflow: (reply: AssistantMessage) => boolean,
 ): ReplyOutcome => {
-  const reply = lastReply(snapshot)?.reply;
-  if (!reply) return "working";
+  const last = lastReply(snapshot);
+  if (!last) return "working";
+  const { reply } = last;
   if (reply.stopReason === "aborted") return "failed";
   if (reply.stopReason === "error") {
-    if (!wrote(snapshot.model, reply) || isAboutAllowance(reply.errorMessage ?? "")) return "failed";
-    if (reply.errorMessage?.includes("block is bound to a different conversation")) return "stale thinking";
-    if (/roles must alternate/i.test(reply.errorMessage ?? "")) return "roles";
-    return isOverflow(reply) ? "overflow" : speaksOfSize(reply.errorMessage ?? "") ? "oversize" : "failed";
+    // Once the roles are mended and the reply is hidden, it must go on reading as it did when that was decided.
+    const known = last.isHidden ? { ...limits, alternates: false } : limits;
+    return wrote(snapshot.model, reply) ? refusal(reply, size, known, isOverflow(reply)) : "failed";
   }
   if (callsOf(reply).length > 0) return "working";
   if (reply.stopReason !== "length") return "finished";

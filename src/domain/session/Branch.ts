@@ -3,7 +3,9 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { MessageType } from "../Names.ts";
 import { foreignEdits } from "./Edits.ts";
+import * as Masks from "./Masks.ts";
 import { imagesOf, isSent, textOf } from "./Messages.ts";
+import { type Mask, maskIn } from "./Stored.ts";
 
 /** A message, and the id of its entry. */
 export interface Line {
@@ -31,23 +33,27 @@ const messageIn = (entry: SessionEntry): AgentMessage | undefined => {
   }
 };
 
-/** An edit replaces only the content, but a result's details and the errors of nested calls repeat it. */
-const edited = (message: AgentMessage, content: unknown): AgentMessage => {
-  const nested = message.role === "toolResult" ? message.nestedCalls : undefined;
-  const nestedCalls = nested && { ...nested, calls: nested.calls.filter(({ status }) => status === "ok") };
-  return { ...message, content, details: undefined, ...(nestedCalls && { nestedCalls }) } as AgentMessage;
-};
-
-/** Leaves out system messages, failed replies, `!!` commands, and whatever another extension edited away. */
+/** Leaves out system messages, failed replies, `!!` commands, and whatever another extension edited away or masks. */
 export const visible = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> => {
-  const edits = new Map(foreignEdits(branch).map((edit) => [edit.targetId, edit.replacement]));
+  const edits = new Set(foreignEdits(branch));
+  // Of an edit and a mask of the same message, the later one was made from the earlier.
+  const shown = new Map<string, Mask["shown"]>();
+  for (const entry of branch) {
+    const mask = maskIn(entry);
+    if (mask) shown.set(mask.id, mask.shown);
+    if (entry.type === "context_edit" && edits.has(entry)) shown.set(entry.targetId, entry.replacement);
+  }
   return branch.flatMap((entry) => {
     const message = messageIn(entry);
-    const replacement = edits.get(entry.id);
-    if (!message || message.role === "system" || !isSent(message) || replacement === null) return [];
-    return [{ id: entry.id, message: replacement ? edited(message, replacement.content) : message }];
+    const fields = shown.get(entry.id);
+    if (!message || message.role === "system" || !isSent(message) || fields === null) return [];
+    return [{ id: entry.id, message: fields ? Masks.showing(message, fields) : message }];
   });
 };
+
+/** Results that are newer than the last reply have not been through other extensions' hooks, which might mask them. */
+export const withoutUnsent = (lines: ReadonlyArray<Line>): ReadonlyArray<Line> =>
+  lines.slice(0, lines.findLastIndex(({ message }) => message.role === "assistant") + 1);
 
 /** Splits `lines` before the entry `id`, which need not be one of them. */
 export const splitAt = (

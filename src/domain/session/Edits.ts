@@ -1,6 +1,7 @@
 /** Tells this extension's context edits, which only save room, from others', which may hide something on purpose. */
 import type { ContextEditEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { RECALL_TOOL } from "../Names.ts";
+import type { Block } from "./Messages.ts";
 import { rescueIn } from "./Stored.ts";
 
 export const IMAGE_PLACEHOLDER =
@@ -12,6 +13,9 @@ export const pointerTo = (id: string, offset: number): string =>
 
 export const trimmedTo = (id: string): string =>
   `[… old output, trimmed. To see it again: ${RECALL_TOOL} with id "${id}" …]`;
+
+export const withheldFrom = (id: string, calls: number): string =>
+  `[… ${calls} more calls ran but did not fit. Do not repeat them all at once: ${RECALL_TOOL} with id "${id}" lists them, and a query finds results …]`;
 
 const POINTER = new RegExp(String.raw`\n?\[… [^\n…]{0,80}${RECALL_TOOL} with id "[^"\n]{1,80}"[^\n…]{0,40}…\]\n?`, "g");
 
@@ -25,7 +29,7 @@ const stringsIn = (value: unknown): ReadonlyArray<string> => {
 };
 
 /** The text and arguments of a message's content. */
-const textsIn = (content: unknown): ReadonlyArray<string> =>
+export const textsIn = (content: unknown): ReadonlyArray<string> =>
   Array.isArray(content)
     ? content.flatMap((block: { text?: unknown; arguments?: unknown }) => stringsIn(block.text ?? block.arguments))
     : stringsIn(content);
@@ -47,6 +51,9 @@ const onlyShortens = (before: unknown, after: unknown): boolean => {
   );
 };
 
+const callIds = (content: unknown): ReadonlySet<string> =>
+  new Set(Array.isArray(content) ? content.flatMap((block: Block) => (block.type === "toolCall" ? block.id : [])) : []);
+
 /** Entries never change, so each edit is judged once. */
 const verdicts = new WeakMap<ContextEditEntry, boolean>();
 
@@ -58,14 +65,22 @@ export const foreignEdits = (entries: ReadonlyArray<SessionEntry>): ReadonlyArra
   const contents = new Map<string, unknown>();
   const latest = new Map<string, ContextEditEntry>();
   const foreign = new Set<ContextEditEntry>();
+  /** A result that is removed together with its call belongs to the edit that removed the call. */
+  const results = new Map<string, string>();
+  const withheld = new Set<string>();
   for (const entry of entries) {
     if (entry.type === "message" && "content" in entry.message) contents.set(entry.id, entry.message.content);
+    if (entry.type === "message" && entry.message.role === "toolResult")
+      results.set(entry.id, entry.message.toolCallId);
     if (entry.type === "custom_message") contents.set(entry.id, entry.content);
     for (const id of rescueIn(entry)?.edited ?? []) foreign.delete(latest.get(id) as ContextEditEntry);
     if (entry.type !== "context_edit") continue;
     const isOwn = verdicts.get(entry) ?? onlyShortens(contents.get(entry.targetId), entry.replacement?.content);
     if (contents.has(entry.targetId)) verdicts.set(entry, isOwn);
-    if (!isOwn) foreign.add(entry);
+    if (isOwn)
+      for (const id of callIds(contents.get(entry.targetId)).difference(callIds(entry.replacement?.content)))
+        withheld.add(id);
+    else if (entry.replacement || !withheld.has(results.get(entry.targetId) ?? "")) foreign.add(entry);
     contents.set(entry.targetId, entry.replacement?.content);
     latest.set(entry.targetId, entry);
   }

@@ -7,6 +7,8 @@ export interface PiSettings {
   readonly autoCompact: boolean;
   readonly reserveTokens: number;
   readonly keepRecentTokens: number;
+  /** Pi's `httpIdleTimeoutMs`. */
+  readonly idleTimeoutMs?: number;
 }
 
 /** The session at one instant. */

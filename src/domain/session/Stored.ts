@@ -113,6 +113,31 @@ export type Instruction = typeof Instruction.Type;
 export const Pin = Schema.Struct({ version, text: Schema.String, pinned: Schema.Boolean });
 export type Pin = typeof Pin.Type;
 
+/** What another extension's `context` hook showed the model in place of the entry `id`: other text, or with null nothing. */
+export const Mask = Schema.Struct({
+  version,
+  id: Schema.String,
+  shown: Schema.NullOr(
+    Schema.Struct({
+      content: Schema.optionalKey(Schema.Unknown),
+      command: Schema.optionalKey(Schema.String),
+      output: Schema.optionalKey(Schema.String),
+      summary: Schema.optionalKey(Schema.String),
+    }),
+  ),
+});
+export type Mask = typeof Mask.Type;
+
+/** The user's words beside the summary in the entry `id`. Requests get `text` after that summary, unless it is empty. */
+export const KeptWords = Schema.Struct({
+  version,
+  id: Schema.String,
+  text: Schema.String,
+  /** For a branch summary: what the user said on the branch that was left, for later checkpoints. */
+  said: Strings,
+});
+export type KeptWords = typeof KeptWords.Type;
+
 const customData = <S extends Schema.Top>(
   customType: string,
   schema: S,
@@ -127,6 +152,9 @@ export const setbackIn = customData(EntryType.setback, Setback);
 export const rescueIn = customData(EntryType.rescue, Rescue);
 export const instructionIn = customData(EntryType.instruction, Instruction);
 export const pinIn = customData(EntryType.pin, Pin);
+
+export const maskIn = customData(EntryType.mask, Mask);
+export const wordsIn = customData(EntryType.words, KeptWords);
 
 const isDetails = Schema.is(Details);
 

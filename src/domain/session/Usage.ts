@@ -24,9 +24,17 @@ export const add = (a: Usage, b: Usage): Usage => ({
   },
 });
 
+/** The request's tokens as the provider reported them, or 0 if it did not. */
+export const billed = (usage: Usage | undefined): number =>
+  usage ? usage.input + usage.cacheRead + usage.cacheWrite || 0 : 0;
+
+/** The same counts and cost, with the total that Pi takes for the context's size set right. */
+export const corrected = (usage: Usage, promptTokens: number): Usage =>
+  Object.assign({ ...usage, totalTokens: Math.round(promptTokens) + usage.output }, { isTotalCorrected: true });
+
 /** The size of the request, or 0 if the provider did not report it. */
 export const prompt = (usage: Usage | undefined): number =>
-  usage ? usage.input + usage.cacheRead + usage.cacheWrite || 0 : 0;
+  usage && "isTotalCorrected" in usage ? usage.totalTokens - usage.output : billed(usage);
 
 /** The size of the context once the reply is in it, or 0 if the provider did not report it. */
 export const context = (usage: Usage | undefined): number =>

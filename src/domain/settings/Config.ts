@@ -81,3 +81,16 @@ export const thresholdTokens = (threshold: Threshold, window: number): number =>
   const unit = threshold.endsWith("%") ? window / 100 : threshold.endsWith("k") ? 1000 : 1_000_000;
   return Math.round(Number.parseFloat(threshold) * unit);
 };
+
+const HOUR_MS = 3_600_000;
+
+/** The timeouts that apply unless the user sets them, given how long Pi lets a connection idle. Its 0 means no limit. */
+export const timeoutsFor = (idleTimeoutMs: number | undefined): Overrides => {
+  if (idleTimeoutMs === undefined) return {};
+  const stallTimeoutMs = Math.min(idleTimeoutMs || Infinity, 24 * HOUR_MS);
+  return {
+    stallTimeoutMs,
+    requestTimeoutMs: Math.max(defaults.requestTimeoutMs, 2 * stallTimeoutMs),
+    totalTimeoutMs: Math.max(defaults.totalTimeoutMs, 3 * stallTimeoutMs),
+  };
+};

@@ -15,17 +15,21 @@ import { CommandRefused } from "./CommandRefused.ts";
 const announce = (content: string): Effect.Effect<void, never, PiSession> =>
   PiSession.use((session) => session.send({ customType: MessageType.pin, content, display: false }, false));
 
-const record = Effect.fnUntraced(function* (text: string, pinned: boolean): Effect.fn.Return<void, never, PiSession> {
+export const recordPin = Effect.fnUntraced(function* (
+  text: string,
+  pinned: boolean,
+): Effect.fn.Return<void, never, PiSession> {
   yield* (yield* PiSession).append(EntryType.pin, { version: VERSION, text, pinned } satisfies Pin);
   yield* announce(pinned ? AgentNotes.pinned(text) : AgentNotes.unpinned(text));
 });
 
-/** A summary by Pi or another extension knows nothing of pins, so those that it removed are sent again. */
+/** Pins hold even while compaction is left to Pi, whose summary knows nothing of them. So they are sent again. */
 export const restorePins = Effect.fnUntraced(function* ({
   size,
   snapshot,
+  config,
 }: Situation): Effect.fn.Return<void, never, PiSession> {
-  if (!size.previous || detailsIn(size.previous)) return;
+  if (config.enabled || !size.previous || detailsIn(size.previous)) return;
   const shown = new Set(size.items.flatMap(({ message }) => (message.role === "custom" ? [textOf(message)] : [])));
   yield* Effect.forEach(
     Pins.of(snapshot.branch())
@@ -56,7 +60,7 @@ export const pin = Effect.fnUntraced(function* (
       message: `Not pinned: the limit for all pins is ${Pins.MAX_TOTAL_CHARS} characters and, on this model, ${room} tokens. Shorten it, or unpin another.`,
     });
   }
-  yield* record(text, true);
+  yield* recordPin(text, true);
   return `Pin ${all.length}: ${Format.brief(text, 200)}`;
 });
 
@@ -72,6 +76,6 @@ export const unpin = Effect.fnUntraced(function* (
         : `There is no pin ${position}. Use a number from 1 to ${pins.length}.`;
     return yield* new CommandRefused({ message });
   }
-  yield* record(text, false);
+  yield* recordPin(text, false);
   return `Unpinned: ${Format.brief(text, 200)}`;
 });

@@ -1,7 +1,6 @@
 /** `/compaction`, and the commands of the replaced extensions. */
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import { sum } from "../../domain/context/Tokens.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import { detailsIn, receiptIn } from "../../domain/session/Stored.ts";
 import * as Command from "../../domain/settings/Command.ts";
@@ -10,15 +9,14 @@ import * as Format from "../../domain/views/Format.ts";
 import * as ReceiptView from "../../domain/views/ReceiptView.ts";
 import * as StatusView from "../../domain/views/StatusView.ts";
 import type { AllServices } from "../../services/AllServices.ts";
-import { activeJob, CompactionJob } from "../../services/CompactionJob.ts";
-import { type NoModel, PiSession } from "../../services/PiSession.ts";
+import { activeJob, CompactionJob, totalOf } from "../../services/CompactionJob.ts";
+import type { NoModel } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
-import { RunState } from "../../services/RunState.ts";
 import { Settings, type SettingsError } from "../../services/Settings.ts";
 import { measureContext, type Situation } from "../compaction/measureContext.ts";
-import { observe } from "../compaction/observe.ts";
 import { loadSettings, sync } from "../compaction/refresh.ts";
 import { CommandRefused } from "./CommandRefused.ts";
+import { compactNow } from "./now.ts";
 import { pin, unpin } from "./pins.ts";
 
 type Answer = Effect.fn.Return<string | undefined, CommandRefused | SettingsError | NoModel, AllServices>;
@@ -30,8 +28,8 @@ const status = Effect.fnUntraced(function* (): Answer {
     ...situation,
     measured: situation,
     settings: yield* (yield* Settings).current,
-    defaults: Config.resolve({}),
-    spending: sum(job?.spent ?? [], (usage) => usage.cost.total),
+    defaults: Config.resolve({}, "", Config.timeoutsFor(situation.snapshot.pi.idleTimeoutMs)),
+    spending: totalOf(job?.spent ?? []).cost.total,
     now: yield* Clock.currentTimeMillis,
   });
 });
@@ -50,32 +48,6 @@ const last = Effect.fnUntraced(function* (): Answer {
     ...warnings(receipt, plain),
     ...details(receipt, plain),
   ].join("\n");
-});
-
-const now = Effect.fnUntraced(function* (): Answer {
-  const session = yield* PiSession;
-  const run = yield* RunState;
-  const { phase, asked } = yield* run.current;
-  const running = phase === "running";
-  const situation = yield* measureContext();
-  if (asked || situation.job === "delegated") return "A compaction is already running.";
-  const { config, plan, piCanCut } = yield* observe(situation, { moment: "manual" });
-  // Pi does not ask extensions when its own rule finds nothing to cut, as on a small window.
-  if (!running && (piCanCut || !plan || !config.enabled)) {
-    yield* session.compact(undefined).pipe(
-      Effect.catch(({ cancelled, message }) =>
-        cancelled ? Effect.void : Reporter.use((reporter) => reporter.echo(`Not compacted: ${message}`)),
-      ),
-      run.fork,
-    );
-    return undefined;
-  }
-  if (!config.enabled)
-    return yield* new CommandRefused({ message: "Compaction is off. Use /compaction on, or Pi's /compact." });
-  yield* run.requestCompaction;
-  return running
-    ? "Compacting after this turn. The task goes on."
-    : "Compacting after the next turn: Pi cannot compact so short a session while idle.";
 });
 
 /** Saves under the current model's entry if that sets the key, since the change would otherwise have no effect. */
@@ -103,7 +75,7 @@ const perform = Effect.fnUntraced(function* (command: Command.Command): Answer {
     case "last":
       return yield* last();
     case "now":
-      return yield* now();
+      return yield* compactNow();
     case "pin":
       return yield* pin(command.text);
     case "unpin":

@@ -4,10 +4,9 @@ import * as Effect from "effect/Effect";
 import { foreignEdits } from "../../domain/session/Edits.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import { compactionId, type Setback } from "../../domain/session/Stored.ts";
-import * as Usage from "../../domain/session/Usage.ts";
 import * as Format from "../../domain/views/Format.ts";
 import type { AllServices } from "../../services/AllServices.ts";
-import { activeJob, CompactionJob, type Job } from "../../services/CompactionJob.ts";
+import { activeJob, CompactionJob, type Job, type Spent, totalOf } from "../../services/CompactionJob.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
@@ -23,15 +22,27 @@ export const basisOf = ({ snapshot, size }: Situation, cut: string): string | un
   return at < 0 ? undefined : `${keyOf(snapshot.model)} ${compactionId(size.previous)} ${edits.length}`;
 };
 
+/** Adds the cost of a summary that no entry holds to Pi's totals, under each model that worked on it. */
+export const bookUnused = Effect.fnUntraced(function* (
+  spent: ReadonlyArray<Spent>,
+  reason: string,
+): Effect.fn.Return<void, never, PiSession> {
+  const session = yield* PiSession;
+  for (const requests of Map.groupBy(spent, ({ model }) => model && keyOf(model)).values()) {
+    const usage = totalOf(requests);
+    if (usage.totalTokens > 0)
+      yield* session.recordUsage(usage, `Summary not used: ${Format.brief(reason, 120)}`, requests[0]?.model);
+  }
+});
+
 export const recordAbandonedJob = Effect.fnUntraced(function* (
   job: Job,
   kind: Setback["kind"],
   reason: string,
 ): Effect.fn.Return<void, never, AllServices> {
-  const session = yield* PiSession;
   const reporter = yield* Reporter;
-  const usage = job.spent.reduce(Usage.add, Usage.none);
-  if (usage.totalTokens > 0) yield* session.recordUsage(usage, `Summary not used: ${Format.brief(reason, 120)}`);
+  const usage = totalOf(job.spent);
+  yield* bookUnused(job.spent, reason);
   const tokens = yield* measureContext().pipe(Effect.match({ onSuccess: ({ used }) => used, onFailure: () => 0 }));
   yield* recordSetback({ kind, reason, cut: job.cut, tokens, cost: usage.cost.total }, job.trigger === "manual");
   yield* reporter.status(undefined);

@@ -3,23 +3,63 @@ import * as Checkpoint from "../../domain/checkpoint/Checkpoint.ts";
 import * as Contents from "../../domain/checkpoint/Contents.ts";
 import type * as Notes from "../../domain/checkpoint/Notes.ts";
 import { cautious } from "../../domain/context/Tokens.ts";
-import { RECALL_TOOL } from "../../domain/Names.ts";
+import { EntryType, RECALL_TOOL } from "../../domain/Names.ts";
+import { detailsIn, type KeptWords, VERSION, wordsIn } from "../../domain/session/Stored.ts";
 import { History } from "../../services/History.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import type { Situation } from "./measureContext.ts";
 
-/** The checkpoint for a cut before `cut`, from the session as it is now so that it opens with the newest request. */
-export const renderCheckpoint = Effect.fnUntraced(function* (
-  { snapshot, size, config, budget }: Situation,
-  cut: string,
-  written: Notes.Written | undefined,
+/** Renders `contents` for the current model. It takes `share` of a checkpoint's budget. */
+export const renderContents = Effect.fnUntraced(function* (
+  { size, config, budget }: Situation,
+  contents: Contents.Contents,
+  share: number = 1,
 ): Effect.fn.Return<Checkpoint.Checkpoint, never, PiSession> {
-  const branch = snapshot.branch();
-  const lines = yield* (yield* History).read(branch);
-  return Checkpoint.render(Contents.of(branch, lines, cut, written), {
+  return Checkpoint.render(contents, {
     canRecall: yield* (yield* PiSession).hasTool(RECALL_TOOL),
     maxRequestChars: config.maxVerbatimUserChars,
-    budget: budget.checkpoint,
+    budget: budget.checkpoint * share,
     count: cautious(size.scale),
   });
+});
+
+/** The checkpoint for a cut before `cut`, from the session as it is now so that it opens with the newest request. */
+export const renderCheckpoint = Effect.fnUntraced(function* (
+  situation: Situation,
+  cut: string,
+  written: Notes.Written | undefined,
+  share?: number,
+): Effect.fn.Return<Checkpoint.Checkpoint, never, PiSession> {
+  const branch = situation.snapshot.branch();
+  return yield* renderContents(
+    situation,
+    Contents.of(branch, yield* (yield* History).read(branch), cut, written),
+    share,
+  );
+});
+
+/**
+ * A summary by Pi or another extension quotes nobody, so the rest of a checkpoint is stored to go with it: the task, pins
+ * and the ledger. Says whether that was due.
+ */
+export const keepWords = Effect.fnUntraced(function* (
+  situation: Situation,
+): Effect.fn.Return<boolean, never, PiSession> {
+  const { size, snapshot, budget } = situation;
+  const { previous } = size;
+  if (
+    !previous ||
+    detailsIn(previous) ||
+    snapshot.context.some(({ sourceEntry }) => wordsIn(sourceEntry)?.id === previous.id)
+  )
+    return false;
+  const share = Math.max(0.5, 1 - size.checkpoint / budget.checkpoint);
+  const { text } = yield* renderCheckpoint(situation, previous.firstKeptEntryId, undefined, share);
+  yield* (yield* PiSession).append(EntryType.words, {
+    version: VERSION,
+    id: previous.id,
+    text,
+    said: [],
+  } satisfies KeptWords);
+  return true;
 });

@@ -7,10 +7,9 @@ import * as ContextSize from "../../domain/context/ContextSize.ts";
 import { NAME } from "../../domain/Names.ts";
 import type { Compaction } from "../../domain/session/Pending.ts";
 import { type Details, DETAILS_VERSION, type Receipt, VERSION } from "../../domain/session/Stored.ts";
-import * as Usage from "../../domain/session/Usage.ts";
 import * as Format from "../../domain/views/Format.ts";
 import type { AllServices } from "../../services/AllServices.ts";
-import { CompactionJob } from "../../services/CompactionJob.ts";
+import { CompactionJob, totalOf } from "../../services/CompactionJob.ts";
 import type { NoModel, Upcoming } from "../../services/PiSession.ts";
 import { dropIfStale } from "./abandon.ts";
 import { renderCheckpoint } from "./checkpoint.ts";
@@ -57,7 +56,7 @@ export const commit = Effect.fn("commit")(function* (
   const job = summary && (yield* jobs.commit(yield* beforeCommit(situation, state.job.trigger)));
   if (!job) return undefined;
 
-  const usage = job.spent.reduce(Usage.add, Usage.none);
+  const usage = totalOf(job.spent);
   const written = Notes.after(situation.snapshot.branch(), situation.size.previous, summary, job.cut);
   const { text, kept, omitted, warnings, readFiles, modifiedFiles } = yield* renderCheckpoint(
     situation,

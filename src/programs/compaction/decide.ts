@@ -2,7 +2,7 @@ import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import type { Decision, DecisionOf } from "../../domain/policy/Decision.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
-import * as Format from "../../domain/views/Format.ts";
+import * as Overhead from "../../domain/views/Overhead.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
 import type { NoModel } from "../../services/PiSession.ts";
@@ -32,12 +32,14 @@ export const explainWait = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, never, AllServices> {
   if (!decision.tell) return;
   const { kind, text } = decision.tell;
-  const isFull = kind === "stuck" && outcome === "overflow" && size.fixed > budget.ceiling / 2;
-  const why = `. The system prompt and tools alone take about ${Format.tokens(size.fixed)} tokens, and this model has room for ${Format.tokens(budget.ceiling)}. Shorten them, or use a model with a larger window`;
+  const overhead =
+    kind === "stuck" && (outcome === "overflow" || outcome === "oversize")
+      ? Overhead.complaint(size, budget)
+      : undefined;
   yield* (yield* RunState).requestAnswered;
   if (kind === "stuck") yield* (yield* ModelLimits).retract;
   yield* recordSetback(
-    { kind, reason: text + (isFull ? why : ""), cut: plan?.cut ?? "", tokens: used },
+    { kind, reason: overhead ? `the request is too large. ${overhead}` : text, cut: plan?.cut ?? "", tokens: used },
     requested || moment === "manual",
   );
 });

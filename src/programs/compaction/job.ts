@@ -18,7 +18,7 @@ import { basisOf, recordAbandonedJob } from "./abandon.ts";
 import { fallbackChain } from "./fallbackChain.ts";
 import { commitWhileIdle } from "./idle.ts";
 import type { Observed } from "./observe.ts";
-import { taskFor } from "./prepare.ts";
+import { learnFrom, taskFor } from "./prepare.ts";
 
 /** A background job lets the agent's next request leave first, since both are prepared on Pi's one thread. */
 const HEAD_START_MS = 25;
@@ -41,13 +41,14 @@ const listenerFor = Effect.fnUntraced(function* (job: Job): Effect.fn.Return<Lis
         jobs.update(job, () => ({ stage })),
         show,
       ),
-    spent: (usage = Usage.none) => jobs.update(job, ({ spent }) => ({ spent: [...spent, usage] })),
+    spent: (usage = Usage.none, model = undefined) =>
+      jobs.update(job, ({ spent }) => ({ spent: [...spent, { usage, model }] })),
     warn: (warning) => jobs.update(job, ({ warnings }) => ({ warnings: [...warnings, warning] })),
     drafted: (summary) =>
       jobs
         .draft(job, summary)
         .pipe(Effect.andThen(Deferred.succeed(job.first, { _tag: "Commit", summary })), Effect.asVoid),
-    learnt: ({ model, window }) => limits.learn(model, { window }),
+    learnt: (writer) => learnFrom(limits, writer),
   };
 });
 

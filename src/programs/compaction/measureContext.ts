@@ -1,8 +1,10 @@
 import * as Effect from "effect/Effect";
 import * as Budget from "../../domain/context/Budget.ts";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
+import * as Images from "../../domain/context/Images.ts";
 import type { Limits } from "../../domain/context/Limits.ts";
 import * as Shorten from "../../domain/context/Shorten.ts";
+import type { Shortening } from "../../domain/context/Shortening.ts";
 import * as Trim from "../../domain/context/Trim.ts";
 import { COMPACT_TOOL } from "../../domain/Names.ts";
 import type { Measurement } from "../../domain/policy/Observation.ts";
@@ -26,7 +28,7 @@ export interface Situation extends Measurement {
   readonly limits: Limits;
   readonly rent: Rent.Rent | undefined;
   /** The edits that the next request needs in order to fit. */
-  readonly shortening: Shorten.Shortening;
+  readonly shortening: Shortening;
   /** The instruction to compact that the model has been given, and the index in `snapshot.context` of its entry. */
   readonly instruction: (Instruction & { readonly at: number }) | undefined;
 }
@@ -58,14 +60,19 @@ export const measureContext = Effect.fnUntraced(function* (
 
   const snapshot = yield* session.snapshot([...unsaved, ...upcoming]);
   const { model } = snapshot;
-  const config = Config.resolve(file, keyOf(model));
+  const config = Config.resolve(file, keyOf(model), Config.timeoutsFor(snapshot.pi.idleTimeoutMs));
   const mode = Budget.modeFor(config, model, config.mode === "model-led" && (yield* session.hasTool(COMPACT_TOOL)));
   const limits = yield* (yield* ModelLimits).of(model);
   const size = ContextSize.measure(snapshot);
   const budget = Budget.make(snapshot, config, mode, limits, size.fixed);
-  const outcome = ReplyOutcome.of(snapshot, size, budget, session.isOverflow);
+  const outcome = ReplyOutcome.of(snapshot, size, budget, limits, session.isOverflow);
+  const refused = outcome === "images" ? ReplyOutcome.lastReply(snapshot) : undefined;
   const shortening =
-    outcome === "stale thinking" ? Shorten.withoutThinking(size) : Shorten.plan(size, budget, limits.bytes);
+    outcome === "stale thinking"
+      ? Shorten.withoutThinking(size)
+      : refused && !refused.isHidden
+        ? Images.afterRefusal(size, refused.reply.errorMessage ?? "")
+        : Shorten.plan(size, budget, limits.bytes);
   const instruction = mode === "model-led" ? instructionOf(snapshot, size) : undefined;
   const rent = Rent.of(snapshot, size, budget, config, mode, limits);
   return {

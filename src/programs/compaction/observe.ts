@@ -2,11 +2,13 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
+import * as Budget from "../../domain/context/Budget.ts";
 import * as CutPoint from "../../domain/context/CutPoint.ts";
 import { COMPACT_TOOL, MessageType } from "../../domain/Names.ts";
 import * as Attempts from "../../domain/policy/Attempts.ts";
 import type { Moment, Observation } from "../../domain/policy/Observation.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
+import { compactionId } from "../../domain/session/Stored.ts";
 import { activeJob, CompactionJob } from "../../services/CompactionJob.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { RunState } from "../../services/RunState.ts";
@@ -28,7 +30,8 @@ export const observe = Effect.fnUntraced(function* (
   occasion: Occasion,
 ): Effect.fn.Return<Observed, never, ObserverServices> {
   const session = yield* PiSession;
-  const running = (yield* (yield* RunState).current).phase === "running";
+  const { phase, lastRequest } = yield* (yield* RunState).current;
+  const running = phase === "running";
   const { snapshot, size, budget, config } = situation;
   const { pi, model } = snapshot;
 
@@ -46,6 +49,12 @@ export const observe = Effect.fnUntraced(function* (
     moment: occasion.moment,
     attempts,
     plan: Option.getOrUndefined(CutPoint.plan(size, budget, config.keepRecentMessages)),
+    wouldRepeat:
+      (situation.outcome === "overflow" || situation.outcome === "oversize") &&
+      lastRequest !== undefined &&
+      size.used >= lastRequest.tokens &&
+      compactionId(size.previous) === lastRequest.previous &&
+      Budget.outputRoom(budget, size.worst) >= Math.min(lastRequest.outputRoom, model.maxTokens),
     canWaitForPi: running && size.reported > 0,
     awaited: activeJob(yield* (yield* CompactionJob).state)?.awaited ?? false,
     attempted: occasion.attempted ?? false,

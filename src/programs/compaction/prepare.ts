@@ -1,3 +1,5 @@
+/** Gathers what the fallback chain needs. */
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
@@ -6,8 +8,11 @@ import * as Notes from "../../domain/checkpoint/Notes.ts";
 import * as Summary from "../../domain/checkpoint/Summary.ts";
 import * as CachedPrefix from "../../domain/context/CachedPrefix.ts";
 import * as CutPoint from "../../domain/context/CutPoint.ts";
+import { sharesCache } from "../../domain/context/Limits.ts";
 import { outgoing } from "../../domain/context/Tokens.ts";
+import { lastReply } from "../../domain/policy/ReplyOutcome.ts";
 import * as Branch from "../../domain/session/Branch.ts";
+import type { Line } from "../../domain/session/Branch.ts";
 import type { Model } from "../../domain/session/Models.ts";
 import { paragraphs } from "../../domain/Text.ts";
 import { History } from "../../services/History.ts";
@@ -17,60 +22,106 @@ import { Progress } from "../../services/Progress.ts";
 import { RunState } from "../../services/RunState.ts";
 import { measureContext, type ObserverServices, type Situation } from "./measureContext.ts";
 
-/** Everything that the summary chain needs in order to summarize up to `cut`. */
-export const taskFor = Effect.fn("prepare")(function* (
+/** Records what a summary request has shown of its model. */
+export const learnFrom = (
+  limits: ModelLimits["Service"],
+  { model, window, cacheMisses = 0 }: Summary.Writer,
+): Effect.Effect<void> =>
+  Effect.flatMap(limits.of(model), (known) =>
+    // A writer starts from what was known, so only a smaller window is news, and then its count of misses is not.
+    limits.learn(model, window < known.window ? { window } : { cacheMisses }),
+  );
+
+/** The part of a branch that is to be summarized. */
+export interface Subject {
+  /** The visible history that `span` is part of, for the task at hand. */
+  readonly lines: ReadonlyArray<Line>;
+  readonly span: ReadonlyArray<Line>;
+  readonly tail: ReadonlyArray<Line>;
+  readonly cut: string;
+  readonly previous: string | undefined;
+  readonly instructions: string | undefined;
+}
+
+/** The history that a summary may read. */
+export const linesOf = Effect.fnUntraced(function* (
+  branch: ReadonlyArray<SessionEntry>,
+): Effect.fn.Return<ReadonlyArray<Line>> {
+  return (yield* (yield* History).read(branch)).filter((line) => !Branch.isBookkeeping(line));
+});
+
+/** A task that is read from a transcript. */
+export const taskOn = Effect.fnUntraced(function* (
   { snapshot, size, config, budget }: Situation,
-  live: CachedPrefix.CachedPrefix | undefined,
-  cut: string,
-  instructions: string | undefined,
+  { lines, span, tail, cut, previous, instructions }: Subject,
 ): Effect.fn.Return<Summary.Task, never, PiSession | ModelLimits> {
   const session = yield* PiSession;
   const progress = yield* Progress;
   const limits = yield* ModelLimits;
   const writer = (model: Model): Effect.Effect<Summary.Writer> =>
-    Effect.map(limits.of(model), ({ window }) => ({ model, window }));
+    Effect.map(limits.of(model), ({ window, alternates, cacheMisses }) => ({ model, window, alternates, cacheMisses }));
 
   const preferred: Array<Summary.Writer> = [];
   for (const key of new Set(config.summaryModels)) {
     const model = yield* session.findModel(key);
     if (model) preferred.push(yield* writer(model));
-    else yield* progress.warn(`summaryModels names ${key}, which Pi does not know.`);
+    else yield* progress.warn(`summaryModels names ${key}, which Pi does not know. Check it against /model.`);
   }
-
-  const branch = snapshot.branch();
-  const lines = (yield* (yield* History).read(branch)).filter((line) => !Branch.isBookkeeping(line));
-  const previous = Notes.writtenIn(branch, size.previous);
-  const uncoveredFrom = previous?.uncoveredFrom;
-  const [beforeCut, tail] = Branch.splitAt(branch, lines, cut);
-  const [, span] = Branch.splitAt(branch, beforeCut, uncoveredFrom ?? size.previous?.firstKeptEntryId);
-
-  const own = yield* writer(snapshot.model);
-  const brief = {
-    request: paragraphs(...CurrentTask.of(branch, lines).map(({ text }) => text)) || undefined,
-    instructions: instructions?.trim() || undefined,
-    maxTokens: budget.narrative,
-  };
-  const room =
-    Summary.inputTokens({ brief }, own, snapshot.thinking) -
-    outgoing(size.scale)(Summary.sharedPrompt({ span, tail }, brief));
-  // The live request lacks whatever an offline checkpoint passed over.
-  const reusable =
-    live &&
-    !uncoveredFrom &&
-    CachedPrefix.reusable(live, snapshot, size, { cut, room, now: yield* Clock.currentTimeMillis });
   return {
     config,
-    brief,
+    brief: {
+      request: paragraphs(...CurrentTask.of(snapshot.branch(), lines).map(({ text }) => text)) || undefined,
+      instructions: paragraphs(config.instructions?.trim(), instructions?.trim()) || undefined,
+      maxTokens: budget.narrative,
+    },
     preferred,
-    own,
+    own: yield* writer(snapshot.model),
     thinking: snapshot.thinking,
     scale: size.scale,
-    previous: previous?.narrative ? { text: previous.narrative } : undefined,
+    previous: previous ? { text: previous } : undefined,
     span,
     cut,
     tail,
     turnPrefix: [],
-    live: reusable ? yield* session.asSent(reusable, live.systemPrompt) : undefined,
+    live: undefined,
+  };
+});
+
+/** The task for a compaction up to `cut`. It shares the cache of `live`, the agent's last request, if it can. */
+export const taskFor = Effect.fn("prepare")(function* (
+  situation: Situation,
+  live: CachedPrefix.CachedPrefix | undefined,
+  cut: string,
+  instructions: string | undefined,
+): Effect.fn.Return<Summary.Task, never, PiSession | ModelLimits> {
+  const { snapshot, size, limits } = situation;
+  const branch = snapshot.branch();
+  const lines = yield* linesOf(branch);
+  const previous = Notes.writtenIn(branch, size.previous);
+  const [beforeCut, kept] = Branch.splitAt(branch, lines, cut);
+  const [, span] = Branch.splitAt(branch, beforeCut, previous?.uncoveredFrom ?? size.previous?.firstKeptEntryId);
+  const tail = live ? Branch.withoutUnsent(kept) : kept;
+  const task = yield* taskOn(situation, { lines, span, tail, cut, previous: previous?.narrative, instructions });
+  if (!live) return task;
+
+  const room =
+    Summary.inputTokens(task, task.own, live.thinking) - outgoing(size.scale)(Summary.sharedPrompt(task, task.brief));
+  // The live request lacks whatever an offline checkpoint passed over.
+  const reusable =
+    sharesCache(limits) &&
+    !previous?.uncoveredFrom &&
+    CachedPrefix.reusable(live, snapshot, size, { cut, room, now: yield* Clock.currentTimeMillis });
+  const sent = reusable ? yield* (yield* PiSession).asSent(reusable, live.systemPrompt) : undefined;
+  const usage = lastReply(snapshot)?.reply.usage;
+  return {
+    ...task,
+    withholdsUnsent: true,
+    ...(sent && {
+      live: sent,
+      liveTokens: size.worst,
+      thinking: live.thinking,
+      reportsCache: usage !== undefined && usage.cacheRead + usage.cacheWrite > 0,
+    }),
   };
 });
 
@@ -79,10 +130,9 @@ export const prepare = Effect.fnUntraced(function* (
   instructions?: string,
 ): Effect.fn.Return<Option.Option<Summary.Task>, NoModel, ObserverServices> {
   const situation = yield* measureContext();
+  const { lastRequest } = yield* (yield* RunState).current;
   const plan = CutPoint.plan(situation.size, situation.budget, situation.config.keepRecentMessages);
   return Option.isNone(plan)
     ? Option.none()
-    : Option.some(
-        yield* taskFor(situation, (yield* (yield* RunState).current).lastRequest, plan.value.cut, instructions),
-      );
+    : Option.some(yield* taskFor(situation, lastRequest, plan.value.cut, instructions));
 });

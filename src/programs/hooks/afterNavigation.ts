@@ -1,17 +1,27 @@
 import * as Effect from "effect/Effect";
+import * as Predicate from "effect/Predicate";
+import { EntryType, NAME } from "../../domain/Names.ts";
+import { type KeptWords, VERSION } from "../../domain/session/Stored.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { CompactionJob } from "../../services/CompactionJob.ts";
-import type { NoModel } from "../../services/PiSession.ts";
+import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { dropJob } from "../compaction/abandon.ts";
 import { sync } from "../compaction/refresh.ts";
 
-/** `session_tree`. The job may have read turns that are now on an abandoned branch. */
-export const afterNavigation = Effect.gen(function* (): Effect.fn.Return<void, NoModel, AllServices> {
-  yield* (yield* RunState).navigated;
+/** `session_tree`, with the summary of the branch that was left if there is one. The job may have read that branch. */
+export const afterNavigation = Effect.fn("afterNavigation")(function* (
+  summary: { readonly id: string; readonly details?: unknown } | undefined,
+): Effect.fn.Return<void, NoModel, AllServices> {
+  const left = yield* (yield* RunState).navigated;
   yield* (yield* CompactionJob).close("Committing");
   yield* dropJob("the branch changed");
   yield* (yield* Reporter).status(undefined);
+  if (summary && left && left.said.length > 0) {
+    const isOwn = Predicate.hasProperty(summary.details, "format") && summary.details.format === NAME;
+    const words: KeptWords = { version: VERSION, id: summary.id, text: isOwn ? "" : left.words, said: left.said };
+    yield* (yield* PiSession).append(EntryType.words, words);
+  }
   yield* sync();
 });

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect";
-import { capOutput, joinUserMessages } from "../../domain/context/Payload.ts";
+import { alternateRoles, capOutput } from "../../domain/context/Payload.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
 import { RunState } from "../../services/RunState.ts";
 
@@ -11,5 +11,5 @@ export const fitPayload = Effect.fnUntraced(function* (
   if (!lastRequest) return undefined;
   const { alternates } = yield* (yield* ModelLimits).of(lastRequest.model);
   const capped = capOutput(payload, lastRequest.outputRoom);
-  return alternates ? joinUserMessages(capped ?? payload) : capped;
+  return alternates ? alternateRoles(capped ?? payload) : capped;
 });

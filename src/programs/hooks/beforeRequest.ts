@@ -1,68 +1,112 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import * as Budget from "../../domain/context/Budget.ts";
 import * as CachedPrefix from "../../domain/context/CachedPrefix.ts";
 import * as Request from "../../domain/context/Request.ts";
 import * as Trim from "../../domain/context/Trim.ts";
 import { COMPACT_TOOL, EntryType } from "../../domain/Names.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
+import * as Masks from "../../domain/session/Masks.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import * as Pending from "../../domain/session/Pending.ts";
 import { UNSAVED } from "../../domain/session/Snapshot.ts";
 import { compactionId, type Instruction, VERSION } from "../../domain/session/Stored.ts";
+import * as Format from "../../domain/views/Format.ts";
+import * as Overhead from "../../domain/views/Overhead.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { measureContext } from "../compaction/measureContext.ts";
+import { keepWords } from "../compaction/checkpoint.ts";
+import { measureContext, type Situation } from "../compaction/measureContext.ts";
 import { observe } from "../compaction/observe.ts";
 import { confirmCommit } from "../compaction/pendingCommit.ts";
+import { noticeTruncation } from "../overflow/checkUsage.ts";
 import { settleGuess } from "../overflow/learnLimits.ts";
 import { rescue } from "../overflow/rescue.ts";
+
+type Messages = ReadonlyArray<AgentMessage>;
 
 const instruct = Effect.fnUntraced(function* (tokens: number): Effect.fn.Return<void, never, AllServices> {
   const instruction: Instruction = { version: VERSION, text: AgentNotes.instruction, tokens };
   yield* (yield* PiSession).append(EntryType.instruction, instruction);
   yield* (yield* Reporter).echo(
-    `Compaction required at ${tokens} tokens: the model was told to save its state and call ${COMPACT_TOOL}.`,
+    `Compaction required at ${Format.tokens(tokens)} tokens: the model was told to save its state and call ${COMPACT_TOOL}.`,
   );
 });
 
-/** `context_with_system`: the messages to send instead, if they differ. It runs on every turn. */
-export const beforeRequest = Effect.fnUntraced(function* (
-  messages: ReadonlyArray<AgentMessage>,
-): Effect.fn.Return<ReadonlyArray<AgentMessage> | undefined, NoModel, AllServices> {
+/** Does what must be done before this request goes, and returns the situation after it. */
+const prepareContext = Effect.fnUntraced(function* (
+  measured: Situation,
+  messages: Messages,
+  now: number,
+): Effect.fn.Return<Situation, NoModel, AllServices> {
   const run = yield* RunState;
-  yield* confirmCommit;
-  let situation = yield* measureContext();
-  const toolDeclared = situation.mode === "model-led" && Request.isDeclared(messages, COMPACT_TOOL);
+  let situation = measured;
+  const { config, mode, snapshot } = situation;
+  const { lastRequest } = yield* run.current;
+  if (!config.enabled) return situation;
+  if (yield* keepWords(situation)) situation = yield* measureContext();
 
+  // With the cache already cold, a trim costs nothing.
+  if (config.trimOldResults && situation.job === "none" && CachedPrefix.isCold(snapshot, now, lastRequest?.sentAt)) {
+    yield* run.holdEdits(Trim.plan(situation.size, snapshot.model, true));
+    situation = yield* measureContext();
+  }
+  const toolDeclared = mode === "model-led" && Request.isDeclared(messages, COMPACT_TOOL);
   if (situation.mustShorten || (toolDeclared && !situation.instructed)) {
     const decision = Policy.decide(yield* observe(situation, { moment: "request", toolDeclared }));
     if (decision._tag === "Rescue") yield* run.holdEdits(yield* rescue(situation, false));
     if (decision._tag === "AskModel") yield* instruct(situation.used);
     situation = yield* measureContext();
   }
+  const overhead = Overhead.complaint(situation.size, situation.budget);
+  if (overhead && (yield* run.isFirst(`overhead ${keyOf(snapshot.model)}`)))
+    yield* (yield* Reporter).notify(`${overhead}.`, "warning");
+  return situation;
+});
 
+/** Notes what other extensions' hooks have hidden in `messages`, and says whether they hid nothing. */
+const recordMasks = Effect.fnUntraced(function* (
+  { size, snapshot }: Situation,
+  messages: Messages,
+): Effect.fn.Return<boolean, never, AllServices> {
+  const session = yield* PiSession;
+  const { unsaved, lastRequest } = yield* (yield* RunState).current;
+
+  const edited = Request.editedBy(unsaved);
+  const known = Masks.on(snapshot.context.map(({ sourceEntry }) => sourceEntry));
+  // While a compaction is pending, Pi's list lacks whatever that has brought back.
+  const items = size.items.filter(
+    ({ id, carried }) => !edited.has(id) && !(carried && Pending.isPending(size.previous)),
+  );
+  const { masks, isWhole } = Masks.compare(items, messages, known, lastRequest?.wholeAt ?? 0);
+  yield* Effect.forEach(masks, (mask) => session.append(EntryType.mask, mask));
+  return isWhole;
+});
+
+/** `context_with_system`: the messages to send instead, if they differ. It runs on every turn. */
+export const beforeRequest = Effect.fnUntraced(function* (
+  messages: Messages,
+): Effect.fn.Return<Messages | undefined, NoModel, AllServices> {
+  const run = yield* RunState;
   const now = yield* Clock.currentTimeMillis;
-  if (
-    situation.config.enabled &&
-    situation.config.trimOldResults &&
-    situation.job === "none" &&
-    CachedPrefix.isCold(situation.snapshot, now)
-  ) {
-    yield* run.holdEdits(Trim.plan(situation.size, situation.snapshot.model, true));
-    situation = yield* measureContext();
-  }
-
+  yield* confirmCommit;
+  const measured = yield* measureContext();
+  const isWhole = yield* recordMasks(measured, messages);
+  // New masks are on the branch only now, and the user's words must be read through them.
+  const situation = yield* prepareContext(isWhole ? measured : yield* measureContext(), messages, now);
   const { snapshot, size, budget, config, instruction } = situation;
   const { unsaved, lastRequest } = yield* run.current;
-  const edited = new Set(unsaved.flatMap((draft) => (draft.type === "context_edit" ? draft.targetId : [])));
+
+  const edited = Request.editedBy(unsaved);
   let sent = Pending.isPending(size.previous) ? Request.withPending(messages, snapshot.context) : messages;
-  sent = Request.withEdits(sent, size.items, edited);
-  if (instruction && toolDeclared && config.enabled)
+  sent = Request.withWords(Request.withEdits(sent, snapshot.context, size.items, edited), snapshot.context);
+  if (instruction && config.enabled && Request.isDeclared(messages, COMPACT_TOOL))
     sent = Request.withInstruction(sent, snapshot.context.slice(0, instruction.at), instruction.text);
+
   yield* run.sent({
     messages: sent,
     edited,
@@ -73,10 +117,11 @@ export const beforeRequest = Effect.fnUntraced(function* (
     leaf: snapshot.context.findLast(({ sourceEntry }) => !sourceEntry.id.startsWith(UNSAVED))?.sourceEntry.id,
     previous: compactionId(size.previous),
     sentAt: now,
+    wholeAt: isWhole ? now : (lastRequest?.wholeAt ?? 0),
     followsAnother: lastRequest !== undefined && keyOf(lastRequest.model) === keyOf(snapshot.model),
-    outputRoom: config.enabled ? Math.floor(Math.max(budget.reply, budget.window * 0.98 - size.worst)) : Infinity,
+    outputRoom: config.enabled ? Budget.outputRoom(budget, size.worst) : Infinity,
   });
   yield* settleGuess(situation);
-
+  if (config.enabled && isWhole) yield* noticeTruncation(situation);
   return sent === messages ? undefined : sent;
 });

@@ -2,21 +2,18 @@ import type { BoundaryResult, SessionBoundaryDraft } from "@earendil-works/pi-co
 import * as Effect from "effect/Effect";
 import { lastReply } from "../../domain/policy/ReplyOutcome.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
+import type { Snapshot } from "../../domain/session/Snapshot.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import type { NoModel } from "../../services/PiSession.ts";
 import { decideNow, explainWait } from "../compaction/decide.ts";
-import type { Observed } from "../compaction/observe.ts";
 import { confirmCommit } from "../compaction/pendingCommit.ts";
 import { answerTo, continuation } from "../tools/compact.ts";
 import type { Boundary } from "./afterTurn.ts";
 
 /** Pi hides a failed or cut-off reply before it tries a compaction, and does not bring it back if none happens. */
-const unhide = ({ snapshot, attempts }: Observed): ReadonlyArray<SessionBoundaryDraft> => {
+const unhide = (snapshot: Snapshot): ReadonlyArray<SessionBoundaryDraft> => {
   const last = lastReply(snapshot);
-  const isHidden = snapshot.context.some(
-    ({ sourceEntry, messages }) => sourceEntry.id === last?.id && messages.length === 0,
-  );
-  return last && isHidden && !attempts.sinceReply.retrying && ["length", "error"].includes(last.reply.stopReason)
+  return last?.isHidden && ["length", "error"].includes(last.reply.stopReason)
     ? [{ type: "context_edit", targetId: last.id, replacement: { content: last.reply.content } }]
     : [];
 };
@@ -28,7 +25,8 @@ export const beforeSettling = Effect.fnUntraced(function* ({
 }: Boundary): Effect.fn.Return<BoundaryResult, NoModel, AllServices> {
   yield* confirmCommit;
   const [observed, decision] = yield* decideNow(entries, { moment: "settle", pending });
-  const drafts = [...entries, ...(observed.config.enabled ? unhide(observed) : [])];
+  const isRetry = decision._tag === "Continue" && decision.cause === "retry";
+  const drafts = [...entries, ...(observed.config.enabled && !isRetry ? unhide(observed.snapshot) : [])];
   if (decision._tag === "Wait") yield* explainWait(observed, decision);
   if (decision._tag !== "Continue") return { entries: drafts };
 

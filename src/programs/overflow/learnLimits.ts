@@ -1,6 +1,7 @@
 /** Learns a server's real limits from the requests that it refuses. */
 import * as Effect from "effect/Effect";
 import * as Limits from "../../domain/context/Limits.ts";
+import * as Refusals from "../../domain/context/Refusals.ts";
 import { lastReply } from "../../domain/policy/ReplyOutcome.ts";
 import * as Usage from "../../domain/session/Usage.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
@@ -8,7 +9,7 @@ import type { Situation } from "../compaction/measureContext.ts";
 
 /** Whether the last error names a window of at least `window`, which means that the token estimate was too low. */
 export const wasUndercounted = ({ snapshot }: Situation, window: number): boolean =>
-  (Limits.statedWindow(lastReply(snapshot)?.reply.errorMessage ?? "") ?? 0) >= window;
+  (Refusals.statedWindow(lastReply(snapshot)?.reply.errorMessage ?? "") ?? 0) >= window;
 
 /**
  * Learns from the last reply if it was a refusal, once for each, and says whether the limits changed.
@@ -27,7 +28,7 @@ export const learnFromRefusal = Effect.fnUntraced(function* (
   if (!error || (outcome !== "overflow" && outcome !== "oversize") || open?.reply === last.id) return false;
 
   const learnt = Limits.learn(limits, error, size, budget.ceiling);
-  const isFact = learnt.window !== undefined && learnt.window === Limits.statedWindow(error);
+  const isFact = learnt.window !== undefined && learnt.window === Refusals.statedWindow(error);
   if (!isFact && !mayGuess) return false;
   if (isFact) yield* known.learn(snapshot.model, learnt);
   yield* known.guess(snapshot.model, {

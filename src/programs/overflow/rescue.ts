@@ -13,7 +13,7 @@ import { wasUndercounted } from "./learnLimits.ts";
 const afterRefusal = (situation: Situation, isNews: boolean): string | false => {
   const { snapshot, limits, used, mustShorten } = situation;
   if (situation.outcome === "roles")
-    return "This model's chat template refuses two user messages in a row, so they are now sent as one.";
+    return "The request goes again with its roles in strict order, since some chat templates refuse two user messages in a row, or one after a tool result.";
   if (isNews && limits.window < snapshot.model.contextWindow) {
     if (wasUndercounted(situation, snapshot.model.contextWindow))
       return "The request held more tokens than estimated. Retrying with less.";

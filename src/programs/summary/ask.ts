@@ -20,22 +20,23 @@ export const ask = Effect.fn("ask")(function* (
   const client = yield* ModelClient;
   const progress = yield* Progress;
   return yield* withDeadlines(config, (onOutput) => client.complete(request, onOutput)).pipe(
-    Effect.tap((reply) => progress.spent(reply.usage)),
-    Effect.tapError((error) => progress.spent(error.usage)),
+    Effect.tap((reply) => progress.spent(reply.usage, request.model)),
+    // A request that stalled was interrupted, and the client itself reports what one of those has cost.
+    Effect.tapError((error) =>
+      error._tag === "ModelStalled" && !error.usage ? Effect.void : progress.spent(error.usage, request.model),
+    ),
     Effect.retry(retrySchedule(config.retry)),
   );
 });
 
-/** Asks for text, and accepts only a finished reply that passes `parse`. */
-export const askFor = <A>(
-  config: Config,
-  request: ModelRequest,
+/** Accepts only a finished reply that passes `parse`. */
+export const accept = <A>(
+  reply: AssistantMessage,
   parse: (text: string) => Result.Result<A, string>,
-): Effect.Effect<A, ModelError | UnusableReply, ModelClient> =>
-  Effect.flatMap(ask(config, request), (reply) =>
-    Effect.fromResult(Result.flatMap(Narrative.finished(reply), parse)).pipe(
-      Effect.mapError((message) => new UnusableReply({ message })),
-    ),
+): Effect.Effect<A, UnusableReply> =>
+  Effect.mapError(
+    Effect.fromResult(Result.flatMap(Narrative.finished(reply), parse)),
+    (message) => new UnusableReply({ message }),
   );
 
 /** A failure in words for the user. */

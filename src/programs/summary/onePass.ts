@@ -1,33 +1,13 @@
-import type { Message } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
-import * as Narrative from "../../domain/checkpoint/Narrative.ts";
 import * as Summary from "../../domain/checkpoint/Summary.ts";
-import { userMessage } from "../../domain/session/Messages.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import type { ModelClient, ModelError } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
-import { askFor, explain, type UnusableReply } from "./ask.ts";
+import { explain, type UnusableReply } from "./ask.ts";
+import { shared } from "./shared.ts";
 import { standalone } from "./standalone.ts";
 
 type Attempt = Effect.Effect<Summary.Written, ModelError | UnusableReply, ModelClient>;
-
-/** The live request plus one instruction. Thinking stays the session's, since providers key their cache on it. */
-const shared = (task: Summary.Task, live: ReadonlyArray<Message>): Attempt => {
-  const { own, thinking } = task;
-  const brief = Summary.briefFor(task, own);
-  const instruction = userMessage(Summary.sharedPrompt(task, brief), live.at(-1)?.timestamp);
-  return askFor(
-    task.config,
-    {
-      purpose: "shared",
-      model: own.model,
-      conversation: { messages: [...live, instruction] },
-      maxTokens: Summary.outputTokens(task, own, thinking),
-      thinking,
-    },
-    (reply) => Narrative.parse(reply, brief.maxTokens),
-  ).pipe(Effect.map((narrative) => ({ narrative, writer: own })));
-};
 
 /** A provider that is down or stalling would be so for the standalone request too, so those errors stand. */
 const withOwnModel = (task: Summary.Task): Attempt =>

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Ref from "effect/Ref";
 import * as Narrative from "../../domain/checkpoint/Narrative.ts";
 import * as Summary from "../../domain/checkpoint/Summary.ts";
-import { statedWindow } from "../../domain/context/Limits.ts";
+import { statedWindow } from "../../domain/context/Refusals.ts";
 import { outgoing, sum } from "../../domain/context/Tokens.ts";
 import * as Chunks from "../../domain/prompts/Chunks.ts";
 import * as SummaryPrompt from "../../domain/prompts/SummaryPrompt.ts";
@@ -13,7 +13,7 @@ import { fit } from "../../domain/Text.ts";
 import * as Format from "../../domain/views/Format.ts";
 import type { ModelClient, ModelError } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
-import { askFor, type UnusableReply } from "./ask.ts";
+import { accept, ask, type UnusableReply } from "./ask.ts";
 import { overflowSchedule } from "./schedules.ts";
 
 /** A part is never smaller than this, however little room seems left. */
@@ -61,21 +61,22 @@ const write = (
   const brief = Summary.briefFor(task, writer);
   const thinking = Summary.ownThinking(task);
   const prompt = SummaryPrompt.standalone(brief, part);
-  const attempt = (text: string): ReturnType<typeof write> =>
-    askFor(
-      task.config,
-      {
-        purpose: "standalone",
-        model: writer.model,
-        conversation: { systemPrompt: SummaryPrompt.SYSTEM, messages: [userMessage(text)] },
-        maxTokens: Summary.outputTokens(task, writer, thinking),
-        thinking,
-      },
-      (reply) => Narrative.parse(reply, brief.maxTokens),
-    ).pipe(Effect.map((narrative) => narrative.text));
+  const tokens = outgoing(task.scale)(SummaryPrompt.SYSTEM + SummaryPrompt.again(prompt, ""));
+  const attempt = (text: string, mayThink?: boolean): ReturnType<typeof write> =>
+    ask(task.config, {
+      purpose: "standalone",
+      model: writer.model,
+      conversation: { systemPrompt: SummaryPrompt.SYSTEM, messages: [userMessage(text)] },
+      maxTokens: Summary.outputLimit(task, writer, thinking, tokens, mayThink),
+      thinking,
+    }).pipe(
+      Effect.flatMap((reply) => accept(reply, (notes) => Narrative.parse(notes, brief.maxTokens))),
+      Effect.map((narrative) => narrative.text),
+    );
   return attempt(prompt).pipe(
     Effect.catchTag("UnusableReply", (error) =>
-      task.config.retry.maxRetries > 0 ? attempt(SummaryPrompt.again(prompt, error.message)) : Effect.fail(error),
+      // Some models think without being declared to, and are cut off for it.
+      task.config.retry.maxRetries > 0 ? attempt(SummaryPrompt.again(prompt, error.message), true) : Effect.fail(error),
     ),
   );
 };

@@ -66,6 +66,14 @@ const resultOf = (call: ToolCall, text: string, isError: boolean): ToolResultMes
   timestamp: 0,
 });
 
+/** The note joins the last message where it can, because strict chat templates refuse a user message in its place. */
+const withNote = (messages: ReadonlyArray<Message>, note: string): Array<Message> => {
+  const last = messages.at(-1);
+  return last?.role === "toolResult" || last?.role === "user"
+    ? messages.with(-1, { ...last, content: [{ type: "text", text: `${textOf(last)}\n\n${note}` }] })
+    : [...messages, userMessage(note)];
+};
+
 /** Asks the model and runs its tools, turn by turn, until `submit` accepts a call. Returns that call's output. */
 export const agentLoop = Effect.fn("agentLoop")(function* <R>(
   task: AgentTask<R>,
@@ -75,7 +83,7 @@ export const agentLoop = Effect.fn("agentLoop")(function* <R>(
   const declarations = tools.map(({ name, description, parameters }) => ({ name, description, parameters }));
   const deadline = (yield* Clock.currentTimeMillis) + task.finishAfterMs;
   const perCall = Math.min(MAX_OUTPUT_TOKENS, maxInputTokens / 8);
-  const finishNow = userMessage(`Finish now: call ${submit.name} in your next response, with what you know.`);
+  const finishNow = `Finish now: call ${submit.name} in your next response, with what you know.`;
 
   const take = Effect.fnUntraced(function* (turn: Turn): Effect.fn.Return<string, SubagentFailed | ModelError, R> {
     if (turn.tokens > maxInputTokens) return yield* giveUp("it ran out of room in its window");
@@ -83,7 +91,7 @@ export const agentLoop = Effect.fn("agentLoop")(function* <R>(
     const isShort =
       turn.number > Math.max(1, maxTurns - LAST_TURNS) || maxTurns === 1 || turn.tokens + 2 * perCall > maxInputTokens;
     const isTold = turn.phase !== "working" || isShort || (yield* Clock.currentTimeMillis) >= deadline;
-    const messages = [...turn.messages, ...(isTold && turn.phase !== "told" ? [finishNow] : [])];
+    const messages = isTold && turn.phase !== "told" ? withNote(turn.messages, finishNow) : [...turn.messages];
 
     const reply = yield* task.ask({ systemPrompt: task.system, tools: declarations, messages });
     const calls = callsOf(reply);

@@ -53,7 +53,7 @@ export const verify = Effect.fn("verify")(function* (
   const lines = (yield* (yield* History).read(branch)).filter((line) => !Branch.isBookkeeping(line));
   const brief = Summary.briefFor(task, writer);
   const draft = narrative.text;
-  const tail = Branch.splitAt(branch, lines, task.cut)[1];
+  const tail = Branch.splitAt(branch, task.withholdsUnsent ? Branch.withoutUnsent(lines) : lines, task.cut)[1];
   const given = { brief, draft, previous: Summary.stateOf(task.previous), span: task.span, tail };
   const folder = yield* privateFolder(VerifierPrompt.files(given));
   // A draft that was written in parts may be longer than one reply, and corrections need room of their own.
@@ -81,7 +81,7 @@ export const verify = Effect.fn("verify")(function* (
           purpose: "verify",
           model: writer.model,
           conversation,
-          maxTokens: Summary.outputTokens(task, writer, thinking),
+          maxTokens: Summary.outputLimit(task, writer, thinking, count(JSON.stringify(conversation))),
           thinking,
         }).pipe(Effect.provideService(ModelClient, client)),
       maxTurns: config.maxTurns,

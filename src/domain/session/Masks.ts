@@ -1,0 +1,96 @@
+/** What other extensions' `context` hooks hide from the model. They cannot be asked, so their work is compared and noted. */
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Item } from "../context/ContextSize.ts";
+import { textsIn } from "./Edits.ts";
+import { blocksOf, identityOf, imagesOf, textOf } from "./Messages.ts";
+import { type Mask, maskIn, VERSION } from "./Stored.ts";
+
+const fieldsOf = (message: AgentMessage): NonNullable<Mask["shown"]> => {
+  if (message.role === "bashExecution") return { command: message.command, output: message.output };
+  return "summary" in message ? { summary: message.summary } : { content: message.content };
+};
+
+/** The message as the model was shown it. A result's details, and the errors of nested calls, would repeat the rest. */
+export const showing = (message: AgentMessage, shown: NonNullable<Mask["shown"]>): AgentMessage => {
+  const nested = message.role === "toolResult" ? message.nestedCalls : undefined;
+  const nestedCalls = nested && { ...nested, calls: nested.calls.filter(({ status }) => status === "ok") };
+  return { ...message, ...shown, details: undefined, ...(nestedCalls && { nestedCalls }) } as AgentMessage;
+};
+
+/** By the id of the masked entry. Null for a message that was withheld whole. */
+export const on = (entries: Iterable<SessionEntry>): ReadonlyMap<string, Mask["shown"]> => {
+  const masks = new Map<string, Mask["shown"]>();
+  for (const entry of entries) {
+    const mask = maskIn(entry);
+    if (mask) masks.set(mask.id, mask.shown);
+  }
+  return masks;
+};
+
+/** Whether `shown` has all the text and images of `message`, with or without more. */
+const covers = (shown: AgentMessage, message: AgentMessage): boolean => {
+  const [blocks, original] = [blocksOf(shown), blocksOf(message)];
+  const [texts, wanted] = [textsIn(blocks), textsIn(original)];
+  if (imagesOf(shown).length < imagesOf(message).length) return false;
+  if (wanted.every((text, at) => text === texts[at])) return true;
+  const whole = texts.join("\n");
+  return wanted.every((text) => whole.includes(text));
+};
+
+export interface Comparison {
+  /** Those that are not on record yet. */
+  readonly masks: ReadonlyArray<Mask>;
+  /** Whether the model is sent all of the context. */
+  readonly isWhole: boolean;
+}
+
+/**
+ * Compares `items` with what is `sent`. A message that is left out counts as masked, unless that only saves room: it is
+ * from before `wholeAt`, when the model was sent everything, or part of an opening stretch that a sliding window drops.
+ */
+export const compare = (
+  items: ReadonlyArray<Item>,
+  sent: ReadonlyArray<AgentMessage>,
+  known: ReadonlyMap<string, Mask["shown"]>,
+  wholeAt: number,
+): Comparison => {
+  const copies = Map.groupBy(sent, identityOf);
+  const paired = items.map((item) => ({ item, copy: copies.get(identityOf(item.message))?.shift() }));
+  const changed = paired.filter(({ item, copy }) => !copy || !covers(copy, item.message));
+  if (changed.length === 0) return { masks: [], isWhole: true };
+
+  // A hook that builds new messages loses their timestamps, so those are matched by their order within each role.
+  const spare = Map.groupBy([...copies.values()].flat(), ({ role }) => role);
+  const lost = Map.groupBy(
+    changed.filter(({ copy }) => !copy),
+    ({ item }) => item.message.role,
+  );
+  for (const [role, pairs] of lost)
+    if (spare.get(role)?.length === pairs.length) pairs.forEach((pair, at) => (pair.copy = spare.get(role)?.[at]));
+  const spareText = [...spare.values()].flat().map(textOf).join("\n");
+  const opening = paired.slice(
+    0,
+    Math.max(
+      0,
+      paired.findIndex(({ copy }) => copy),
+    ),
+  );
+  const slid = new Set(opening.some(({ item }) => item.message.role === "assistant") ? opening : []);
+
+  const masks = changed.flatMap((pair): ReadonlyArray<Mask> => {
+    const {
+      item: { id, message },
+      copy,
+    } = pair;
+    const before = known.get(id);
+    if (before === null) return [];
+    if (copy)
+      return covers(copy, before ? showing(message, before) : message)
+        ? []
+        : [{ version: VERSION, id, shown: fieldsOf(copy) }];
+    const isMoved = textOf(message) !== "" && spareText.includes(textOf(message));
+    return isMoved || slid.has(pair) || message.timestamp <= wholeAt ? [] : [{ version: VERSION, id, shown: null }];
+  });
+  return { masks, isWhole: false };
+};

@@ -1,0 +1,64 @@
+import * as Effect from "effect/Effect";
+import * as Policy from "../../domain/policy/Policy.ts";
+import type { AllServices } from "../../services/AllServices.ts";
+import { type NoModel, PiSession } from "../../services/PiSession.ts";
+import { Reporter } from "../../services/Reporter.ts";
+import { RunState } from "../../services/RunState.ts";
+import { compact } from "../compaction/compact.ts";
+import { decideNow } from "../compaction/decide.ts";
+import { saveWhileIdle } from "../compaction/idle.ts";
+import { measureContext } from "../compaction/measureContext.ts";
+import { observe } from "../compaction/observe.ts";
+import { CommandRefused } from "./CommandRefused.ts";
+
+/** Pi asks no extension when its own rule finds nothing to cut, as on a small window. This compacts without Pi. */
+export const compactWithoutPi = Effect.fn("compactWithoutPi")(function* (): Effect.fn.Return<
+  void,
+  NoModel,
+  AllServices
+> {
+  const [observed, decision] = yield* decideNow([], { moment: "manual" });
+  if (!observed.plan) return;
+  const result = yield* compact(
+    observed,
+    decision._tag === "Compact"
+      ? { ...decision, urgency: { ...decision.urgency, canLeaveToPi: false } }
+      : Policy.offlineInPisPlace("manual"),
+    [],
+  );
+  if (result._tag === "Drafted") yield* saveWhileIdle(observed, result.compaction, false);
+});
+
+/** `/compaction now`. */
+export const compactNow = Effect.fnUntraced(function* (): Effect.fn.Return<
+  string | undefined,
+  CommandRefused | NoModel,
+  AllServices
+> {
+  const session = yield* PiSession;
+  const run = yield* RunState;
+  const { phase, asked } = yield* run.current;
+  const { config, plan, piCanCut, job, awaited, mustSave, used, budget, headless } = yield* observe(
+    yield* measureContext(),
+    { moment: "manual" },
+  );
+  if (asked || awaited || job === "delegated") return "A compaction is already running.";
+  if (phase === "running") {
+    if (!config.enabled)
+      return yield* new CommandRefused({ message: "Compaction is left to Pi. Use /compaction on, or Pi's /compact." });
+    yield* run.requestCompaction;
+    return "Compacting after this turn. The task goes on.";
+  }
+
+  const isOurs = config.enabled && (config.summarizer !== "pi" || used >= budget.hard);
+  if (isOurs && !plan) return "There is nothing to compact: everything in context belongs to the newest exchange.";
+  const work =
+    isOurs && (!piCanCut || mustSave)
+      ? compactWithoutPi()
+      : Effect.catch(session.compact(undefined), ({ cancelled, message }) =>
+          cancelled ? Effect.void : Reporter.use((reporter) => reporter.echo(`Not compacted: ${message}`)),
+        );
+  // Print mode would exit under work that nothing waits for.
+  yield* headless ? work : run.fork(work);
+  return undefined;
+});

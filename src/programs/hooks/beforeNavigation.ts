@@ -1,0 +1,62 @@
+import type { SessionBeforeTreeEvent } from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import * as Contents from "../../domain/checkpoint/Contents.ts";
+import * as Notes from "../../domain/checkpoint/Notes.ts";
+import { NAME } from "../../domain/Names.ts";
+import * as Transcript from "../../domain/prompts/Transcript.ts";
+import { paragraphs } from "../../domain/Text.ts";
+import type { AllServices } from "../../services/AllServices.ts";
+import { totalOf } from "../../services/CompactionJob.ts";
+import type { NoModel } from "../../services/PiSession.ts";
+import { Reporter } from "../../services/Reporter.ts";
+import { RunState } from "../../services/RunState.ts";
+import { dropJob } from "../compaction/abandon.ts";
+import { renderContents } from "../compaction/checkpoint.ts";
+import { measureContext } from "../compaction/measureContext.ts";
+import { linesOf } from "../compaction/prepare.ts";
+import { loadSettings } from "../compaction/refresh.ts";
+import { sideChain } from "../compaction/sideChain.ts";
+
+export interface BranchSummary {
+  readonly summary: string;
+  readonly details: unknown;
+  readonly usage: ReturnType<typeof totalOf>;
+}
+
+/** Of a checkpoint's budget, since the branch that is entered may have a checkpoint too. */
+const SHARE = 0.7;
+
+/** `session_before_tree`: the summary of the branch that is left, or nothing, which lets Pi write its own. */
+export const beforeNavigation = Effect.fn("beforeNavigation")(function* ({
+  entriesToSummarize: entries,
+  userWantsSummary,
+  customInstructions: instructions,
+  replaceInstructions,
+}: SessionBeforeTreeEvent["preparation"]): Effect.fn.Return<BranchSummary | undefined, NoModel, AllServices> {
+  const run = yield* RunState;
+  yield* run.leaving({ entries, said: [], words: "" });
+  yield* loadSettings();
+  const situation = yield* measureContext();
+  if (!userWantsSummary || !situation.config.enabled || entries.length === 0) return undefined;
+  yield* dropJob("the branch changed");
+
+  const left = new Set(entries.map(({ id }) => id));
+  const span = (yield* linesOf(situation.snapshot.branch())).filter(({ id }) => left.has(id));
+  // Nothing on the other branch is the task any more, and its pins are not in force.
+  const all = Contents.of(entries, span, undefined, undefined);
+  const contents = { ...all, requests: [], ledger: { ...all.ledger, pins: [], todos: [] } };
+  const said = contents.words.map(({ question, text }) => paragraphs(question, text));
+  yield* run.leaving({ entries, said, words: (yield* renderContents(situation, contents, SHARE)).text });
+  if (situation.config.summarizer === "pi" || replaceInstructions || span.length === 0) return undefined;
+
+  // Pi's own summary is worth a try only if the branch fits its one request.
+  const canLeaveToPi = Transcript.tokensIn(span) < situation.budget.hard;
+  const subject = { lines: span, span, tail: [], cut: "", previous: undefined, instructions };
+  const { result, spent, warnings } = yield* sideChain(situation, subject, { mustShrink: true, canLeaveToPi });
+  if (result._tag !== "Commit") return undefined;
+  if (warnings.length > 0) yield* (yield* Reporter).notify(warnings.join(" "), "warning");
+  const range = { from: span[0]?.id ?? "", to: span.at(-1)?.id ?? "" };
+  const notes = Notes.of([], { narrative: result.summary.narrative.text, span: range });
+  const { text, readFiles, modifiedFiles } = yield* renderContents(situation, { ...contents, notes }, SHARE);
+  return { summary: text, details: { format: NAME, readFiles, modifiedFiles }, usage: totalOf(spent) };
+});
