@@ -1,20 +1,17 @@
 /** Pi's entry. It must load fast, so Effect and everything built on it are imported on first need. */
-import {
-  type ExtensionAPI,
-  type ExtensionContext,
-  type ExtensionFactory,
-  VERSION,
-} from "@earendil-works/pi-coding-agent";
-import { type AutocompleteItem, matchesKey } from "@earendil-works/pi-tui";
-import { COMPACT_TOOL, MODES, NAME, SUBCOMMANDS } from "./domain/Names.ts";
+import type { ExtensionAPI, ExtensionContext, ExtensionFactory } from "@earendil-works/pi-coding-agent";
+import { COMPACT_TOOL, NAME } from "./domain/Names.ts";
 import type { CommandName } from "./domain/settings/Command.ts";
+import { complete } from "./host/completions.ts";
+import { onSpareEscape } from "./host/escape.ts";
 import type { LazyStart } from "./host/lazyStart.ts";
 import type { Replacement } from "./host/live.ts";
 import { inheritedCommands, stillInstalled } from "./host/predecessors.ts";
 import { registerRenderers } from "./host/renderers.ts";
+import { obstacle } from "./host/requirements.ts";
 import type { Runtime } from "./host/runtime.ts";
 import { compactTool, recallTool } from "./host/toolDefinitions.ts";
-import { keepAgentHeaders } from "./layers/agentHeaders.ts";
+import { watchAgentRequests } from "./layers/agentRequest.ts";
 import { notify } from "./layers/notify.ts";
 
 export interface ExtensionOptions {
@@ -22,26 +19,8 @@ export interface ExtensionOptions {
   readonly layer?: Replacement;
 }
 
-const OLDEST_PI = "1.5.2";
 /** Long enough for Pi to finish starting, and short enough to be ready before the first prompt is typed. */
 const WARM_UP_MS = 300;
-
-const COMPLETIONS: ReadonlyArray<AutocompleteItem> = [
-  ...Object.entries(SUBCOMMANDS).map(([value, description]) => ({ value, label: value, description })),
-  ...[...MODES.map((mode) => `mode ${mode}`), "at auto", "at 70%", "at 80%", "at 200k", "at off"].map((value) => ({
-    value,
-    label: value,
-  })),
-];
-
-const complete = (typed: string): Array<AutocompleteItem> | null => {
-  const prefix = typed.trimStart().toLowerCase();
-  const matches = COMPLETIONS.filter(
-    ({ value }) => value.startsWith(prefix) && value.includes(" ") === prefix.includes(" "),
-  );
-  // With the list open, Enter would only accept the word that is already typed.
-  return matches.length === 0 || matches.some(({ value }) => value === prefix) ? null : matches;
-};
 
 const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
   let loading: Promise<Runtime> | undefined;
@@ -69,7 +48,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
 
   registerCommand("compaction", "Show or change how the context is compacted");
   registerRenderers(pi);
-  keepAgentHeaders(pi);
+  watchAgentRequests(pi);
   pi.registerTool({
     ...recallTool,
     execute: async (_id, args, signal, _update, ctx) => (await load(ctx)).recall(args, signal),
@@ -94,19 +73,15 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
       }
     }
     sessionCtx = ctx;
-    if (ctx.mode === "tui") {
-      ctx.ui.onTerminalInput(
-        (data) =>
-          void (
-            matchesKey(data, "escape") &&
-            ctx.isIdle() &&
-            loading?.then(
-              (runtime) => runtime.stopWork(),
-              () => {},
-            )
+    if (ctx.mode === "tui")
+      onSpareEscape(
+        ctx,
+        () =>
+          void loading?.then(
+            (runtime) => runtime.stopWork(),
+            () => {},
           ),
       );
-    }
     clearTimeout(warmUp);
     // A failure to load is reported by the first hook that needs the runtime.
     if (ctx.hasUI)
@@ -165,14 +140,9 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
 export const makeExtension =
   (options: ExtensionOptions = {}): ExtensionFactory =>
   (pi) => {
-    if (String(VERSION).localeCompare(OLDEST_PI, "en", { numeric: true }) >= 0) return register(pi, options);
-    pi.on("session_start", (_, ctx) =>
-      notify(
-        ctx,
-        `${NAME} needs Pi ${OLDEST_PI} or later, and this is ${VERSION}. It stays off until you update Pi.`,
-        "error",
-      ),
-    );
+    const problem = obstacle();
+    if (problem) pi.on("session_start", (_, ctx) => notify(ctx, problem, "error"));
+    else register(pi, options);
   };
 
 export default makeExtension();

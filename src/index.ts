@@ -18,6 +18,9 @@ export {
 export { NoModel, PiCompactionFailed, PiSession } from "./services/PiSession.ts";
 export type { AllServices } from "./services/AllServices.ts";
 export { CompactionJob, type JobState } from "./services/CompactionJob.ts";
+export { Editor } from "./services/Editor.ts";
+export { SecretScanner } from "./services/SecretScanner.ts";
+export { SettingsFiles } from "./services/SettingsFiles.ts";
 export { History } from "./services/History.ts";
 export { ModelLimits } from "./services/ModelLimits.ts";
 export { RunState } from "./services/RunState.ts";
@@ -40,11 +43,15 @@ export {
 export { overflowSchedule, retrySchedule } from "./programs/summary/schedules.ts";
 export { type ChainServices, fallbackChain, summarize, SummaryFailed } from "./programs/compaction/fallbackChain.ts";
 export { agentLoop, type AgentTask } from "./programs/verifier/agentLoop.ts";
+export { runCommand } from "./programs/commands/runCommand.ts";
 export { confirmCommit } from "./programs/compaction/pendingCommit.ts";
 export { verify } from "./programs/verifier/verify.ts";
 
 export { CompactionJobLive } from "./layers/CompactionJobLive.ts";
 export { ModelLimitsLive } from "./layers/ModelLimitsLive.ts";
+export { SecretScannerLive } from "./layers/secretScanner.ts";
+export { SettingsFilesLive } from "./layers/SettingsFilesLive.ts";
+export { EditorLive } from "./layers/EditorLive.ts";
 export { RunStateLive } from "./layers/RunStateLive.ts";
 export { live, type Replacement } from "./host/live.ts";
 export { ModelClientLive } from "./layers/ModelClientLive.ts";

@@ -15,3 +15,5 @@ export { CompactionJobLive as memoryJob } from "./layers/CompactionJobLive.ts";
 export { memoryLimits } from "./layers/ModelLimitsLive.ts";
 export { memoryRunState } from "./layers/RunStateLive.ts";
 export { filteredHistory } from "./layers/testing/filteredHistory.ts";
+
+export { scriptedEditor } from "./layers/testing/scriptedEditor.ts";

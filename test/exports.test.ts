@@ -13,7 +13,8 @@ it("exports these values from the package's root", () => {
       recall afterTurn beforeSettling whenAsked overflowSchedule retrySchedule summarize SummaryFailed verify live
       ModelClientLive PiSessionLive ReporterLive SettingsLive SubagentLive
       fallbackChain agentLoop beforeCompact confirmCommit CompactionJob CompactionJobLive History ModelLimits
-      ModelLimitsLive RunState RunStateLive`),
+      ModelLimitsLive RunState RunStateLive Editor EditorLive SecretScanner SecretScannerLive SettingsFiles
+      SettingsFilesLive runCommand`),
   );
   expect(index.whenAsked).toBe(index.beforeCompact);
 });
@@ -23,6 +24,6 @@ it("exports these values for tests", () => {
     names(`
       memoryFileSystem memorySession testModel recordingReporter obliging scriptedModel usableSummary memorySettings
       scriptedSubagent testLayer
-      filteredHistory memoryJob memoryLimits memoryRunState`),
+      filteredHistory memoryJob memoryLimits memoryRunState scriptedEditor`),
   );
 });

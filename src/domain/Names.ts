@@ -15,6 +15,7 @@ export const EntryType = {
   pending: `${NAME}:pending`,
   mask: `${NAME}:mask`,
   words: `${NAME}:words`,
+  forget: `${NAME}:forget`,
 } as const;
 
 /** `customType` of the messages that are. */
@@ -35,16 +36,25 @@ export const LEGACY_FILES = {
 
 export type LegacyName = keyof typeof LEGACY_FILES;
 
+/** Each subcommand of `/compaction`: what may follow it, and what it does. */
 export const SUBCOMMANDS = {
-  status: "Show usage, limits and settings",
-  now: "Compact at the next boundary",
-  at: "Set the threshold: 70%, 200k or off",
-  on: "Take over compaction",
-  off: "Leave compaction to Pi",
-  mode: "Choose how compactions run",
-  last: "Show the latest receipt",
-  pin: "Keep a line in every checkpoint",
-  unpin: "Remove the newest pin, or pin number n",
+  status: ["", "Show the context, the cost and what comes next"],
+  now: ["", "Compact without stopping the task"],
+  show: ["", "Show the checkpoint as the model sees it"],
+  last: ["", "Show the latest receipt"],
+  search: ["<words>", "Search the whole history"],
+  open: ["<id> [offset]", "Read an entry that a search found"],
+  undo: ["", "Bring back what the last compaction removed"],
+  redo: ["[instructions]", "Write the last summary again"],
+  edit: ["", "Correct the model's notes"],
+  forget: ["<text>", "Keep text out of checkpoints, summaries and recall"],
+  pin: ["<text>", "Keep a line in every checkpoint"],
+  unpin: ["[n]", "Remove the newest pin, or pin n"],
+  at: ["<when>", "Set when to compact: auto, 70%, 200k or off"],
+  mode: ["<mode>", "Set auto, background, blocking or model-led"],
+  on: ["", "Take over compaction"],
+  off: ["", "Leave compaction to Pi"],
+  help: ["", "List these commands"],
 } as const;
 
 export const MODES = ["auto", "background", "blocking", "model-led"] as const;

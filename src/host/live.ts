@@ -5,15 +5,21 @@ import * as Effect from "effect/Effect";
 import type { FileSystem } from "effect/FileSystem";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
+import { keyOf } from "../domain/session/Models.ts";
 import { CompactionJobLive } from "../layers/CompactionJobLive.ts";
+import { EditorLive } from "../layers/EditorLive.ts";
 import { ModelClientLive } from "../layers/ModelClientLive.ts";
 import { ModelLimitsLive } from "../layers/ModelLimitsLive.ts";
 import { PiSessionLive } from "../layers/PiSessionLive.ts";
 import { ReporterLive } from "../layers/ReporterLive.ts";
 import { RunStateLive } from "../layers/RunStateLive.ts";
+import { SecretScannerLive } from "../layers/secretScanner.ts";
+import { SettingsFilesLive } from "../layers/SettingsFilesLive.ts";
 import { SettingsLive } from "../layers/SettingsLive.ts";
 import type { AllServices } from "../services/AllServices.ts";
+import { KnownModels } from "../services/KnownModels.ts";
 import { Settings } from "../services/Settings.ts";
+import type { SettingsFiles } from "../services/SettingsFiles.ts";
 import { SubagentLive } from "./SubagentLive.ts";
 
 /** Provides any of the services. It may itself use the live ones, to wrap them. */
@@ -36,25 +42,39 @@ export const live = (
           CompactionJobLive,
           ModelLimitsLive,
           RunStateLive,
+          EditorLive(ctx),
+          SecretScannerLive,
+          Layer.succeed(KnownModels, () => ctx.modelRegistry.getAll().map(keyOf)),
           NodeFileSystem.layer,
         ),
       );
+      const project = ctx.cwd ? { cwd: ctx.cwd, isTrusted: () => ctx.isProjectTrusted() } : undefined;
       const settingsOver = (
         disk: Context.Context<FileSystem>,
       ): Effect.Effect<Settings["Service"], never, Scope.Scope> =>
-        Layer.build(SettingsLive(getAgentDir())).pipe(Effect.provideContext(disk), Effect.map(Context.get(Settings)));
+        Layer.build(SettingsLive(getAgentDir(), project)).pipe(
+          Effect.provideContext(disk),
+          Effect.map(Context.get(Settings)),
+        );
 
       // The replacement may use the settings and also replace the file system under them. So it and the programs share
       // one service, whose source is switched once the replacement has been built.
       let source = yield* settingsOver(adapters);
-      const services = Context.add(adapters, Settings, {
+      const shared = Context.add(adapters, Settings, {
         current: Effect.suspend(() => source.current),
         reload: Effect.suspend(() => source.reload),
         save: (path, value) => source.save(path, value),
       });
+      const filesOver = (
+        base: Context.Context<FileSystem | Settings>,
+      ): Effect.Effect<Context.Context<SettingsFiles>, never, Scope.Scope> =>
+        Effect.provideContext(Layer.build(SettingsFilesLive(getAgentDir(), project)), base);
+      const services = Context.merge(shared, yield* filesOver(shared));
       if (!replacement) return services;
-      const replaced = Context.merge(services, yield* Effect.provideContext(Layer.build(replacement), services));
+
+      const own = yield* Effect.provideContext(Layer.build(replacement), services);
+      const replaced = Context.merge(services, own);
       source = yield* settingsOver(replaced);
-      return replaced;
+      return Context.mergeAll(replaced, yield* filesOver(replaced), own);
     }),
   );

@@ -12,8 +12,7 @@ export const registerRenderers = (pi: ExtensionAPI): void => {
     const paint: ReceiptView.Paint = (tone, text) => theme.fg(tone, text);
     const lines = [
       ReceiptView.headline(data, paint),
-      ...ReceiptView.why(data, paint),
-      ...ReceiptView.warnings(data, paint),
+      ...ReceiptView.remarks(data, paint),
       ...(expanded ? ReceiptView.details(data, paint) : []),
     ];
     return new Text(lines.join("\n"), 1, 0);

@@ -5,19 +5,22 @@ import type * as Config from "../domain/settings/Config.ts";
 import { CompactionJobLive } from "../layers/CompactionJobLive.ts";
 import { ModelLimitsLive } from "../layers/ModelLimitsLive.ts";
 import { RunStateLive } from "../layers/RunStateLive.ts";
+import { SettingsFilesLive } from "../layers/SettingsFilesLive.ts";
 import { SettingsLive } from "../layers/SettingsLive.ts";
 import { memoryFileSystem } from "../layers/testing/memoryFileSystem.ts";
 import { memorySession } from "../layers/testing/memorySession.ts";
 import { recordingReporter } from "../layers/testing/recordingReporter.ts";
+import { scriptedEditor } from "../layers/testing/scriptedEditor.ts";
 import { scriptedModel } from "../layers/testing/scriptedModel.ts";
 import type { AllServices } from "../services/AllServices.ts";
 import type { Settings } from "../services/Settings.ts";
 import { Subagent } from "../services/Subagent.ts";
 import { SubagentLive } from "./SubagentLive.ts";
 
+const agentDir = resolve("/agent");
+
 /** Settings that are checked and saved as the real ones are, in a file that exists only in memory. */
 export const memorySettings = (file: Config.File = {}): Layer.Layer<Settings> => {
-  const agentDir = resolve("/agent");
   return Layer.provide(
     SettingsLive(agentDir),
     memoryFileSystem({ [join(agentDir, SETTINGS_FILE)]: JSON.stringify(file) }).layer,
@@ -30,15 +33,19 @@ export const scriptedSubagent = (run: Subagent["Service"]["run"]): Layer.Layer<S
 
 /** Every service, with nothing outside the process behind it. Each of `layers` replaces the service that it provides. */
 export const testLayer = (...layers: ReadonlyArray<Layer.Layer<never>>): Layer.Layer<AllServices> =>
-  Layer.mergeAll(
-    memorySession().layer,
-    scriptedModel().layer,
-    memoryFileSystem().layer,
-    recordingReporter().layer,
-    memorySettings(),
-    SubagentLive,
-    CompactionJobLive,
-    ModelLimitsLive,
-    RunStateLive,
-    ...layers,
+  Layer.provideMerge(
+    SettingsFilesLive(agentDir),
+    Layer.mergeAll(
+      memorySession().layer,
+      scriptedModel().layer,
+      memoryFileSystem().layer,
+      recordingReporter().layer,
+      memorySettings(),
+      scriptedEditor(),
+      SubagentLive,
+      CompactionJobLive,
+      ModelLimitsLive,
+      RunStateLive,
+      ...layers,
+    ),
   );

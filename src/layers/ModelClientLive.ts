@@ -22,7 +22,7 @@ import {
   ModelUnavailable,
 } from "../services/ModelClient.ts";
 import { Progress } from "../services/Progress.ts";
-import { withAgentHeaders } from "./agentHeaders.ts";
+import { withAgentHeaders } from "./agentRequest.ts";
 
 /** The timeouts are those of the settings, so the provider's client gets none to speak of. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;

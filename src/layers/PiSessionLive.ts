@@ -1,11 +1,5 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import {
-  getCurrentSystemMessage,
-  getCurrentSystemPrompt,
-  getPromptCacheTtlMs,
-  isContextOverflow,
-  type Message,
-} from "@earendil-works/pi-ai";
+import { getCurrentSystemMessage, getPromptCacheTtlMs, isContextOverflow, type Message } from "@earendil-works/pi-ai";
 import { convertToLlm, type ExtensionAPI, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
@@ -28,9 +22,9 @@ const limitingModel = (ctx: ExtensionContext, context: Snapshot["context"]): Mod
 };
 
 /** Pi applies a prompt that an extension forced after the last hook, by folding all system messages into one. */
-const withPrompt = (messages: Array<Message>, systemPrompt: string): Array<Message> => {
+const withPrompt = (messages: Array<Message>, systemPrompt: string | undefined): Array<Message> => {
   const current = getCurrentSystemMessage(messages);
-  if (!current || getCurrentSystemPrompt(messages) === systemPrompt) return messages;
+  if (!current || systemPrompt === undefined) return messages;
   const head: Message = {
     role: "system",
     content: systemPrompt,
@@ -71,11 +65,11 @@ export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.La
     isIdle: Effect.sync(() => ctx.isIdle()),
     hasQueuedInput: Effect.sync(() => ctx.hasPendingMessages()),
     isOverflow: (reply) => isContextOverflow(reply),
-    asSent: (messages: ReadonlyArray<AgentMessage>, systemPrompt) =>
+    asSent: (messages: ReadonlyArray<AgentMessage>) =>
       Effect.sync(() => {
         const hasBlockedImages =
           pi.getSettings().images?.blockImages && messages.some((message) => imagesOf(message).length > 0);
-        return hasBlockedImages ? undefined : withPrompt(convertToLlm([...messages]), systemPrompt);
+        return hasBlockedImages ? undefined : withPrompt(convertToLlm([...messages]), forcedPrompt(pi));
       }),
 
     append: (customType, data) => Effect.sync(() => pi.appendEntry(customType, data)),

@@ -1,7 +1,9 @@
 /** Finds keys, tokens and passwords in text, with secretlint and some rules of our own. Detection is best effort. */
 import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
 import type { Secret } from "../domain/session/Secrets.ts";
 import { CANDIDATE, PROVIDERS, REACH, SHAPES } from "../domain/session/SecretShapes.ts";
+import { SecretScanner } from "../services/SecretScanner.ts";
 
 /** The text is scanned in slices, and Node's event loop gets a turn between them. */
 const SLICE_CHARS = 64_000;
@@ -77,3 +79,5 @@ export const findSecrets: (text: string) => Effect.Effect<ReadonlyArray<Secret>>
   }
   return [...secrets.values()];
 });
+
+export const SecretScannerLive: Layer.Layer<never> = Layer.succeed(SecretScanner, { find: findSecrets });

@@ -1,11 +1,13 @@
 import type { FileSystem } from "effect/FileSystem";
 import type { CompactionJob } from "./CompactionJob.ts";
+import type { Editor } from "./Editor.ts";
 import type { ModelClient } from "./ModelClient.ts";
 import type { ModelLimits } from "./ModelLimits.ts";
 import type { PiSession } from "./PiSession.ts";
 import type { Reporter } from "./Reporter.ts";
 import type { RunState } from "./RunState.ts";
 import type { Settings } from "./Settings.ts";
+import type { SettingsFiles } from "./SettingsFiles.ts";
 import type { Subagent } from "./Subagent.ts";
 
 export type AllServices =
@@ -17,4 +19,6 @@ export type AllServices =
   | FileSystem
   | CompactionJob
   | ModelLimits
-  | RunState;
+  | RunState
+  | SettingsFiles
+  | Editor;

@@ -36,6 +36,9 @@ export interface Job {
   readonly urgency: Urgency;
   readonly stage: string;
   readonly spent: ReadonlyArray<Spent>;
+  /** Why each retry was needed, and that of the retry under way. */
+  readonly retries: ReadonlyArray<string>;
+  readonly retrying?: string | undefined;
   readonly warnings: ReadonlyArray<string>;
 }
 

@@ -9,6 +9,8 @@ export interface Listener {
   readonly stage: (stage: string) => Effect.Effect<void>;
   /** Once for each request that ended. */
   readonly spent: (usage: Usage | undefined, model?: Model) => Effect.Effect<void>;
+  /** A request failed for this reason, and will go again. */
+  readonly retrying?: (reason: string) => Effect.Effect<void>;
   readonly warn: (warning: string) => Effect.Effect<void>;
   /** A summary that can be committed if there is no time for a better one. */
   readonly drafted: (summary: Summary) => Effect.Effect<void>;

@@ -2,6 +2,7 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Branch from "../session/Branch.ts";
 import type { Line } from "../session/Branch.ts";
+import * as Forgotten from "../session/Forgotten.ts";
 import { wordsIn } from "../session/Stored.ts";
 import * as CurrentTask from "./CurrentTask.ts";
 import * as Ledger from "./Ledger.ts";
@@ -34,7 +35,8 @@ export const of = (
   const elsewhere = branch
     .flatMap((entry) => wordsIn(entry) ?? [])
     .flatMap(({ id, said }) => said.map((text) => ({ id, text })));
-  return {
+  // Pins and words from other branches do not come from `lines`, which alone have been filtered.
+  return Forgotten.filterOn(branch)({
     requests: CurrentTask.of(branch, lines).map((request) =>
       position.has(request.repliesTo?.id ?? "") ? request : { ...request, repliesTo: undefined },
     ),
@@ -51,5 +53,5 @@ export const of = (
       failures: left(ledger.failures),
       processes: left(ledger.processes),
     },
-  };
+  });
 };

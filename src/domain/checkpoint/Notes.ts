@@ -1,5 +1,6 @@
 /** What models have written about a branch: one state, and an episode for each compaction. */
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
+import * as Forgotten from "../session/Forgotten.ts";
 import { type Details, DETAILS_VERSION, detailsIn, type Episode } from "../session/Stored.ts";
 import { paragraphs } from "../Text.ts";
 import * as Narrative from "./Narrative.ts";
@@ -63,7 +64,8 @@ const writtenOn = (branch: Branch): ReadonlyMap<string, Written> => {
     previous = entry;
     if (details) lastOwn = entry.id;
   }
-  return written;
+  const forget = Forgotten.filterOn(branch);
+  return new Map([...written].map(([id, each]) => [id, forget(each)]));
 };
 
 const ownEpisode = ({ narrative, span }: Written): ReadonlyArray<Episode> => {
@@ -100,7 +102,7 @@ export const after = (
     )
     .filter(({ type }) => type === "message");
   const from = writtenIn(branch, previous)?.uncoveredFrom ?? previous?.firstKeptEntryId ?? messages[0]?.id ?? cut;
-  const narrative = summary.narrative.text;
+  const narrative = Forgotten.filterOn(branch)(summary.narrative.text);
   return summary.rung === "offline"
     ? { narrative, uncoveredFrom: from }
     : { narrative, span: { from, to: messages.at(-1)?.id ?? from } };

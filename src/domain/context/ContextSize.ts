@@ -4,7 +4,7 @@ import type { CompactionEntry, ProjectedSessionEntry } from "@earendil-works/pi-
 import { type Block, blocksOf, isSent } from "../session/Messages.ts";
 import { type Model, wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
-import { type Breakdown, wordsIn } from "../session/Stored.ts";
+import { type Breakdown, compactionId, wordsIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 import { atWorst, estimate, sum } from "./Tokens.ts";
 
@@ -146,6 +146,7 @@ export const measure = ({ context, systemPrompt, model }: Snapshot): ContextSize
   const system: Array<Size> = [];
   let checkpoint: Size = { tokens: 0, chars: 0, imageBytes: 0 };
   const words = wordsBeside(context);
+  const inForceSince = compactionId(previous);
   let carried = previous !== undefined;
   /** Entries that came after the last reported size. An edit to any other entry makes that size out of date. */
   const uncounted = new Set<string>();
@@ -153,7 +154,8 @@ export const measure = ({ context, systemPrompt, model }: Snapshot): ContextSize
   let isEditedSince = false;
 
   for (const { sourceEntry: entry, messages } of context) {
-    const isNew: boolean = carried && entry.parentId === previous?.id;
+    // A compaction that was pending has been in force since then, not only since its copy was saved.
+    const isNew: boolean = carried && entry.parentId === inForceSince;
     carried &&= !isNew;
     if (isNew || entry.type === "compaction" || (entry.type === "context_edit" && !uncounted.has(entry.targetId))) {
       tally.reported = 0;

@@ -1,9 +1,10 @@
 /** What has been tried lately, and how it went. It is folded from the branch, so it survives a reload or `/tree`. */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { callsOf, isFromUser, isSent, replyIn } from "../session/Messages.ts";
 import { COMPACT_TOOL, MessageType } from "../Names.ts";
-import { detailsIn, rescueIn, type Setback, setbackIn } from "../session/Stored.ts";
+import { callsOf, isFromUser, isSent, replyIn } from "../session/Messages.ts";
+import { detailsIn, forgetIn, rescueIn, type Setback, setbackIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
+import { total } from "../views/ReceiptView.ts";
 
 /** A `compact` call that the model has had no answer to. */
 export interface Call {
@@ -23,6 +24,10 @@ export interface Attempts {
   /** Requests sent again after an overflow, since the last good reply or message from the user. */
   readonly retries: number;
   readonly call: Call | undefined;
+  /** The context's size just after `/compaction undo`, until the next compaction. */
+  readonly undoneAt: number | undefined;
+  /** `/compaction forget` has been used on this branch. */
+  readonly hasForgotten: boolean;
   /** What has happened since the model's last reply. */
   readonly sinceReply: {
     readonly compacted: "automatically" | "on request" | undefined;
@@ -40,6 +45,8 @@ export const initial: Attempts = {
   continuations: 0,
   retries: 0,
   call: undefined,
+  undoneAt: undefined,
+  hasForgotten: false,
   sinceReply: NOTHING_YET,
 };
 
@@ -89,10 +96,16 @@ const step = (
       retries: 0,
       sinceReply: since({ retrying: false, stuck: false }),
     };
-  if (entry.type === "compaction" && !detailsIn(entry)?.saves) {
-    const compacted = detailsIn(entry)?.receipt.trigger === "manual" ? "on request" : "automatically";
+  if (forgetIn(entry)) return { ...attempts, hasForgotten: true };
+  const details = detailsIn(entry);
+  if (details?.saves) return attempts;
+  if (details?.revision)
+    return details.revision === "undo" ? { ...attempts, undoneAt: total(details.receipt.after) } : attempts;
+  if (entry.type === "compaction") {
+    const compacted = details?.receipt.trigger === "manual" ? "on request" : "automatically";
     return {
       ...attempts,
+      undoneAt: undefined,
       setbacks: [],
       compactions: attempts.compactions + 1,
       call: settled("compacted"),

@@ -24,6 +24,10 @@ export const recent = (o: Observation, kinds: ReadonlyArray<Setback["kind"]>, sh
 
 export const FAILURES: ReadonlyArray<Setback["kind"]> = ["refused", "unusable", "cancelled"];
 
+/** The user has taken the last compaction back, and little has been added since. */
+export const isJustUndone = ({ attempts: { undoneAt }, used, budget }: Observation): boolean =>
+  undoneAt !== undefined && used - undoneAt < Math.max(budget.window * BACKOFF, undoneAt * 0.25);
+
 /** Waits, and says why unless that has just been said. */
 export const holdBack = (o: Observation, kind: "skipped" | "paused", text: string): Decision =>
   recent(o, [kind], kind === "paused" ? Infinity : BACKOFF) ? wait(kind) : tell(kind, text);

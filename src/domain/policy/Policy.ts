@@ -9,6 +9,7 @@ import {
   frees,
   futility,
   holdBack,
+  isJustUndone,
   MIN_SAVING_AT_LIMIT,
   recent,
   tooLittle,
@@ -43,7 +44,9 @@ export const waitsForPi = (o: Observation): boolean =>
 
 /** What the user or the model asked for is tried whatever has failed before. */
 const urgencyOf = (o: Observation, trigger: Trigger): Urgency => {
-  if (o.moment === "manual") return { mustShrink: o.worst >= o.budget.hard, canLeaveToPi: hasRoom(o) };
+  // Pi's own summary request would hold text that the user has asked to forget.
+  const piMayTry = hasRoom(o) && !o.attempts.hasForgotten;
+  if (o.moment === "manual") return { mustShrink: o.worst >= o.budget.hard, canLeaveToPi: piMayTry };
   const mustShrink = o.moment !== "turn" || isAtLimit(o) || trigger === "overflow";
   if (trigger === "manual" || trigger === "model") return { mustShrink, canLeaveToPi: false };
   // Had Pi's own compaction worked, the setbacks before it would be forgotten.
@@ -53,7 +56,7 @@ const urgencyOf = (o: Observation, trigger: Trigger): Urgency => {
     mustShrink,
     canLeaveToPi:
       mustShrink &&
-      hasRoom(o) &&
+      piMayTry &&
       !failedForPi &&
       (o.moment !== "turn" || (o.piAsks !== "too late" && trigger !== "overflow")),
     recentFailure: failure && { kind: failure.kind === "refused" ? "refused" : "unusable", message: failure.reason },
@@ -99,10 +102,12 @@ export const mayBeModelDue = (o: Measurement): boolean =>
   o.config.enabled && o.mode === "model-led" && (o.instructed || o.used >= o.budget.start);
 
 /** Whether the `compact` tool is offered. */
-export const isModelDue = (o: Observation): boolean => mayBeModelDue(o) && (o.instructed || futility(o) === undefined);
+export const isModelDue = (o: Observation): boolean =>
+  mayBeModelDue(o) && (o.instructed || (!isJustUndone(o) && futility(o) === undefined));
 
 const belowLimit = (o: Observation): Decision => {
   if (!isDue(o) || o.instructed) return wait("not due");
+  if (isJustUndone(o)) return wait("backing off");
   const futile = futility(o);
   if (futile) return futile;
   if (o.mode === "model-led") return wait("left to the model");

@@ -55,3 +55,6 @@ export const pinned = (text: string): string =>
 
 export const unpinned = (text: string): string =>
   `The user removed this pin, so it no longer applies.\n${quote("pin", text)}`;
+
+/** The summary of a compaction that only undoes all earlier ones. */
+export const nothingRemoved = "Nothing has been removed: the whole conversation follows.";

@@ -3,6 +3,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { MessageType } from "../Names.ts";
 import { foreignEdits } from "./Edits.ts";
+import * as Forgotten from "./Forgotten.ts";
 import * as Masks from "./Masks.ts";
 import { imagesOf, isSent, textOf } from "./Messages.ts";
 import { type Mask, maskIn } from "./Stored.ts";
@@ -33,7 +34,7 @@ const messageIn = (entry: SessionEntry): AgentMessage | undefined => {
   }
 };
 
-/** Leaves out system messages, failed replies, `!!` commands, and whatever another extension edited away or masks. */
+/** Leaves out system messages, failed replies, `!!` commands, forgotten text, and whatever another extension hides. */
 export const visible = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> => {
   const edits = new Set(foreignEdits(branch));
   // Of an edit and a mask of the same message, the later one was made from the earlier.
@@ -43,12 +44,13 @@ export const visible = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line
     if (mask) shown.set(mask.id, mask.shown);
     if (entry.type === "context_edit" && edits.has(entry)) shown.set(entry.targetId, entry.replacement);
   }
-  return branch.flatMap((entry) => {
+  const lines = branch.flatMap((entry) => {
     const message = messageIn(entry);
     const fields = shown.get(entry.id);
     if (!message || message.role === "system" || !isSent(message) || fields === null) return [];
     return [{ id: entry.id, message: fields ? Masks.showing(message, fields) : message }];
   });
+  return Forgotten.filterOn(branch)(lines);
 };
 
 /** Results that are newer than the last reply have not been through other extensions' hooks, which might mask them. */

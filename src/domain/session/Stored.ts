@@ -48,6 +48,10 @@ export const Receipt = Schema.Struct({
   why: Schema.optionalKey(Schema.String),
   /** It came before the window needed it, to save money. */
   early: Schema.optionalKey(Schema.Boolean),
+  /** Why each retry was needed. */
+  retries: Schema.optionalKey(Strings),
+  /** Pi's own figure for the context before, where that is not the receipt's. */
+  piTokens: Schema.optionalKey(Schema.Finite),
   /** The lines of the draft that the verifier took out and put in. */
   corrections: Schema.optionalKey(Schema.Struct({ removed: Strings, added: Strings })),
   /** The entry to select in `/tree` to undo the compaction. */
@@ -77,6 +81,8 @@ export const Details = Schema.Struct({
   earlier: Schema.optionalKey(Schema.Array(Episode)),
   /** After an offline checkpoint: the first entry that no episode covers yet. */
   uncoveredFrom: Schema.optionalKey(Schema.String),
+  /** The command that made it from the compaction in force, which it replaces. */
+  revision: Schema.optionalKey(Schema.Literals(["undo", "redo", "edit", "forget"])),
   /** The pending entry that this compaction is the saved copy of. */
   saves: Schema.optionalKey(Schema.String),
   receipt: Receipt,
@@ -138,6 +144,16 @@ export const KeptWords = Schema.Struct({
 });
 export type KeptWords = typeof KeptWords.Type;
 
+/** Where the text of a `/compaction forget` stands: in which of the texts of the entry `id`, and where in that. */
+export const Forget = Schema.Struct({
+  version,
+  id: Schema.String,
+  part: Schema.Int,
+  offset: Schema.Int,
+  length: Schema.Int,
+});
+export type Forget = typeof Forget.Type;
+
 const customData = <S extends Schema.Top>(
   customType: string,
   schema: S,
@@ -155,6 +171,8 @@ export const pinIn = customData(EntryType.pin, Pin);
 
 export const maskIn = customData(EntryType.mask, Mask);
 export const wordsIn = customData(EntryType.words, KeptWords);
+
+export const forgetIn = customData(EntryType.forget, Forget);
 
 const isDetails = Schema.is(Details);
 

@@ -7,11 +7,17 @@ import { brief } from "../views/Format.ts";
 import { MODES, SUBCOMMANDS } from "../Names.ts";
 import { readings } from "./SettingsText.ts";
 
+/** Which settings file a change goes to. */
+type Scope = "user" | "project";
+
 export type Command =
-  | { readonly _tag: "status" | "now" | "last" | "on" | "off" }
-  | { readonly _tag: "at"; readonly value: Threshold }
-  | { readonly _tag: "mode"; readonly value: Config["mode"] }
-  | { readonly _tag: "pin"; readonly text: string }
+  | { readonly _tag: "status" | "now" | "last" | "show" | "undo" | "edit" | "help" }
+  | { readonly _tag: "on" | "off"; readonly scope: Scope }
+  | { readonly _tag: "at"; readonly value: Threshold; readonly scope: Scope }
+  | { readonly _tag: "mode"; readonly value: Config["mode"]; readonly scope: Scope }
+  | { readonly _tag: "pin" | "search" | "forget"; readonly text: string }
+  | { readonly _tag: "redo"; readonly instructions: string | undefined }
+  | { readonly _tag: "open"; readonly id: string; readonly offset: number }
   /** Counts from 1. Without it, the newest pin. */
   | { readonly _tag: "unpin"; readonly position: number | undefined };
 
@@ -24,34 +30,62 @@ const reject = (command: string, given: string, forms: string): Parsed =>
     `/${command}: ${given ? `"${brief(given, 60)}" is not understood` : "a value is missing"}. Use ${forms}.`,
   );
 
-const threshold = (command: string, typed: string, forms: string, given: string = typed): Parsed => {
+const threshold = (
+  command: string,
+  typed: string,
+  forms: string,
+  given: string = typed,
+  scope: Scope = "user",
+): Parsed => {
   const value = readings(typed).find(Schema.is(Threshold));
-  return value === undefined ? reject(command, given, forms) : Result.succeed({ _tag: "at", value });
+  return value === undefined ? reject(command, given, forms) : Result.succeed({ _tag: "at", value, scope });
 };
 
+const PROJECT_FLAG = /(?:^|\s)--project(?=\s|$)/i;
+
 const compaction = (args: string): Parsed => {
-  const [word = ""] = args.split(/\s/, 1);
-  const rest = args.slice(word.length).trim();
+  const isFlagFirst = /^--project\s/i.test(args);
+  const [word = ""] = (isFlagFirst ? args.replace(PROJECT_FLAG, "").trim() : args).split(/\s/, 1);
+  const rest = args.replace(word, "").trim();
   const name = word.toLowerCase() || "status";
+  const scope = PROJECT_FLAG.test(rest) ? "project" : "user";
+  const setting = rest.replace(PROJECT_FLAG, "").trim();
+  const nothingAfter = (given: string, command: Command): Parsed =>
+    given ? reject(`compaction ${name}`, given, "it with nothing after it") : Result.succeed(command);
   switch (name) {
     case "status":
     case "now":
     case "last":
+    case "show":
+    case "undo":
+    case "edit":
+    case "help":
+      return nothingAfter(rest, { _tag: name });
     case "on":
     case "off":
-      return rest ? reject(`compaction ${name}`, rest, "it with nothing after it") : Result.succeed({ _tag: name });
+      return nothingAfter(setting, { _tag: name, scope });
     case "at":
-      return threshold("compaction at", rest, `${THRESHOLD_FORMS}, or off`);
+      return threshold("compaction at", setting, `${THRESHOLD_FORMS}, or off`, setting, scope);
     case "mode": {
-      const value = readings(rest).find(Schema.is(Schema.Literals(MODES)));
+      const value = readings(setting).find(Schema.is(Schema.Literals(MODES)));
       return value
-        ? Result.succeed({ _tag: "mode", value })
-        : reject("compaction mode", rest, `one of ${MODES.join(", ")}`);
+        ? Result.succeed({ _tag: "mode", value, scope })
+        : reject("compaction mode", setting, `one of ${MODES.join(", ")}`);
     }
     case "pin":
+    case "search":
+    case "forget":
       return rest
-        ? Result.succeed({ _tag: "pin", text: rest })
-        : reject("compaction pin", rest, "/compaction pin <text>");
+        ? Result.succeed({ _tag: name, text: rest })
+        : reject(`compaction ${name}`, rest, `/compaction ${name} ${SUBCOMMANDS[name][0]}`);
+    case "redo":
+      return Result.succeed({ _tag: name, instructions: rest || undefined });
+    case "open": {
+      const [, id, offset = 0] = /^(\S+)(?:\s+(\d+))?$/.exec(rest) ?? [];
+      return id
+        ? Result.succeed({ _tag: name, id, offset: Number(offset) })
+        : reject("compaction open", rest, "an id from /compaction search, and perhaps an offset");
+    }
     case "unpin":
       return /^(?:[1-9]\d*)?$/.test(rest)
         ? Result.succeed({ _tag: "unpin", position: rest ? Number(rest) : undefined })

@@ -38,3 +38,9 @@ export const ago = (ms: number): string => {
   if (minutes < 120) return `${counted(minutes, "minute")} ago`;
   return minutes < 2880 ? `${Math.floor(minutes / 60)} hours ago` : `${Math.floor(minutes / 1440)} days ago`;
 };
+
+/** A provider's error as its status and its own words, without the JSON around them. */
+export const cause = (error: string): string => {
+  const [, status = "", message] = /^(\d{3}\b)?.{0,300}?"message": ?"((?:[^"\\]|\\.){1,600})"/s.exec(error) ?? [];
+  return message ? `${status} ${message.replaceAll('\\"', '"')}`.trim() : error;
+};

@@ -50,11 +50,19 @@ const chart = ({ before, after }: Receipt, paint: Paint): ReadonlyArray<string> 
   ];
 };
 
-export const why = (receipt: Receipt, paint: Paint): ReadonlyArray<string> =>
-  receipt.why && receipt.trigger !== "manual" ? [paint("muted", `Why now: ${Format.brief(receipt.why, 200)}`)] : [];
-
-export const warnings = (receipt: Receipt, paint: Paint): ReadonlyArray<string> =>
-  receipt.warnings.map((warning) => paint("warning", Format.brief(warning, 400)));
+/** The lines under the headline that are always shown. */
+export const remarks = (
+  { why, trigger, retries = [], piTokens, ...receipt }: Receipt,
+  paint: Paint,
+): ReadonlyArray<string> => [
+  ...[
+    why && trigger !== "manual" && `Why now: ${why}`,
+    retries.length > 0 && `Retried ${Format.counted(retries.length, "time")}: ${[...new Set(retries)].join("; ")}`,
+    piTokens &&
+      `Pi says ${Format.tokens(piTokens)}, because it takes a token for four characters of text that the provider has not counted`,
+  ].flatMap((line) => (line ? paint("muted", Format.brief(line, 300)) : [])),
+  ...receipt.warnings.map((warning) => paint("warning", Format.brief(warning, 400))),
+];
 
 export const details = (receipt: Receipt, paint: Paint): ReadonlyArray<string> => {
   const { kept, omitted, back, requests, cachedTokens, elapsedMs } = receipt;
@@ -72,6 +80,6 @@ export const details = (receipt: Receipt, paint: Paint): ReadonlyArray<string> =
         ? `${Format.counted(requests, "request")} in ${Format.seconds(elapsedMs)}, ${Format.tokens(cachedTokens)} tokens from cache`
         : "",
     ),
-    ...fact("Go back", back ? `/tree, then "${back.label}" (${back.id})` : ""),
+    ...fact("Go back", back ? `/compaction undo, or /tree and then "${back.label}" (${back.id})` : ""),
   ];
 };

@@ -7,7 +7,7 @@ import * as Rent from "../policy/Rent.ts";
 import { isFree, keyOf } from "../session/Models.ts";
 import * as Pins from "../session/Pins.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
-import { receiptIn, setbackIn } from "../session/Stored.ts";
+import { detailsIn, receiptIn, setbackIn } from "../session/Stored.ts";
 import type * as Config from "../settings/Config.ts";
 import * as Project from "../settings/Project.ts";
 import * as Format from "./Format.ts";
@@ -91,7 +91,10 @@ const money = ({ snapshot, size, spending }: Status, savings: Savings.Savings): 
   const branch = snapshot.branch();
   const receipts = branch.flatMap((entry) => receiptIn(entry) ?? []);
   const unused = sum(branch, (entry) => setbackIn(entry)?.cost ?? 0);
-  const cost = sum(receipts, (each) => each.cost) + unused + spending;
+  const redone = sum(branch.map(detailsIn), (details) =>
+    details?.revision && !details.saves ? details.receipt.cost : 0,
+  );
+  const cost = sum(receipts, (each) => each.cost) + redone + unused + spending;
   const freed = sum(receipts, ({ before, after }) => Math.max(0, total(before) - total(after)));
   const parts = [
     spending > 0 && `${Format.dollars(spending)} under way`,

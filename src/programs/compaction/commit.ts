@@ -4,15 +4,14 @@ import * as Effect from "effect/Effect";
 import * as Amendment from "../../domain/checkpoint/Amendment.ts";
 import * as Notes from "../../domain/checkpoint/Notes.ts";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
-import { NAME } from "../../domain/Names.ts";
 import type { Compaction } from "../../domain/session/Pending.ts";
-import { type Details, DETAILS_VERSION, type Receipt, VERSION } from "../../domain/session/Stored.ts";
+import { type Receipt, VERSION } from "../../domain/session/Stored.ts";
 import * as Format from "../../domain/views/Format.ts";
 import type { AllServices } from "../../services/AllServices.ts";
-import { CompactionJob, totalOf } from "../../services/CompactionJob.ts";
+import { activeJob, CompactionJob, totalOf } from "../../services/CompactionJob.ts";
 import type { NoModel, Upcoming } from "../../services/PiSession.ts";
 import { dropIfStale } from "./abandon.ts";
-import { renderCheckpoint } from "./checkpoint.ts";
+import { entryOf, renderCheckpoint } from "./checkpoint.ts";
 import { measureContext } from "./measureContext.ts";
 import type { Observed } from "./observe.ts";
 import { beforeCommit } from "./pendingCommit.ts";
@@ -53,17 +52,18 @@ export const commit = Effect.fn("commit")(function* (
   const state = yield* jobs.state;
   if (state._tag !== "Ready" && state._tag !== "Running") return undefined;
   const summary = state._tag === "Ready" ? state.summary : state.draft;
-  const job = summary && (yield* jobs.commit(yield* beforeCommit(situation, state.job.trigger)));
+  if (!summary) return undefined;
+  // Rendering can yield to other work, so it comes before the job is handed over.
+  const { cut } = state.job;
+  const written = Notes.after(situation.snapshot.branch(), situation.size.previous, summary, cut);
+  const rendered = yield* renderCheckpoint(situation, cut, written);
+  const isSameJob = activeJob(yield* jobs.state)?.first === state.job.first;
+  const job = isSameJob ? yield* jobs.commit(yield* beforeCommit(situation, state.job.trigger)) : undefined;
   if (!job) return undefined;
 
   const usage = totalOf(job.spent);
-  const written = Notes.after(situation.snapshot.branch(), situation.size.previous, summary, job.cut);
-  const { text, kept, omitted, warnings, readFiles, modifiedFiles } = yield* renderCheckpoint(
-    situation,
-    job.cut,
-    written,
-  );
-  const draft: Compaction = { type: "compaction", summary: text, firstKeptEntryId: job.cut, usage };
+  const { text, kept, omitted, warnings } = rendered;
+  const draft: Compaction = { type: "compaction", summary: text, firstKeptEntryId: cut };
   const { size: after } = yield* measureContext([...drafts, draft]);
   const now = yield* Clock.currentTimeMillis;
   const receipt: Receipt = {
@@ -78,6 +78,7 @@ export const commit = Effect.fn("commit")(function* (
     elapsedMs: (state._tag === "Ready" ? state.finishedAt : now) - job.startedAt,
     cost: usage.cost.total,
     requests: job.spent.length,
+    ...(job.retries.length > 0 && { retries: job.retries }),
     cachedTokens: usage.cacheRead,
     kept: [...kept, `the newest ${Format.counted(after.items.length, "message")}`],
     omitted: [Format.counted(observed.size.items.length - after.items.length, "older message"), ...omitted],
@@ -85,6 +86,5 @@ export const commit = Effect.fn("commit")(function* (
     ...(summary.rung === "verified" &&
       state.draft && { corrections: Amendment.changes(state.draft.narrative.text, summary.narrative.text) }),
   };
-  const details: Details = { format: NAME, version: DETAILS_VERSION, readFiles, modifiedFiles, ...written, receipt };
-  return { ...draft, details };
+  return { ...entryOf(rendered, cut, { ...written, receipt }), usage };
 });

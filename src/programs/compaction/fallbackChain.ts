@@ -13,6 +13,7 @@ import type { Subagent } from "../../services/Subagent.ts";
 import { explain, internalError } from "../summary/ask.ts";
 import { onePass } from "../summary/onePass.ts";
 import { until } from "../summary/schedules.ts";
+import { redactorFor } from "../summary/secrets.ts";
 import { verify } from "../verifier/verify.ts";
 
 export class SummaryFailed extends Data.TaggedError("SummaryFailed")<SummaryFailure> {}
@@ -59,14 +60,16 @@ export const summarize = Effect.fn("summarize")(function* (
     }),
     Effect.catchDefect((defect) => new SummaryFailed({ kind: "refused", message: internalError(defect) })),
   );
-  const draft: Summary.Summary = { rung: "one-pass", narrative: written.narrative };
+  // Notes may quote a password without the URL that marks it as one, so the span's secrets are looked for in them.
+  const hide = yield* redactorFor(task.config, task.span, []);
+  const draft: Summary.Summary = { rung: "one-pass", narrative: hide(written.narrative) };
   if (summarizer !== "verified") return draft;
 
   yield* progress.stage("verifying");
   yield* progress.drafted(draft);
   return yield* verify(task, written).pipe(
     inTime,
-    Effect.map((narrative): Summary.Summary => ({ rung: "verified", narrative })),
+    Effect.map((narrative): Summary.Summary => ({ rung: "verified", narrative: hide(narrative) })),
     Effect.mapError(explain),
     Effect.catchDefect((defect) => Effect.fail(internalError(defect))),
     Effect.catch((reason) =>

@@ -6,6 +6,7 @@ import * as Schedule from "effect/Schedule";
 import type { DecisionOf } from "../../domain/policy/Decision.ts";
 import type { ChainResult } from "../../domain/policy/Fallback.ts";
 import * as Usage from "../../domain/session/Usage.ts";
+import * as Format from "../../domain/views/Format.ts";
 import * as Reasons from "../../domain/views/Reasons.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { activeJob, CompactionJob, type Job } from "../../services/CompactionJob.ts";
@@ -27,7 +28,9 @@ const showStatus = Effect.gen(function* (): Effect.fn.Return<void, never, Compac
   const state = yield* (yield* CompactionJob).state;
   if (state._tag !== "Running") return;
   const seconds = Math.floor(((yield* Clock.currentTimeMillis) - state.job.startedAt) / 1000);
-  yield* (yield* Reporter).status(`compaction: ${state.job.stage} ${seconds}s`);
+  const { stage, retries, retrying } = state.job;
+  const retry = retrying ? ` · retry ${retries.length}: ${Format.brief(retrying, 40)}` : "";
+  yield* (yield* Reporter).status(`compaction: ${stage} ${seconds}s${retry}`);
 });
 
 /** Records the chain's progress on `job` as it happens, so that an interruption loses none of it. */
@@ -42,7 +45,12 @@ const listenerFor = Effect.fnUntraced(function* (job: Job): Effect.fn.Return<Lis
         show,
       ),
     spent: (usage = Usage.none, model = undefined) =>
-      jobs.update(job, ({ spent }) => ({ spent: [...spent, { usage, model }] })),
+      jobs.update(job, ({ spent }) => ({ spent: [...spent, { usage, model }], retrying: undefined })),
+    retrying: (reason) =>
+      Effect.andThen(
+        jobs.update(job, ({ retries }) => ({ retries: [...retries, reason], retrying: reason })),
+        show,
+      ),
     warn: (warning) => jobs.update(job, ({ warnings }) => ({ warnings: [...warnings, warning] })),
     drafted: (summary) =>
       jobs
@@ -90,6 +98,7 @@ export const startJob = Effect.fn("startJob")(function* (
     urgency,
     stage: "summarizing",
     spent: [],
+    retries: [],
     warnings: [],
   };
   const urgencyNow = Effect.map(jobs.state, (state) => activeJob(state)?.urgency ?? urgency);

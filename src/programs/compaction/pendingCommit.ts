@@ -14,6 +14,7 @@ import {
 } from "../../domain/session/Stored.ts";
 import * as Format from "../../domain/views/Format.ts";
 import * as Reasons from "../../domain/views/Reasons.ts";
+import { total } from "../../domain/views/ReceiptView.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { type BeforeCommit, CompactionJob } from "../../services/CompactionJob.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
@@ -71,6 +72,10 @@ export const writeReceipt = Effect.fn("writeReceipt")(function* (
   const receipt = {
     ...(detailsIn(saved)?.receipt ?? foreignReceipt(before, size, yield* Clock.currentTimeMillis)),
     ...(back && { back }),
+    ...(saved.tokensBefore > 0 &&
+      Math.abs(saved.tokensBefore - total(before.tokens)) > saved.tokensBefore * 0.01 && {
+        piTokens: saved.tokensBefore,
+      }),
   };
   yield* session.append(EntryType.receipt, receipt);
   yield* reporter.status(undefined);

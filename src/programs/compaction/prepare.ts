@@ -13,7 +13,9 @@ import { outgoing } from "../../domain/context/Tokens.ts";
 import { lastReply } from "../../domain/policy/ReplyOutcome.ts";
 import * as Branch from "../../domain/session/Branch.ts";
 import type { Line } from "../../domain/session/Branch.ts";
+import * as Forgotten from "../../domain/session/Forgotten.ts";
 import type { Model } from "../../domain/session/Models.ts";
+import { forgetIn } from "../../domain/session/Stored.ts";
 import { paragraphs } from "../../domain/Text.ts";
 import { History } from "../../services/History.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
@@ -111,7 +113,9 @@ export const taskFor = Effect.fn("prepare")(function* (
     sharesCache(limits) &&
     !previous?.uncoveredFrom &&
     CachedPrefix.reusable(live, snapshot, size, { cut, room, now: yield* Clock.currentTimeMillis });
-  const sent = reusable ? yield* (yield* PiSession).asSent(reusable, live.systemPrompt) : undefined;
+  const forget = Forgotten.filterOn(branch);
+  const isClean = reusable && !(branch.some(forgetIn) && Forgotten.holds(reusable, forget));
+  const sent = isClean ? yield* (yield* PiSession).asSent(reusable, live.systemPrompt) : undefined;
   const usage = lastReply(snapshot)?.reply.usage;
   return {
     ...task,

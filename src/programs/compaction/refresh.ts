@@ -4,7 +4,9 @@ import * as Effect from "effect/Effect";
 import { COMPACT_TOOL, NAME } from "../../domain/Names.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import * as Config from "../../domain/settings/Config.ts";
+import { unknownModels } from "../../domain/settings/UnknownModels.ts";
 import type { AllServices } from "../../services/AllServices.ts";
+import { KnownModels } from "../../services/KnownModels.ts";
 import type { NoModel } from "../../services/PiSession.ts";
 import { Settings } from "../../services/Settings.ts";
 import { declareTools } from "../tools/declareTools.ts";
@@ -14,9 +16,12 @@ import { notifyOnce } from "./report.ts";
 
 /** Reads the settings again, and reports each problem once. */
 export const loadSettings = Effect.fn("loadSettings")(function* (): Effect.fn.Return<void, never, AllServices> {
-  const { error, warnings } = yield* (yield* Settings).reload;
+  const { error, warnings, file } = yield* (yield* Settings).reload;
   if (error) yield* notifyOnce(`${error}. Until that is fixed, ${NAME} leaves compaction to Pi.`, "error");
   if (warnings.length > 0) yield* notifyOnce(warnings.join("\n"), "warning");
+  const known = file.models || file.summaryModels ? yield* KnownModels : undefined;
+  const unknown = known ? unknownModels(file, known()) : [];
+  if (unknown.length > 0) yield* notifyOnce(unknown.join("\n"), "warning");
 });
 
 /** Drops a job that is out of date, and declares the tools that now apply. `upcoming` is about to be sent. */

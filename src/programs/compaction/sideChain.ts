@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import type { ChainResult, Urgency } from "../../domain/policy/Fallback.ts";
 import * as Usage from "../../domain/session/Usage.ts";
+import * as Format from "../../domain/views/Format.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import type { Spent } from "../../services/CompactionJob.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
@@ -36,6 +37,7 @@ export const sideChain = Effect.fn("sideChain")(function* (
       stage: (stage) => reporter.status(`compaction: ${stage}`),
       spent: (usage = Usage.none, model = undefined) => Effect.sync(() => void spent.push({ usage, model })),
       warn: (warning) => Effect.sync(() => void warnings.push(warning)),
+      retrying: (reason) => reporter.status(`compaction: retrying, after ${Format.brief(reason, 40)}`),
       drafted: () => Effect.void,
       learnt: (writer) => learnFrom(limits, writer),
     }),

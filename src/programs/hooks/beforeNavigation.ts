@@ -4,6 +4,7 @@ import * as Contents from "../../domain/checkpoint/Contents.ts";
 import * as Notes from "../../domain/checkpoint/Notes.ts";
 import { NAME } from "../../domain/Names.ts";
 import * as Transcript from "../../domain/prompts/Transcript.ts";
+import { forgetIn } from "../../domain/session/Stored.ts";
 import { paragraphs } from "../../domain/Text.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { totalOf } from "../../services/CompactionJob.ts";
@@ -46,17 +47,17 @@ export const beforeNavigation = Effect.fn("beforeNavigation")(function* ({
   const all = Contents.of(entries, span, undefined, undefined);
   const contents = { ...all, requests: [], ledger: { ...all.ledger, pins: [], todos: [] } };
   const said = contents.words.map(({ question, text }) => paragraphs(question, text));
-  yield* run.leaving({ entries, said, words: (yield* renderContents(situation, contents, SHARE)).text });
+  yield* run.leaving({ entries, said, words: (yield* renderContents(situation, span, contents, SHARE)).text });
   if (situation.config.summarizer === "pi" || replaceInstructions || span.length === 0) return undefined;
 
-  // Pi's own summary is worth a try only if the branch fits its one request.
-  const canLeaveToPi = Transcript.tokensIn(span) < situation.budget.hard;
+  // Pi's own summary is worth a try only if the branch fits its one request, and it would not know what to forget.
+  const canLeaveToPi = !situation.snapshot.branch().some(forgetIn) && Transcript.tokensIn(span) < situation.budget.hard;
   const subject = { lines: span, span, tail: [], cut: "", previous: undefined, instructions };
   const { result, spent, warnings } = yield* sideChain(situation, subject, { mustShrink: true, canLeaveToPi });
   if (result._tag !== "Commit") return undefined;
   if (warnings.length > 0) yield* (yield* Reporter).notify(warnings.join(" "), "warning");
   const range = { from: span[0]?.id ?? "", to: span.at(-1)?.id ?? "" };
   const notes = Notes.of([], { narrative: result.summary.narrative.text, span: range });
-  const { text, readFiles, modifiedFiles } = yield* renderContents(situation, { ...contents, notes }, SHARE);
+  const { text, readFiles, modifiedFiles } = yield* renderContents(situation, span, { ...contents, notes }, SHARE);
   return { summary: text, details: { format: NAME, readFiles, modifiedFiles }, usage: totalOf(spent) };
 });

@@ -3,14 +3,19 @@ import * as Cause from "effect/Cause";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
+import * as Schedule from "effect/Schedule";
 import * as Narrative from "../../domain/checkpoint/Narrative.ts";
 import type { Config } from "../../domain/settings/Config.ts";
+import * as Format from "../../domain/views/Format.ts";
 import { ModelClient, type ModelError, type ModelRequest } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
 import { retrySchedule, withDeadlines } from "./schedules.ts";
 
 /** The model answered, but with nothing that may be saved. `message` completes "unusable, because …". */
 export class UnusableReply extends Data.TaggedError("UnusableReply")<{ readonly message: string }> {}
+
+export const announceRetry = (error: { readonly _tag: string; readonly message: string }): Effect.Effect<void> =>
+  Progress.use((progress) => progress.retrying?.(Format.clause(explain(error), 120)) ?? Effect.void);
 
 /** One request under the configured timeouts and retry schedule. Every attempt is counted. */
 export const ask = Effect.fn("ask")(function* (
@@ -25,7 +30,7 @@ export const ask = Effect.fn("ask")(function* (
     Effect.tapError((error) =>
       error._tag === "ModelStalled" && !error.usage ? Effect.void : progress.spent(error.usage, request.model),
     ),
-    Effect.retry(retrySchedule(config.retry)),
+    Effect.retry(Schedule.tap(retrySchedule(config.retry), ({ input }) => announceRetry(input))),
   );
 });
 
@@ -41,6 +46,6 @@ export const accept = <A>(
 
 /** A failure in words for the user. */
 export const explain = (error: { readonly _tag: string; readonly message: string }): string =>
-  error._tag === "UnusableReply" ? `the reply was unusable: ${error.message}` : error.message;
+  error._tag === "UnusableReply" ? `the reply was unusable: ${error.message}` : Format.cause(error.message);
 
 export const internalError = (defect: unknown): string => `internal error: ${Cause.pretty(Cause.die(defect))}`;

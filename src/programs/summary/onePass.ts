@@ -4,6 +4,7 @@ import { keyOf } from "../../domain/session/Models.ts";
 import type { ModelClient, ModelError } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
 import { explain, type UnusableReply } from "./ask.ts";
+import { taskSeenBy } from "./secrets.ts";
 import { shared } from "./shared.ts";
 import { standalone } from "./standalone.ts";
 
@@ -23,7 +24,8 @@ export const onePass = Effect.fn("onePass")(function* (
 ): Effect.fn.Return<Summary.Written, ModelError | UnusableReply, ModelClient> {
   const progress = yield* Progress;
   const preferred = task.preferred.map((writer) =>
-    standalone(task, writer).pipe(
+    taskSeenBy(task, writer).pipe(
+      Effect.flatMap((seen) => standalone(seen, writer)),
       Effect.tapError((error) => progress.warn(`Summary model ${keyOf(writer.model)} failed: ${explain(error)}.`)),
     ),
   );

@@ -1,6 +1,7 @@
 /** The summary of a transcript, read in as many parts as the model's real window needs. */
 import * as Effect from "effect/Effect";
 import * as Ref from "effect/Ref";
+import * as Schedule from "effect/Schedule";
 import * as Narrative from "../../domain/checkpoint/Narrative.ts";
 import * as Summary from "../../domain/checkpoint/Summary.ts";
 import { statedWindow } from "../../domain/context/Refusals.ts";
@@ -13,7 +14,7 @@ import { fit } from "../../domain/Text.ts";
 import * as Format from "../../domain/views/Format.ts";
 import type { ModelClient, ModelError } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
-import { accept, ask, type UnusableReply } from "./ask.ts";
+import { accept, announceRetry, ask, type UnusableReply } from "./ask.ts";
 import { overflowSchedule } from "./schedules.ts";
 
 /** A part is never smaller than this, however little room seems left. */
@@ -76,7 +77,9 @@ const write = (
   return attempt(prompt).pipe(
     Effect.catchTag("UnusableReply", (error) =>
       // Some models think without being declared to, and are cut off for it.
-      task.config.retry.maxRetries > 0 ? attempt(SummaryPrompt.again(prompt, error.message), true) : Effect.fail(error),
+      task.config.retry.maxRetries > 0
+        ? Effect.andThen(announceRetry(error), attempt(SummaryPrompt.again(prompt, error.message), true))
+        : Effect.fail(error),
     ),
   );
 };
@@ -151,7 +154,11 @@ export const standalone = Effect.fn("standalone")(function* (
     droppedTokens: 0,
   });
   yield* readOn(task, state, Summary.MAX_PARTS).pipe(
-    Effect.retry(overflowSchedule(task.config.overflowRetry)),
+    Effect.retry(
+      Schedule.tap(overflowSchedule(task.config.overflowRetry), () =>
+        announceRetry({ _tag: "ModelOverflow", message: "the request was too large" }),
+      ),
+    ),
     // The retries have run out: one last request reads only the newest part.
     Effect.catchTag("ModelOverflow", () => readOn(task, state, 0)),
   );

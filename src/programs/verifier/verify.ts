@@ -16,6 +16,7 @@ import { ModelClient, type ModelError } from "../../services/ModelClient.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Subagent, SubagentFailed, ToolFailed } from "../../services/Subagent.ts";
 import { ask, UnusableReply } from "../summary/ask.ts";
+import { taskSeenBy } from "../summary/secrets.ts";
 import { privateFolder } from "./folder.ts";
 import { folderTools, tool } from "./folderTools.ts";
 
@@ -51,10 +52,11 @@ export const verify = Effect.fn("verify")(function* (
   // The agent has worked on since the draft was begun.
   const branch = (yield* (yield* PiSession).snapshot()).branch();
   const lines = (yield* (yield* History).read(branch)).filter((line) => !Branch.isBookkeeping(line));
-  const brief = Summary.briefFor(task, writer);
+  const kept = Branch.splitAt(branch, task.withholdsUnsent ? Branch.withoutUnsent(lines) : lines, task.cut)[1];
+  const { span, tail = [], previous, ...seen } = yield* taskSeenBy({ ...task, tail: kept }, writer);
+  const brief = Summary.briefFor({ ...task, brief: seen.brief }, writer);
   const draft = narrative.text;
-  const tail = Branch.splitAt(branch, task.withholdsUnsent ? Branch.withoutUnsent(lines) : lines, task.cut)[1];
-  const given = { brief, draft, previous: Summary.stateOf(task.previous), span: task.span, tail };
+  const given = { brief, draft, previous: Summary.stateOf(previous), span, tail };
   const folder = yield* privateFolder(VerifierPrompt.files(given));
   // A draft that was written in parts may be longer than one reply, and corrections need room of their own.
   const maxTokens = Math.max(brief.maxTokens, count(draft) * 1.25);

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { speaksOfSize, statedWindow } from "../../../src/domain/context/Limits.ts";
+import { speaksOfSize, statedWindow } from "../../../src/domain/context/Refusals.ts";
 import { capOutput } from "../../../src/domain/context/Payload.ts";
 
 it.each([

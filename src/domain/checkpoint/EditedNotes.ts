@@ -1,0 +1,29 @@
+/** The model's notes as one text for the user to edit, and back. */
+import { paragraphs } from "../Text.ts";
+import * as Narrative from "./Narrative.ts";
+import * as Notes from "./Notes.ts";
+
+const MARKER = /^# episode-(\d+)\b.*$/m;
+
+export const toText = ({ state, episodes }: Notes.Notes): string =>
+  paragraphs(state, ...episodes.map(({ text }, index) => `# ${Notes.episodeId(index)}\n${text}`));
+
+/** `written` with the notes of `text`. An episode whose text was deleted goes, and text under a new marker is kept. */
+export const fromText = (text: string, written: Notes.Written, { episodes }: Notes.Notes): Notes.Written => {
+  const [head = "", ...marked] = text
+    .replaceAll("\r\n", "\n")
+    .split(MARKER)
+    .map((piece) => piece.trim());
+  const range = written.span ?? episodes.at(-1) ?? { from: "", to: "" };
+  const edited = marked.flatMap((number, at) => {
+    const { from, to } = episodes[Number(number) - 1] ?? range;
+    return at % 2 === 0 && marked[at + 1] ? { from, to, text: marked[at + 1] ?? "" } : [];
+  });
+  // The newest episode shares one text with the state, where only the known headings tell them apart.
+  const own = written.span && edited.at(-1)?.to === written.span.to ? edited.pop()?.text : undefined;
+  const narrative = paragraphs(
+    head && (Narrative.split(head).state ? head : `## Critical Context\n${head}`),
+    own && (own.startsWith("## Progress") || !head ? own : `## Progress\n${own}`),
+  );
+  return { ...written, narrative, earlier: edited, span: written.span ?? { from: range.from, to: range.to } };
+};

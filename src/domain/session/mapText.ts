@@ -1,0 +1,26 @@
+/** Keys whose values say what a thing is, rather than hold anyone's text. */
+const STRUCTURAL = new Set(
+  "id type role by status from to follows saves data mimeType name toolName toolCallId customType stopReason api provider model format rung trigger revision uncoveredFrom".split(
+    " ",
+  ),
+);
+
+/** A copy of `value` with `change` applied to all of its text. In a tool's arguments and details, every string is text. */
+export const mapText = <A>(value: A, change: (text: string) => string, isFreeForm: boolean = false): A => {
+  if (typeof value === "string") return change(value) as A;
+  if (Array.isArray(value)) return value.map((item: unknown) => mapText(item, change, isFreeForm)) as A;
+  if (typeof value !== "object" || value === null) return value;
+  const entries = Object.entries(value).map(([key, item]) => [
+    key,
+    !isFreeForm && STRUCTURAL.has(key)
+      ? item
+      : mapText(item, change, isFreeForm || key === "arguments" || key === "details"),
+  ]);
+  return Object.fromEntries(entries) as A;
+};
+
+export const allText = (value: unknown): string => {
+  const texts: Array<string> = [];
+  mapText(value, (text) => (texts.push(text), text));
+  return texts.join("\n");
+};

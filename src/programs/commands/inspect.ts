@@ -1,0 +1,86 @@
+/** The commands that only look. */
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as ContextSize from "../../domain/context/ContextSize.ts";
+import * as Search from "../../domain/search/Search.ts";
+import { detailsIn, receiptIn } from "../../domain/session/Stored.ts";
+import * as Config from "../../domain/settings/Config.ts";
+import { paragraphs } from "../../domain/Text.ts";
+import * as Format from "../../domain/views/Format.ts";
+import * as SearchView from "../../domain/views/SearchView.ts";
+import * as StatusView from "../../domain/views/StatusView.ts";
+import type { AllServices } from "../../services/AllServices.ts";
+import { activeJob, CompactionJob, totalOf } from "../../services/CompactionJob.ts";
+import type { NoModel } from "../../services/PiSession.ts";
+import { Settings } from "../../services/Settings.ts";
+import { keepWords } from "../compaction/checkpoint.ts";
+import { measureContext } from "../compaction/measureContext.ts";
+import { sync } from "../compaction/refresh.ts";
+import { recordsOf } from "../tools/recall.ts";
+import { CommandRefused } from "./CommandRefused.ts";
+
+import * as ReceiptView from "../../domain/views/ReceiptView.ts";
+
+type Answer = Effect.fn.Return<string, CommandRefused | NoModel, AllServices>;
+
+const HITS = 6;
+
+export const status = Effect.fnUntraced(function* (): Answer {
+  const situation = yield* sync();
+  const job = activeJob(yield* (yield* CompactionJob).state);
+  return StatusView.render({
+    ...situation,
+    measured: situation,
+    settings: yield* (yield* Settings).current,
+    defaults: Config.resolve({}, "", Config.timeoutsFor(situation.snapshot.pi.idleTimeoutMs)),
+    spending: totalOf(job?.spent ?? []).cost.total,
+    now: yield* Clock.currentTimeMillis,
+  });
+});
+
+export const last = Effect.fnUntraced(function* (): Answer {
+  const { snapshot } = yield* measureContext();
+  const receipt = snapshot
+    .branch()
+    .flatMap((entry) => {
+      const details = detailsIn(entry);
+      return receiptIn(entry) ?? (details && !details.saves && !details.revision ? details.receipt : []);
+    })
+    .at(-1);
+  if (!receipt) return "There is no compaction with a receipt on this branch yet.";
+  const { headline, remarks, details, plain } = ReceiptView;
+  return [headline(receipt, plain), ...remarks(receipt, plain), ...details(receipt, plain)].join("\n");
+});
+
+export const show = Effect.fnUntraced(function* (): Answer {
+  const before = yield* measureContext();
+  const { size, snapshot } = before.config.enabled && (yield* keepWords(before)) ? yield* measureContext() : before;
+  const summary = snapshot.context[0]?.messages.at(-1);
+  if (!size.previous || !summary) return "There is no checkpoint yet: the model sees the whole conversation.";
+  return (
+    paragraphs(size.previous.summary, ContextSize.wordsBeside(snapshot.context).get(summary)) ||
+    "The checkpoint is empty."
+  );
+});
+
+export const search = Effect.fnUntraced(function* (query: string): Answer {
+  if (query.length > Search.MAX_QUERY_CHARS)
+    return yield* new CommandRefused({
+      message: `That is ${query.length} characters, and the limit is ${Search.MAX_QUERY_CHARS}. Search for its most distinctive part.`,
+    });
+  const records = yield* recordsOf(yield* measureContext(), "");
+  return SearchView.hits(Search.rank(records, query, HITS), query);
+});
+
+export const open = Effect.fnUntraced(function* (id: string, offset: number): Answer {
+  const [record] = yield* recordsOf(yield* measureContext(), id);
+  if (!record)
+    return yield* new CommandRefused({
+      message: `No entry on this branch has the id "${Format.brief(id, 40)}". /compaction search lists ids.`,
+    });
+  if (offset > record.text.length)
+    return yield* new CommandRefused({
+      message: `Entry ${id} has only ${record.text.length} characters. Use a smaller offset.`,
+    });
+  return SearchView.page(record, offset);
+});
