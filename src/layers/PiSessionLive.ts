@@ -9,6 +9,7 @@ import { imagesOf, replyIn } from "../domain/session/Messages.ts";
 import { keyOf, type Model } from "../domain/session/Models.ts";
 import type { Snapshot } from "../domain/session/Snapshot.ts";
 import { NoModel, PiCompactionFailed, PiSession } from "../services/PiSession.ts";
+import { forcedPrompt } from "./agentRequest.ts";
 import { piSettings } from "./piSettings.ts";
 import { project } from "./projection.ts";
 

@@ -17,7 +17,7 @@ export const SYSTEM =
 /** Notes that are dense with paths take about this many tokens a word, and models overshoot. */
 const TOKENS_PER_WORD = 3;
 /** An episode gets a word for this many tokens of its span. */
-const SPAN_TOKENS_PER_WORD = 30;
+const SPAN_TOKENS_PER_WORD = 22;
 const MIN_EPISODE_WORDS = 250;
 const MAX_EPISODE_WORDS = 2200;
 const MAX_STATE_WORDS = 500;
@@ -35,7 +35,7 @@ export const format = (maxTokens: number, spanTokens: number): string => {
   return [
     "Use exactly these six Markdown headings, in English and in this order, with short bullets under each, written in the language that the user writes in:",
     ...Object.entries(SECTIONS).map(([name, content]) => `## ${name}\n(${content})`),
-    `Progress and Key Decisions are written once and kept for good. They will be the only record of this part of the work, so cover all of it evenly, and nothing that earlier notes cover. Someone will ask what was tried and why it failed, what caused each problem, and what each thing finally became: give the specific answer, never just the topic. Skip routine reading and checks that passed. Use up to ${rounded(episode)} words for these two.`,
+    `Progress and Key Decisions are written once and kept for good. They will be the only record of this part of the work, so cover all of it evenly, and nothing that earlier notes cover. Someone will ask what was tried and why it failed, what caused each problem, and what each thing finally became: give the specific answer, never just the topic. For each request or complaint of the user's, say what was found to be wrong, what was changed from what to what (or that nothing was), and how it was checked. Skip routine reading. Use up to ${rounded(episode)} words for these two.`,
     `The other four replace their earlier versions: carry over what still holds, and drop what is finished. Use up to ${rounded(state)} words for these four.`,
     'Copy paths, identifiers, values and error text exactly. State only what the record shows, and write "None." under a heading that has nothing. The user\'s messages and the lists of files are kept word for word elsewhere, so tell what came of a message rather than repeat it.',
     'Begin your reply with "## Goal", and do not stop before you have written all six headings.',
