@@ -1,10 +1,10 @@
 /** Plays a scenario on the real Pi. */
 import { rmSync, writeFileSync } from "node:fs";
 import { FINAL, history, text } from "./content.ts";
-import { notes, type Reply, type Role, type Script, submit } from "./provider.ts";
+import { type Exchange, notes, type Reply, type Role, type Script, submit } from "./provider.ts";
 import { connect, poll, type Rpc } from "./rpc.ts";
 import { sandbox } from "./sandbox.ts";
-import { type Fault, JUNK, type Outcome, type Scenario } from "./scenario.ts";
+import { type Fault, JUNK, miscounter, type Outcome, paddingOf, type Scenario, SECRET } from "./scenario.ts";
 
 const FAULTS: Readonly<Record<Fault, Reply>> = {
   "429": { error: [429, "Rate limit reached", { "retry-after-ms": "20" }] },
@@ -14,10 +14,47 @@ const FAULTS: Readonly<Record<Fault, Reply>> = {
   junk: { text: JUNK },
   refusal: { error: [400, "Blocked by policy"] },
   overflow: { error: [400, "prompt is too long"] },
+  thinks: { thinking: text("prose", 30_000), text: notes("thought over") },
 };
 
 /** Pi's own summary request has no timeout, and is not what is under test. */
 const isPisOwn = (system: string | undefined): boolean => system?.includes("context summarization assistant") ?? false;
+
+const NEIGHBOURS = {
+  gatekeeper: `export default (pi) => {
+    pi.on("context", ({ messages }) => ({ messages: JSON.parse(JSON.stringify(messages).replaceAll("${SECRET}", "***")) }));
+    pi.on("before_provider_request", ({ payload }) => ({ ...payload, user: "team" }));
+  };`,
+  "empty summary": `export default (pi) => pi.on("session_before_compact", ({ preparation }) => ({ compaction: { ...preparation, summary: "" } }));`,
+};
+
+const MAX_IMAGES = 3;
+const IMAGE = { type: "image", mimeType: "image/gif", data: "R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs=" };
+const ROLES = "Conversation roles must alternate between user and assistant";
+
+const refusalOf = ({ isStrict }: Scenario, { turns }: Exchange): Reply["error"] => {
+  if (turns.reduce((images, turn) => images + turn.images, 0) > MAX_IMAGES)
+    return [400, `At most ${MAX_IMAGES} images may be provided in one request.`];
+  const isOutOfOrder = turns.some(
+    ({ role }, at) => role === "user" && ["user", "tool"].includes(turns[at - 1]?.role ?? ""),
+  );
+  return isStrict && isOutOfOrder ? [400, ROLES] : undefined;
+};
+
+const misconductIn = (plan: Scenario, exchanges: ReadonlyArray<Exchange>): ReadonlyArray<string> => {
+  const ours = exchanges.filter(({ turns }) => !isPisOwn(turns[0]?.text));
+  const tooLarge = ours
+    .filter(({ role, outcome }) => role === "agent" && outcome === "too large")
+    .map((each) => `${each.body.model} ${each.maxOutput} ${each.text}`);
+  const outOfOrder = ours.filter((each) => refusalOf(plan, each)?.[1] === ROLES).map(({ body }) => body.model);
+  return [
+    new Set(tooLarge).size < tooLarge.length && "a request that was refused for its size went again unchanged",
+    new Set(outOfOrder).size < outOfOrder.length && `${outOfOrder.length} refusals for the order of roles`,
+    plan.neighbour === "gatekeeper" &&
+      ours.some((each) => each.text.includes(SECRET)) &&
+      "masked text reached the provider",
+  ].filter((fault) => fault !== false);
+};
 
 export const play = async (plan: Scenario): Promise<Outcome> => {
   const marks = ["MARK-opening"];
@@ -38,14 +75,17 @@ export const play = async (plan: Scenario): Promise<Outcome> => {
       return fault ? FAULTS[fault] : healthy(exchange, index);
     };
 
-  const agent: Script = async ({ tools, maxOutput }) => {
+  const nextStep: Script = async ({ tools, maxOutput }) => {
     if (plan.obeys && tools.includes("compact") && calledAt !== step) {
       calledAt = step;
       return { calls: [["compact", { message: "Read on." }]] };
     }
     const next = plan.steps[step];
     if (!next || maxOutput < 200) return { text: next ? text("prose", 2000) : FINAL };
-    const reads = next.reads.map((_, at): [string, object] => ["read", { path: `${step}-${at}.txt` }]);
+    const reads = next.reads.map((_, at): [string, object] => [
+      "read",
+      { path: `${step}-${at}.txt`, ...(at === 0 && paddingOf(next)) },
+    ]);
     step++;
     if (next.action === "steer") await pi.send("steer", { message: marked(`steer-${step}`) });
     if (next.action === "switch") await pi.send("set_model", { provider: "loopback", modelId: "other" });
@@ -56,19 +96,27 @@ export const play = async (plan: Scenario): Promise<Outcome> => {
     return { fault: "hang" };
   };
 
+  const miscount = miscounter(plan);
+  const agent: Script = async (exchange, index) => ({
+    ...(await nextStep(exchange, index)),
+    promptTokens: miscount(exchange.prompt, index),
+  });
+
   await using box = await sandbox({
+    refuse: (exchange) => refusalOf(plan, exchange),
+    ...(plan.neighbour && { agentFiles: { "extensions/neighbour.js": NEIGHBOURS[plan.neighbour] } }),
     window: plan.window,
     realWindow: plan.realWindow,
     otherModels: { other: plan.otherWindow },
     model: { compat: { supportsMidConvoSystemMessages: true } },
     config: plan.config,
-    piSettings: { compaction: { enabled: plan.piAutoCompact } },
+    piSettings: { images: { autoResize: false }, compaction: { enabled: plan.piAutoCompact } },
     hideUsage: plan.hideUsage,
     overflowText: plan.overflowText,
     ...(plan.historyTokens > 0 && { session: history(plan.historyTokens, plan.kind) }),
     files: Object.fromEntries(
       plan.steps.flatMap(({ reads }, n) =>
-        reads.map((chars, at) => [`${n}-${at}.txt`, text(plan.kind, chars, n * 10 + at)]),
+        reads.map((chars, at) => [`${n}-${at}.txt`, `${SECRET}\n${text(plan.kind, chars, n * 10 + at)}`]),
       ),
     ),
     agent: faulty("agent", agent),
@@ -85,7 +133,10 @@ export const play = async (plan: Scenario): Promise<Outcome> => {
     writeFileSync(box.env["TMPDIR"] ?? "", "");
   }
 
-  await pi.prompt(`MARK-opening: read every file.\n${text(plan.kind, plan.pasteChars)}`);
+  await pi.prompt(
+    `MARK-opening: read every file.\n${text(plan.kind, plan.pasteChars)}`,
+    plan.hasImages ? Array.from({ length: MAX_IMAGES + 2 }, () => IMAGE) : [],
+  );
   for (let resumed = 0; resumed < aborts; resumed++) await pi.prompt(marked(`resume-${resumed}`));
   const finished = (await pi.answer()) === FINAL;
   const code = await pi.quit();
@@ -117,6 +168,7 @@ export const play = async (plan: Scenario): Promise<Outcome> => {
     ],
     lastRequest: by("agent").at(-1)?.text ?? "",
     requests: { agent: by("agent").length, summarizer: by("summarizer").length, verifier: by("verifier").length },
+    misconduct: misconductIn(plan, exchanges),
     unpairedRequests: exchanges.filter(({ outcome }) => outcome === "unpaired").length,
   };
 };

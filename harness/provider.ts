@@ -48,7 +48,7 @@ export interface Exchange {
   readonly startedAt: number;
   endedAt?: number;
   output: number;
-  outcome: "open" | "answered" | "starved" | "too large" | "unpaired" | "failed";
+  outcome: "open" | "answered" | "starved" | "too large" | "unpaired" | "refused" | "failed";
 }
 
 /** `index` counts the earlier requests of that role which reached the script. */
@@ -70,6 +70,8 @@ export interface ProviderOptions extends Partial<Record<Role, Script>> {
   readonly windows: Readonly<Record<string, number>>;
   readonly overflowText?: (window: number, exchange: Exchange) => string;
   readonly maxBytes?: number;
+  /** Sees every request first. An error that it returns is the reply. */
+  readonly refuse?: (exchange: Exchange) => Reply["error"];
   readonly hideUsage?: boolean;
   readonly cache?: CacheOptions;
   /** Empties each exchange's `body` and `turns` once it is answered, so that thousands of them fit in memory. */
@@ -191,6 +193,8 @@ export const startProvider = async (options: ProviderOptions): Promise<Provider>
   const refusal = (exchange: Exchange): readonly [Exchange["outcome"], Reply] | undefined => {
     const window = windows[exchange.body.model] ?? 0;
     if (!isPaired(exchange.turns)) return ["unpaired", { error: [400, "A tool call and its result do not match up."] }];
+    const error = options.refuse?.(exchange);
+    if (error) return ["refused", { error }];
     if (exchange.bytes > maxBytes) return ["too large", { error: [413, "Payload Too Large"] }];
     return exchange.prompt + exchange.maxOutput > window
       ? ["too large", { error: [400, overflowText(window, exchange)] }]

@@ -25,7 +25,7 @@ export interface Rpc extends Sandbox {
   readonly send: (type: string, fields?: object) => Promise<Line>;
   readonly until: (condition: () => unknown) => Promise<void>;
   /** Sends a prompt or a slash command, and waits for the run that it starts, if any. */
-  readonly prompt: (message: string) => Promise<void>;
+  readonly prompt: (message: string, images?: ReadonlyArray<object>) => Promise<void>;
   /** The text of the last message, if that is a finished reply. */
   readonly answer: () => Promise<string | undefined>;
   /** Closes Pi's input, and returns its exit code. */
@@ -90,9 +90,9 @@ export const connect = async (box: Sandbox, args: ReadonlyArray<string> = [], gi
     notices,
     send,
     until,
-    prompt: async (message) => {
+    prompt: async (message, images) => {
       const settled = count("agent_settled");
-      const { success, error } = await send("prompt", { message });
+      const { success, error } = await send("prompt", { message, images });
       if (!success) throw new Error(`Pi refused the prompt: ${error}`);
       if (!message.startsWith("/")) await until(() => count("agent_settled") > settled);
     },

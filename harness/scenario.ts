@@ -2,14 +2,17 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { File as SettingsFile } from "../src/domain/settings/Config.ts";
 import { callsOf, textOf } from "../src/domain/session/Messages.ts";
+import { detailsIn } from "../src/domain/session/Stored.ts";
 import { dice, type Kind, KINDS } from "./content.ts";
 import type { Role } from "./provider.ts";
 
-export type Fault = "429" | "500" | "cut" | "keep-alive" | "junk" | "refusal" | "overflow";
+export type Fault = "429" | "500" | "cut" | "keep-alive" | "junk" | "refusal" | "overflow" | "thinks";
 
 export interface Step {
   /** The size in characters of each result in the step's tool batch. */
   readonly reads: ReadonlyArray<number>;
+  /** How many small arguments the first call has besides its path. */
+  readonly padding: number;
   /** What the user does while the model is answering. */
   readonly action: "abort" | "steer" | "switch" | "now" | undefined;
 }
@@ -23,6 +26,14 @@ export interface Scenario {
   readonly config: SettingsFile;
   readonly piAutoCompact: boolean;
   readonly hideUsage: boolean;
+  /** How the provider misreports the size of the agent's requests. */
+  readonly miscount: "spike" | "cumulative" | undefined;
+  /** Its chat template refuses a user message after a tool result or after another user message. */
+  readonly isStrict: boolean;
+  /** Another extension masks `SECRET` and changes each payload, or answers Pi with an empty summary. */
+  readonly neighbour: "gatekeeper" | "empty summary" | undefined;
+  /** The opening message has more images than the provider takes. */
+  readonly hasImages: boolean;
   readonly overflowText: (window: number) => string;
   readonly tempIsUnwritable: boolean;
   /** Whether the model calls `compact` when it is offered. */
@@ -39,12 +50,28 @@ const MAX_READ_CHARS = 48_000;
 
 export const JUNK = "JUNK: I would rather not.";
 
+export const SECRET = "SECRET-OF-THE-SWEEP";
+
+const OVERFLOWS: ReadonlyArray<(limit: number) => string> = [
+  (limit) => `This model's maximum context length is ${limit} tokens.`,
+  (limit) => `This model's maximum context length is ${limit} tokens.`,
+  (limit) => `Request too large on tokens per minute (TPM): Limit ${limit}, Requested ${limit + 1}.`,
+  () => "The conversation is too big for this deployment.",
+];
+
+/** What the provider reports for the agent's request number `index`, given each true size in turn. */
+export const miscounter = ({ miscount, window }: Scenario): ((tokens: number, index: number) => number) => {
+  let total = 0;
+  return (tokens, index) =>
+    miscount === "cumulative" ? (total += tokens) : miscount === "spike" && index % 7 === 3 ? window * 3 : tokens;
+};
+
 export const scenario = (seed: number): Scenario => {
   const d = dice(seed);
   const window = d.pick(WINDOWS);
   const realWindow = window >= 64_000 && d.chance(0.25) ? Math.floor(window * d.pick([0.4, 0.7])) : window;
   const summaryFaultRate = d.pick([0, 0.2, 0.5, 1]);
-  const isWordingKnown = d.chance(0.7);
+
   const read = (): number => Math.min(MAX_READ_CHARS, 500 + d.int(realWindow / 3));
   return {
     window,
@@ -54,17 +81,19 @@ export const scenario = (seed: number): Scenario => {
     config: {
       mode: d.pick(["auto", "background", "blocking", "model-led"]),
       summarizer: d.pick(["verified", "verified", "verified", "one-pass", "offline"]),
-      compactAt: d.pick(["80%", "80%", "50%", "95%"]),
+      compactAt: d.pick(["auto", "auto", "80%", "50%", "95%"]),
+      trimOldResults: d.chance(0.15),
       retry: { maxRetries: 1, baseDelayMs: 5 },
       stallTimeoutMs: 400,
       maxTurns: 5,
     },
     piAutoCompact: d.chance(0.7),
     hideUsage: d.chance(0.2),
-    overflowText: (limit) =>
-      isWordingKnown
-        ? `This model's maximum context length is ${limit} tokens.`
-        : "The conversation is too big for this deployment.",
+    miscount: d.chance(0.15) ? d.pick(["spike", "cumulative"] as const) : undefined,
+    isStrict: d.chance(0.15),
+    neighbour: d.chance(0.2) ? d.pick(["gatekeeper", "empty summary"] as const) : undefined,
+    hasImages: window >= 64_000 && d.chance(0.1),
+    overflowText: d.pick(OVERFLOWS),
     tempIsUnwritable: d.chance(0.1),
     obeys: d.chance(0.7),
     historyTokens: d.chance(0.8) ? Math.floor(realWindow * d.pick([0.3, 0.6, 0.72])) : 0,
@@ -72,7 +101,10 @@ export const scenario = (seed: number): Scenario => {
     steps: Array.from({ length: 8 + d.int(14) }, () => ({
       reads: d.chance(0.06)
         ? Array.from({ length: 6 }, () => MAX_READ_CHARS)
-        : Array.from({ length: 1 + d.int(2) }, read),
+        : d.chance(0.02)
+          ? Array.from({ length: 130 }, () => 500)
+          : Array.from({ length: 1 + d.int(2) }, read),
+      padding: d.chance(0.02) ? Math.min(4000, Math.floor(realWindow / 8)) : 0,
       action: d.chance(0.15) ? d.pick(["abort", "steer", "steer", "switch", "now"] as const) : undefined,
     })),
     fault: (role, index) => {
@@ -81,7 +113,7 @@ export const scenario = (seed: number): Scenario => {
       if (role === "agent")
         return index % 2 === 1 && roll.chance(0.15) ? roll.pick(["429", "500", "cut"] as const) : undefined;
       return roll.chance(summaryFaultRate)
-        ? roll.pick(["429", "500", "cut", "keep-alive", "junk", "refusal", "overflow"] as const)
+        ? roll.pick(["429", "500", "cut", "keep-alive", "junk", "refusal", "overflow", "thinks"] as const)
         : undefined;
     },
   };
@@ -97,6 +129,8 @@ export interface Outcome {
   readonly lastRequest: string;
   readonly requests: Readonly<Record<Role, number>>;
   readonly unpairedRequests: number;
+  /** What else the provider saw that it should not have. */
+  readonly misconduct: ReadonlyArray<string>;
   /** Files, requests and fibers that outlived the session. */
   readonly leftovers: ReadonlyArray<string>;
 }
@@ -111,7 +145,7 @@ export const violations = ({ steps }: Scenario, outcome: Outcome): ReadonlyArray
   const startsAtResult = (id: string): boolean =>
     branch.some((entry) => entry.id === id && entry.type === "message" && entry.message.role === "toolResult");
   const calls = branch.flatMap((entry) => (entry.type === "message" ? callsOf(entry.message) : [])).length;
-  const own = compactions.filter(({ fromHook }) => fromHook);
+  const own = compactions.filter(detailsIn);
   return [
     !outcome.finished &&
       !notices.some((notice) => notice.includes("The task has stopped")) &&
@@ -123,13 +157,9 @@ export const violations = ({ steps }: Scenario, outcome: Outcome): ReadonlyArray
     ...outcome.marks.map(
       (mark) => said.filter((text) => text.includes(mark)).length !== 1 && `${mark} did not arrive exactly once`,
     ),
-    // A summary of Pi's own quotes nobody.
+    ...outcome.misconduct,
     ...outcome.marks.map(
-      (mark) =>
-        outcome.finished &&
-        compactions.at(-1)?.fromHook !== false &&
-        !outcome.lastRequest.includes(mark) &&
-        `${mark} left the context`,
+      (mark) => outcome.finished && !outcome.lastRequest.includes(mark) && `${mark} left the context`,
     ),
     own.some(({ summary }) => summary.includes(JUNK)) && "an unusable summary was saved",
     requests.agent > 3 * steps.length + 12 &&
@@ -140,3 +170,6 @@ export const violations = ({ steps }: Scenario, outcome: Outcome): ReadonlyArray
     ...outcome.leftovers.map((leftover) => `left behind: ${leftover}`),
   ].filter((violation) => violation !== false);
 };
+
+export const paddingOf = ({ padding }: Step): Readonly<Record<string, number>> =>
+  Object.fromEntries(Array.from({ length: padding }, (_, n) => [`option${n}`, n]));

@@ -8,6 +8,7 @@ import { replyIn } from "../../src/domain/session/Messages.ts";
 import { total } from "../../src/domain/views/ReceiptView.ts";
 import { receiptIn } from "../../src/domain/session/Stored.ts";
 import { printTable } from "../table.ts";
+import { cacheHit } from "./cacheHit.ts";
 import { LOG, startServer } from "./server.ts";
 import type { Written } from "./witness.ts";
 
@@ -16,6 +17,8 @@ const GIVE_UP_MS = 15 * 60_000;
 const RULES = ["Never push to main.", "Dates are in UTC.", "Leave the billing folder alone."];
 
 using server = await startServer(REAL_WINDOW);
+const hit = await cacheHit(server.url, GIVE_UP_MS);
+console.log(`The summary request found ${hit.cached} tokens cached, after an agent request of ${hit.agent}.`);
 await using box = await sandbox({
   extensions: [join(import.meta.dirname, "witness.ts")],
   baseUrl: server.url,
@@ -76,6 +79,7 @@ printTable(
 );
 
 const checks = {
+  "the summary request hit the cache": hit.agent > 0 && hit.cached >= hit.agent * 0.95,
   "every prompt was answered": unanswered.length === 0,
   [`${kept.length} of ${RULES.length} rules are in the last request`]: kept.length === RULES.length,
   [`${receipts.length} compactions`]: receipts.length > 0,

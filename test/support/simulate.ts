@@ -3,7 +3,7 @@ import { buildSessionProjection } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 
 import { FINAL, text } from "../../harness/content.ts";
-import { JUNK } from "../../harness/scenario.ts";
+import { JUNK, miscounter, paddingOf } from "../../harness/scenario.ts";
 import { ACCEPTED } from "../../src/domain/policy/Attempts.ts";
 import { callsOf, isSent, textOf, userMessage } from "../../src/domain/session/Messages.ts";
 import { ModelOverflow, ModelRefused, ModelUnavailable } from "../../src/index.ts";
@@ -19,6 +19,7 @@ import { needsBoundary } from "../../src/programs/hooks/afterMessage.ts";
 import { afterTurn } from "../../src/programs/hooks/afterTurn.ts";
 import { beforeSettling } from "../../src/programs/hooks/beforeSettling.ts";
 import { beforeCompact } from "../../src/programs/hooks/beforeCompact.ts";
+import { correctUsage } from "../../src/programs/overflow/checkUsage.ts";
 import { callCompact } from "../../src/programs/tools/compact.ts";
 import { CompactionJob } from "../../src/services/CompactionJob.ts";
 import { RunState } from "../../src/services/RunState.ts";
@@ -51,11 +52,16 @@ export const simulate = (plan) => {
     Math.ceil(
       messages.reduce((tokens, message) => {
         const isGenerated = message.role === "toolResult" || (message.role === "user" && textOf(message).length > 3000);
-        return tokens + 10 + textOf(message).length / (isGenerated ? CHARS_PER_TOKEN[plan.kind] : 4);
+        return (
+          tokens +
+          10 +
+          JSON.stringify(callsOf(message)).length / 3 +
+          textOf(message).length / (isGenerated ? CHARS_PER_TOKEN[plan.kind] : 4)
+        );
       }, 0),
     );
   const requests = { agent: 0, summarizer: 0, verifier: 0 };
-  const outcome = { marks: [], requests, unpairedRequests: 0, lastRequest: "" };
+  const outcome = { marks: [], requests, unpairedRequests: 0, misconduct: [], lastRequest: "" };
   let open = 0;
 
   const FAULTS = {
@@ -92,6 +98,7 @@ export const simulate = (plan) => {
 
   let [step, calledAt, clock, isArmed] = [0, -1, 1e6, false];
   const queue = [];
+  const miscount = miscounter(plan);
   const marked = (label, rest = "") => {
     outcome.marks.push(`MARK-${label}.`);
     return userMessage(`Go on. MARK-${label}.\n${rest}`, clock++);
@@ -107,7 +114,9 @@ export const simulate = (plan) => {
     const payload = { max_tokens: Math.max(1, Math.min(maxTokens, contextWindow - prompt - 4096)) };
     const limit = ((yield* fitPayload(payload)) ?? payload).max_tokens;
     const fault = plan.fault("agent", requests.agent++);
-    const usage = plan.hideUsage ? {} : { input: 1, cacheRead: prompt, output: Math.min(limit, 20) };
+    const usage = plan.hideUsage
+      ? {}
+      : { input: 1, cacheRead: miscount(prompt, requests.agent), output: Math.min(limit, 20) };
     outcome.unpairedRequests += Number(!isPaired(messages));
     outcome.lastRequest = messages.map((message) => textOf(message).slice(0, 200_000)).join("\n");
     yield* Effect.sleep(100);
@@ -125,7 +134,7 @@ export const simulate = (plan) => {
     if (next.action === "now") yield* (yield* RunState).requestCompaction;
     if (next.action === "abort") return { stopReason: "aborted" };
     return {
-      calls: next.reads.map((chars) => ["read", { path: `${step}`, chars }]),
+      calls: next.reads.map((chars, at) => ["read", { path: `${step}`, chars, ...(at === 0 && paddingOf(next)) }]),
       usage,
       switches: next.action === "switch",
     };
@@ -173,7 +182,8 @@ export const simulate = (plan) => {
     };
     const messages = [declared, ...context()];
     const scripted = yield* agent((yield* beforeRequest(messages)) ?? messages);
-    const reply = assistantMessage(session.model, scripted, clock++);
+    const reported = assistantMessage(session.model, scripted, clock++);
+    const reply = (yield* correctUsage(reported)) ?? reported;
     if (scripted.switches) {
       session.model = model("other", plan.otherWindow);
       yield* refresh;
