@@ -23,6 +23,7 @@ export interface CachedPrefix {
   readonly thinking: ModelThinkingLevel;
   /** Its size by estimate. */
   readonly tokens: number;
+  readonly bytes: number;
   readonly sentAt: number;
   /** When a request last went out with nothing hidden by another extension. */
   readonly wholeAt: number;

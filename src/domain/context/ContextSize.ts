@@ -1,7 +1,7 @@
 /** Measures the context: reported usage where there is one, and a calibrated estimate for the rest. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { CompactionEntry, ProjectedSessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Block, blocksOf, isSent } from "../session/Messages.ts";
+import { type Block, blocksOf, isSent, replyIn } from "../session/Messages.ts";
 import { type Model, wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import { type Breakdown, compactionId, wordsIn } from "../session/Stored.ts";
@@ -21,6 +21,8 @@ interface Size {
   readonly chars: number;
   readonly imageBytes: number;
 }
+
+const NOTHING: Size = { tokens: 0, chars: 0, imageBytes: 0 };
 
 /** One message that the model sees. `tokens` is calibrated. */
 export interface Item extends Size {
@@ -144,7 +146,7 @@ export const measure = ({ context, systemPrompt, model }: Snapshot): ContextSize
   };
   const items: Array<{ -readonly [K in keyof Item]: Item[K] }> = [];
   const system: Array<Size> = [];
-  let checkpoint: Size = { tokens: 0, chars: 0, imageBytes: 0 };
+  let checkpoint = NOTHING;
   const words = wordsBeside(context);
   const inForceSince = compactionId(previous);
   let carried = previous !== undefined;
@@ -162,6 +164,14 @@ export const measure = ({ context, systemPrompt, model }: Snapshot): ContextSize
     }
     uncounted.add(entry.id);
     isEditedSince ||= entry.type === "context_edit";
+    // A reply that was starved of room is hidden so that its request can go again, but its count of that request holds.
+    const hidden = messages.length === 0 ? replyIn(entry) : undefined;
+    if (hidden?.stopReason === "length" && Usage.prompt(hidden.usage) > 0) {
+      advance(tally, hidden, NOTHING, model);
+      tally.reported = tally.prompt;
+      uncounted.clear();
+      uncounted.add(entry.id);
+    }
     for (const message of messages) {
       if (!isSent(message)) continue;
       const size = sizeOf(entry, message, words.get(message));

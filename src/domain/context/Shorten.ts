@@ -5,7 +5,7 @@ import { type Block, blocksOf, imagesOf, textOf } from "../session/Messages.ts";
 import { fit, type Gap } from "../Text.ts";
 import * as Format from "../views/Format.ts";
 import type { Budget } from "./Budget.ts";
-import { type ContextSize, IMAGE_TOKENS, type Item, worstOf } from "./ContextSize.ts";
+import { type ContextSize, IMAGE_TOKENS, type Item, tokensOf, worstOf } from "./ContextSize.ts";
 import { unanswered } from "./CutPoint.ts";
 import * as Images from "./Images.ts";
 import { edit, isEditable, nothing, PLACEHOLDER, type Shortening } from "./Shortening.ts";
@@ -47,12 +47,16 @@ const shrink = (item: Item, tokens: number, count: Counter): ReadonlyArray<Block
 
 /** Shortens the messages that must be kept, largest first, if they would not fit even after a compaction. */
 const oversized = (size: ContextSize, budget: Budget): Shortening => {
+  if (size.worst <= budget.ceiling) return nothing;
   const at = unanswered(size.items);
   const tail = size.items.slice(at);
+  // What the provider counts beyond the estimate must lie in the newest messages, if the older ones are too few for it.
+  const surplus = size.used - size.fixed - size.checkpoint - tokensOf(size.items);
   const overhead =
     size.fixed +
+    (surplus > tokensOf(size.items.slice(0, at)) ? surplus : 0) +
     (at > 0 ? Math.min(budget.checkpoint, size.checkpoint + sum(size.items.slice(0, at), worstOf)) : size.checkpoint);
-  if (size.worst <= budget.ceiling || overhead + sum(tail, worstOf) <= budget.ceiling) return nothing;
+  if (overhead + sum(tail, worstOf) <= budget.ceiling) return nothing;
 
   const room = Math.max(budget.goal - overhead, (budget.ceiling - overhead) / 2, budget.window / 20);
   const count = outgoing(size.scale);

@@ -52,7 +52,7 @@ export const observe = Effect.fnUntraced(function* (
     wouldRepeat:
       (situation.outcome === "overflow" || situation.outcome === "oversize") &&
       lastRequest !== undefined &&
-      size.used >= lastRequest.tokens &&
+      size.bytes >= lastRequest.bytes &&
       compactionId(size.previous) === lastRequest.previous &&
       Budget.outputRoom(budget, size.worst) >= Math.min(lastRequest.outputRoom, model.maxTokens),
     canWaitForPi: running && size.reported > 0,

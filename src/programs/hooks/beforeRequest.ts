@@ -112,6 +112,7 @@ export const beforeRequest = Effect.fnUntraced(function* (
     edited,
     thinking: snapshot.thinking,
     tokens: size.used,
+    bytes: size.bytes,
     systemPrompt: snapshot.systemPrompt,
     model: snapshot.model,
     leaf: snapshot.context.findLast(({ sourceEntry }) => !sourceEntry.id.startsWith(UNSAVED))?.sourceEntry.id,
