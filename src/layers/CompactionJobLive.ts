@@ -30,7 +30,6 @@ export const CompactionJobLive: Layer.Layer<CompactionJob> = Layer.effect(
       FiberHandle.clear(worker).pipe(
         Effect.andThen(move((state) => (state._tag === "Running" || state._tag === "Ready") && next(state.job))),
         Effect.map((left) => left && activeJob(left)),
-
         Effect.uninterruptible,
       );
 
@@ -38,7 +37,7 @@ export const CompactionJobLive: Layer.Layer<CompactionJob> = Layer.effect(
       state: Ref.get(ref),
       start: (job, work) =>
         Effect.flatMap(fromIdle({ _tag: "Running", job }), (left) =>
-          left ? Effect.asVoid(FiberHandle.run(worker, work)) : Effect.void,
+          left ? Effect.as(FiberHandle.run(worker, work), true) : Effect.succeed(false),
         ),
       update: (job, change) =>
         Effect.asVoid(fromRunning(job, (state) => ({ ...state, job: { ...state.job, ...change(state.job) } }))),

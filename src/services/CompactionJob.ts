@@ -83,8 +83,8 @@ export class CompactionJob extends Context.Service<
   CompactionJob,
   {
     readonly state: Effect.Effect<JobState>;
-    /** Idle to Running, with `work` on a fiber of its own. */
-    readonly start: <R>(job: Job, work: Effect.Effect<void, never, R>) => Effect.Effect<void, never, R>;
+    /** Idle to Running, with `work` on a fiber of its own. Tells whether it started. */
+    readonly start: <R>(job: Job, work: Effect.Effect<void, never, R>) => Effect.Effect<boolean, never, R>;
     /** Running: records progress or a new urgency. */
     readonly update: (job: Job, change: (now: Job) => Partial<Job>) => Effect.Effect<void>;
     /** Running: keeps a summary to fall back on. */

@@ -20,18 +20,22 @@ export interface Request extends Said {
 interface Run {
   readonly messages: Array<Omit<Request, "status" | "isAside">>;
   status: Status;
-  usedTools: boolean;
+  /** How it ended if Pi did not get to send its last request again. */
+  withoutRetry?: Status | undefined;
+  toolTurns: number;
   /** The agent's last words. */
   answer?: Said | undefined;
 }
 
 /** "Continue" and "yes, do that one" name no work of their own. */
 const BARE_WORDS = 5;
+/** Nor may a reply up to this long, unless it names something in the project. */
+const VAGUE_WORDS = 12;
 /** A reply up to this long may lean on a question or a list just before it. */
 const SHORT_WORDS = 25;
-/** An answer up to this long, from a run that used no tool, was to a side question. */
-const ASIDE_CHARS = 600;
-/** Of a longer chain of runs, the first and the newest are kept. */
+/** A side question has an answer up to this long, after at most a quick look. */
+const ASIDE = { chars: 600, toolTurns: 3 } as const;
+/** Of a longer chain of runs, the first and the newest are kept, and those that name work before those that do not. */
 const MAX_RUNS = 6;
 
 const segmenter = new Intl.Segmenter(undefined, { granularity: "word" });
@@ -39,14 +43,21 @@ const segmenter = new Intl.Segmenter(undefined, { granularity: "word" });
 const hasAtMost = (words: number, text: string): boolean =>
   text.length <= words * 12 && [...segmenter.segment(text)].filter(({ isWordLike }) => isWordLike).length <= words;
 
-const asksOrLists = (text: string): boolean => /[?？؟]|^ {0,4}(?:\d+[.)、] ?\S|[-*•] )/mu.test(text);
+const asks = (text: string): boolean => /[?？؟]/u.test(text);
+
+const asksOrLists = (text: string): boolean => asks(text) || /^ {0,4}(?:\d+[.)、] ?\S|[-*•] )/mu.test(text);
+
+const isVague = (text: string): boolean =>
+  hasAtMost(BARE_WORDS, text) ||
+  (hasAtMost(VAGUE_WORDS, text) && !asks(text) && !/\w[/_.]\w|`|[a-z][A-Z]|[A-Z]{3}/.test(text));
 
 const leansOn = (text: string, answer: Said): boolean =>
-  hasAtMost(BARE_WORDS, text) || (hasAtMost(SHORT_WORDS, text) && asksOrLists(answer.text));
+  isVague(text) || (hasAtMost(SHORT_WORDS, text) && asksOrLists(answer.text));
 
 const STATUS: Readonly<Partial<Record<AssistantMessage["stopReason"], Status>>> = {
   stop: "answered",
   aborted: "stopped before it was finished",
+  length: "stopped before it was finished",
   error: "failed before it was finished",
 };
 
@@ -57,10 +68,9 @@ const runsOf = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>)
     branch.flatMap((entry) => (entry.type === "context_edit" && !entry.replacement ? entry.targetId : [])),
   );
   const runs: Array<Run> = [];
-  /** Another extension's message is a job only if the agent answers it before the user writes. */
-  let job: Said | undefined;
-  const open = (message: Run["messages"][number]): void =>
-    void runs.push({ messages: [message], status: "in progress", usedTools: false });
+  /** Other extensions' messages are a job only if the agent answers them before the user writes. */
+  let job: Array<Run["messages"][number]> = [];
+  const open = (messages: Run["messages"]): void => void runs.push({ messages, status: "in progress", toolTurns: 0 });
 
   for (const entry of branch) {
     const line = visible.get(entry.id);
@@ -68,49 +78,63 @@ const runsOf = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>)
     const reply = replyIn(entry);
     const last = runs.at(-1);
     if (typed) {
-      job = undefined;
+      job = [];
+      if (last?.withoutRetry) last.status = last.withoutRetry;
       const repliesTo = last?.answer && leansOn(typed.text, last.answer) ? last.answer : undefined;
       if (last?.status === "in progress") last.messages.push({ ...typed, by: "the user" });
-      else open({ ...typed, by: "the user", repliesTo });
+      else open([{ ...typed, by: "the user", repliesTo }]);
     } else if (line?.message.role === "custom" && !line.message.customType.startsWith(NAME)) {
-      if (last?.status !== "in progress") job = { id: line.id, text: textOf(line.message) };
-    } else if (reply && !retried.has(entry.id)) {
-      if (job) open({ ...job, by: "another extension" });
-      job = undefined;
+      if (last?.status !== "in progress")
+        job = [...job.slice(0, 2), { id: line.id, text: textOf(line.message), by: "another extension" }];
+    } else if (reply && retried.has(entry.id)) {
+      if (last?.status === "in progress") last.withoutRetry = STATUS[reply.stopReason];
+    } else if (reply) {
+      if (job.length > 0) open(job);
+      job = [];
       const run = runs.at(-1);
       if (!run) continue;
       const text = line && reply.stopReason === "stop" ? textOf(line.message).trim() : "";
       run.status = STATUS[reply.stopReason] ?? "in progress";
-      run.usedTools ||= reply.stopReason === "toolUse";
+      run.withoutRetry = undefined;
+      run.toolTurns += Number(reply.stopReason === "toolUse");
       run.answer = text ? { id: entry.id, text } : undefined;
     }
   }
   return runs;
 };
 
-const isBare = ({ messages: [first] }: Run): boolean => first?.by === "the user" && hasAtMost(BARE_WORDS, first.text);
+const opensWith = ({ messages: [first] }: Run, test: (text: string) => boolean): boolean =>
+  first?.by === "the user" && test(first.text);
 
-const wasSideQuestion = ({ usedTools, answer }: Run): boolean =>
-  !usedTools && answer !== undefined && answer.text.length <= ASIDE_CHARS && !asksOrLists(answer.text);
+const isBare = (run: Run): boolean => opensWith(run, (text) => hasAtMost(BARE_WORDS, text));
 
-/** Whether the run at `index` makes sense only with the one before it. */
-const goesOn = (runs: ReadonlyArray<Run>, index: number): boolean => {
+const wasSideQuestion = (run: Run): boolean =>
+  run.toolTurns <= (opensWith(run, asks) ? ASIDE.toolTurns : 0) &&
+  run.answer !== undefined &&
+  run.answer.text.length <= ASIDE.chars &&
+  !asksOrLists(run.answer.text);
+
+/** The run that the one at `index` makes no sense without. A vague reply reaches back over side questions. */
+const leansBackTo = (runs: ReadonlyArray<Run>, index: number): number | undefined => {
   const [before, run] = [runs[index - 1], runs[index]];
-  if (!before || !run) return false;
-  if (before.status !== "answered" || isBare(run) || run.messages[0]?.repliesTo) return true;
-  // One side question is stepped over, on the way back from a bare reply.
-  const after = runs[index + 1];
-  return after !== undefined && isBare(after) && wasSideQuestion(run) && before.usedTools;
+  if (!before || !run) return undefined;
+  if (!opensWith(run, isVague))
+    return before.status !== "answered" || run.messages[0]?.repliesTo ? index - 1 : undefined;
+  const from = Math.max(0, index - MAX_RUNS);
+  const work = runs.slice(from, index).findLastIndex((each) => !wasSideQuestion(each));
+  const reached = runs[from + work];
+  return work >= 0 && reached && (reached.toolTurns > 0 || reached.status !== "answered") ? from + work : index - 1;
 };
 
 /** Oldest first, each text once. The user's latest message is always among them. */
 export const of = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>): ReadonlyArray<Request> => {
   const runs = runsOf(branch, lines);
   let first = runs.length - 1;
-  while (goesOn(runs, first)) first--;
+  for (let at: number | undefined = first; at !== undefined; at = leansBackTo(runs, at)) first = at;
   const chain = runs.slice(Math.max(0, first));
   const usersLast = runs.findLast(({ messages }) => messages.some(({ by }) => by === "the user"));
-  const shown = new Set([usersLast, chain[0], ...chain.slice(1 - MAX_RUNS)]);
+  const claims = [...chain.filter(isBare), ...chain.filter((run) => !isBare(run)), ...chain.slice(-1)];
+  const shown = new Set([usersLast, chain[0], ...[...new Set(claims.toReversed())].slice(0, MAX_RUNS - 1)]);
   const requests = runs
     .filter((run) => shown.has(run))
     .flatMap(({ messages, status }) => messages.map((message, at) => ({ ...message, status, isAside: at > 0 })));

@@ -98,6 +98,13 @@ export const split = (text: string): { readonly state: string; readonly episode:
   };
 };
 
+/** `text` with more under Progress, where it is kept for good. */
+export const withProgress = (text: string, more: string | undefined): string => {
+  if (!more || !split(text).state) return paragraphs(text, more);
+  const sections = new Map(sectionsOf(text));
+  return join(sections.set("Progress", paragraphs(sections.get("Progress"), more.replace(/^#+ *(.*)$/gm, "$1:"))));
+};
+
 /** The state of `later`, with the episodes of both. */
 export const append = (earlier: string, later: string): string => {
   const [before, sections] = [sectionsOf(earlier), new Map(sectionsOf(later))];

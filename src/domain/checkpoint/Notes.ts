@@ -2,7 +2,6 @@
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Forgotten from "../session/Forgotten.ts";
 import { type Details, DETAILS_VERSION, detailsIn, type Episode } from "../session/Stored.ts";
-import { paragraphs } from "../Text.ts";
 import * as Narrative from "./Narrative.ts";
 import type { Summary } from "./Summary.ts";
 
@@ -40,7 +39,7 @@ const writtenOn = (branch: Branch): ReadonlyMap<string, Written> => {
       });
     } else if (details) {
       // A format 1 narrative was rewritten each time, so it alone tells of everything before it.
-      const narrative = paragraphs(details.narrative, details.turn);
+      const narrative = Narrative.withProgress(details.narrative, details.turn);
       const { uncoveredFrom } = details;
       written.set(entry.id, {
         narrative,
@@ -52,12 +51,13 @@ const writtenOn = (branch: Branch): ReadonlyMap<string, Written> => {
     } else {
       // So was Pi's, which replaces any of Pi's before it. One with no text leaves its span for the next summary.
       const narrative = Narrative.withoutFileLists(entry.summary);
-      const uncoveredFrom = written.get(previous?.id ?? "")?.uncoveredFrom ?? previous?.firstKeptEntryId ?? from;
+      const gap = written.get(previous?.id ?? "")?.uncoveredFrom;
+      const uncoveredFrom = gap ?? previous?.firstKeptEntryId ?? from;
       const follows = previous?.id ?? null;
       written.set(
         entry.id,
         narrative
-          ? { narrative, span, follows, earlier: episodesOf(written, lastOwn) }
+          ? { narrative, span, follows, earlier: episodesOf(written, lastOwn), ...(gap && { uncoveredFrom: gap }) }
           : { narrative, follows, uncoveredFrom },
       );
     }

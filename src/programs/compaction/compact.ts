@@ -32,6 +32,7 @@ export const compact = Effect.fn("compact")(function* (
   const waitingSince = yield* Clock.currentTimeMillis;
   yield* (yield* RunState).requestAnswered;
   const job = activeJob(yield* jobs.state) ?? (yield* startJob(observed, decision, instructions));
+  if (!job) return { _tag: "Dropped" };
   yield* jobs.update(job, () => ({ urgency: decision.urgency }));
 
   if (decision.waitFor === "nothing") return { _tag: "Running" };

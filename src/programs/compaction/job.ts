@@ -78,11 +78,12 @@ const conclude = Effect.fnUntraced(function* (
   if (failed) yield* recordAbandonedJob(failed, result.failure.kind, result.failure.message);
 }, Effect.uninterruptible);
 
+/** Gives no job if a commit is under way. */
 export const startJob = Effect.fn("startJob")(function* (
   observed: Observed,
   { trigger, urgency, waitFor }: DecisionOf<"Compact">,
   instructions: string | undefined,
-): Effect.fn.Return<Job, never, AllServices> {
+): Effect.fn.Return<Job | undefined, never, AllServices> {
   const jobs = yield* CompactionJob;
   const cut = observed.plan?.cut ?? "";
   const job: Job = {
@@ -120,7 +121,6 @@ export const startJob = Effect.fn("startJob")(function* (
       ),
     ),
   );
-  yield* (yield* Reporter).publish({ type: "start", trigger, tokens: observed.used });
-  yield* jobs.start(job, work);
-  return job;
+  const announce = (yield* Reporter).publish({ type: "start", trigger, tokens: observed.used });
+  return (yield* jobs.start(job, Effect.andThen(announce, work))) ? job : undefined;
 });

@@ -36,8 +36,14 @@ const SOURCE_KEYS = ["path", "file", "files", "url", "repo", "repoName", "comman
 
 const LEAD =
   /^(?:the )?user(?:'s)? (?:has )?(?:(selected|chose)|answered|wrote|responded|replied|said|answer|response): ?/i;
-const NO_ANSWER =
-  /^(?:(?:the )?(?:user|question\w*|selection|request|prompt|interview|dialog) (?:was |has )?(?:cancel|declin|dismiss|skip|abort|clos|reject|did not|didn't|timed out)|[([]?(?:cancell?ed|skipped|dismissed|aborted|timed out|unanswered|no (?:answer|response|ui))\b|error:|\w+ (?:is )?not available|.{0,60}\b(?:non-interactive|requires (?:an )?interactive))/i;
+/** What tools say when nobody answered. An answer can begin with the same words, so more than those has to match. */
+const NO_ANSWER = [
+  /^(?:the )?(?:user|question\w*|selection|request|prompt|interview|dialog) (?:was |has )?(?:cancel|declin|dismiss|skip|abort|clos|reject|did not|didn't|timed out)/i,
+  /^[([]?(?:cancell?ed|skipped|dismissed|aborted|timed out|unanswered|no (?:answer|response|ui))(?: (?:by|from|was|is|given|provided|received|available|after|waiting|within)\b|[.)\]]|$)/i,
+  /^error:.{0,60}\b(?:ui|tui|interactive|questions?|options?|invalid)\b/i,
+  /^(?:ui|tui|user|\w+_\w+|questionnaire|interview) (?:is )?not available/i,
+  /^.{0,60}\b(?:non-interactive (?:mode|session|run)|requires (?:an )?interactive)/i,
+];
 /** What an extension leaves in place of a result that it has pruned. */
 const PLACEHOLDER = /^\[[^"\]]*\]$/;
 
@@ -59,6 +65,7 @@ const isPutToUser = ({ name, args, details, output }: ToolUse.ToolUse, questions
     hasAny(args, ["question", "questions"]),
     questions.some(({ hasOptions }) => hasOptions),
     hasAny(details, ["cancelled", "wasCustom"]) || LEAD.test(output),
+    [args["options"], args["choices"]].flatMap(listOf).includes(output.trim()),
   ];
   return signs.filter(Boolean).length >= 2;
 };
@@ -101,7 +108,7 @@ const fromDetails = (details: Fields, questions: ReadonlyArray<Question>): Reado
 
 const withoutLead = (text: string): string => {
   const [lead = "", wasChosen] = LEAD.exec(text) ?? [];
-  if (lead === "") return NO_ANSWER.test(text) || PLACEHOLDER.test(text) ? "" : text;
+  if (lead === "") return NO_ANSWER.some((notice) => notice.test(text)) || PLACEHOLDER.test(text) ? "" : text;
   return wasChosen ? text.slice(lead.length).replace(/^\d+\. /, "") : text.slice(lead.length);
 };
 

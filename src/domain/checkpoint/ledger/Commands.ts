@@ -32,6 +32,7 @@ const nameOf = ({ words: [program = "", ...args] }: Step): ReadonlyArray<string>
     .filter((arg) => SELECTS_TESTS.test(arg) || !/^(?:-|\d+$|\.$|\.\/\.\.\.$)/.test(arg))
     .map((arg) => arg.replace(/^\.\//, ""));
   if ((runner === "npm" || runner === "vitest") && /^run(?:-script)?$/.test(operands[0] ?? "")) operands.shift();
+  if (operands.length > 1 && operands[0] === "clean") operands.shift();
   if (runner === "npm" && operands[0] === "t") operands[0] = "test";
   if (runner === "npm" && /^(?:i|ci|add)$/.test(operands[0] ?? "")) operands[0] = "install";
   return [runner, ...operands].slice(0, MAX_WORDS);

@@ -67,7 +67,7 @@ export const changedBy = (use: ToolUse): ReadonlyArray<string> => {
     MANAGES.test(name) ||
     (/\b(?:files?|fs)\b/.test(name) && MANAGES.test(operation));
   if (READS.test(operation) || ONLY_LOOKS.test(`${name} ${operation}`) || (!isNamed && READS.test(name))) return [];
-  if (hasAny(args, ["url", "method"])) return [];
+  if (hasAny(args, ["url", "method"]) || /\bmemory\b/.test(name)) return [];
 
   const patch = textAt(args, ["patch", "patchText", "patch_text", "diff", "input"]) ?? "";
   const isApplied = isNamed || /\bapply\b/.test(name) || hasAny(args, ["patch"]);
