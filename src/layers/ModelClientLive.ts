@@ -13,6 +13,7 @@ import * as Refusals from "../domain/context/Refusals.ts";
 import { estimate, sum } from "../domain/context/Tokens.ts";
 import * as Transcript from "../domain/prompts/Transcript.ts";
 import { isBilledByRequest } from "../domain/session/Models.ts";
+import * as Usage from "../domain/session/Usage.ts";
 import {
   ModelClient,
   type ModelError,
@@ -47,7 +48,9 @@ const classify = (
   const status = response?.status ?? 0;
   const tokens = (): number =>
     sum(conversation.messages, (each) => estimate(Transcript.body(each))) + Math.min(maxTokens, 1000);
-  if (Refusals.exceedsMinute(message, tokens)) return new ModelOverflow(failure);
+  const replies = conversation.messages.filter((each) => each.role === "assistant");
+  const cached = replies.findLast(({ usage }) => Usage.billed(usage) > 0)?.usage.cacheRead ?? 0;
+  if (Refusals.exceedsMinute(message, tokens, cached)) return new ModelOverflow(failure);
   if (Refusals.speaksOfRoles(message) || Refusals.imageLimit(message)) return new ModelRefused(failure);
   const isTooLarge = isContextOverflow(reply) || Refusals.speaksOfSize(message);
   if (isTooLarge && !Refusals.isAboutAllowance(message)) return new ModelOverflow(failure);

@@ -6,18 +6,20 @@ const SMALLEST_WINDOW = 1024;
 
 const head = (error: string): string => error.slice(0, ERROR_CHARS);
 
-const NUMBER = String.raw`(\d{1,3}(?:,\d{3})+|\d+)(?![\d,]*\s*(?:bytes|[kmg]i?b\b|char))`;
+const NUMBER = String.raw`(?<![\w.-])(\d{1,3}(?:,\d{3})+|\d+)(?![\d,]*\s*(?:bytes|[kmg]i?b\b|char))(k\b)?`;
 
-/** The first number that one of `sources` captures, if it could be a number of tokens. */
-const finder = (...sources: ReadonlyArray<string>): ((error: string) => number | undefined) => {
-  const patterns = sources.map((source) => new RegExp(source, "i"));
+/** The first number of `least` or more that one of `sources` captures. */
+const finder = (least: number, ...sources: ReadonlyArray<string>): ((error: string) => number | undefined) => {
+  const patterns = sources.map((source) => new RegExp(source, "is"));
   return (error) =>
     patterns
-      .map((pattern) => Number(pattern.exec(head(error))?.[1]?.replaceAll(",", "")))
-      .find((tokens) => tokens >= SMALLEST_WINDOW);
+      .map((pattern) => pattern.exec(head(error)))
+      .map((match) => Number(match?.[1]?.replaceAll(",", "")) * (match?.[2] ? 1000 : 1))
+      .find((tokens) => tokens >= least);
 };
 
 const namedWindow = finder(
+  SMALLEST_WINDOW,
   String.raw`> ${NUMBER} maximum`,
   String.raw`context limit: \d+ \+ \d+ > ${NUMBER}`,
   String.raw`${NUMBER} maximum context`,
@@ -26,22 +28,30 @@ const namedWindow = finder(
   String.raw`(?:(?:maximum|max|available|configured|model'?s) (?:allowed )?(?:context|prompt|input|model|sequence)[ _](?:length|size|window|len)|context (?:window|length)|n_ctx"?|token limit|limit|tokens allowed)(?: is| of| of only)?[ :=(]{1,3}${NUMBER}`,
 );
 
+const A_MINUTE = String.raw`(?:per.?|/ ?|\b(?:a|each|every) )min`;
+const TOKENS_A_MINUTE = new RegExp(String.raw`\bI?TPM\b|token.{0,30}${A_MINUTE}|(?:per|by).?minute.{0,10}token`, "i");
+const OUTPUT_A_MINUTE = new RegExp(String.raw`\bOTPM\b|(?<!(?:and|or|\+) )output.?tokens?.?${A_MINUTE}`, "i");
+
 const namedRate = finder(
-  String.raw`${NUMBER} (?:\w+ )?(?:tokens?(?: per |/| a )min|TPM)`,
-  String.raw`(?:limit|quota_?value|maximum|allowed)\W{1,4}(?:(?:of|is) )?${NUMBER}`,
+  SMALLEST_WINDOW,
+  // Google lists every quota that was passed, each with its value after its name.
+  String.raw`tokens\w{0,20}PerMinute.{0,400}?quota_?value\W{1,8}${NUMBER}`,
+  String.raw`(?<!(?:requested|used|needs) |\d,)${NUMBER} (?!on )(?:\w+ )?(?:tokens? ?${A_MINUTE}|I?TPM)`,
+  String.raw`(?:limit|cap|quota(?:_?value)?|maximum|allowed)\W{1,4}(?:(?:of|is) )?${NUMBER}`,
 );
-const namedRequest = finder(String.raw`(?:requested|request (?:has|needs|is|of|size|used)|needs)\W{1,3}${NUMBER}`);
+const namedRequest = finder(1, String.raw`(?:requested|request (?:has|needs|is|of|size|used)|needs)\W{1,3}${NUMBER}`);
 
 /** The limit on input tokens a minute that the error names. */
 const tokensPerMinute = (error: string): number | undefined =>
-  /\bI?TPM\b|token.{0,30}(?:per.?|\/| a )min/i.test(head(error)) && !/\d output tokens per|\bOTPM\b/i.test(head(error))
-    ? namedRate(error)
-    : undefined;
+  TOKENS_A_MINUTE.test(head(error)) && !OUTPUT_A_MINUTE.test(head(error)) ? namedRate(error) : undefined;
 
-/** Whether one request of `tokens` is by itself over a limit on tokens a minute, so that waiting cannot help. */
-export const exceedsMinute = (error: string, tokens: () => number): boolean => {
+/**
+ * Whether one request of `tokens` is by itself over a limit on tokens a minute, so that waiting cannot help. A provider
+ * that has just served more than the limit from its cache does not count those `cached` tokens, as Anthropic does not.
+ */
+export const exceedsMinute = (error: string, tokens: () => number, cached: number): boolean => {
   const limit = tokensPerMinute(error);
-  return limit !== undefined && (namedRequest(error) ?? tokens()) > limit;
+  return limit !== undefined && (namedRequest(error) ?? tokens() - (cached > limit ? cached : 0)) > limit;
 };
 
 /** The largest request that an error about size says the server takes, if it says. */
@@ -64,14 +74,20 @@ const BOILERPLATE = /"\w+":|(?:invalid|bad)[_ ]?request\w*/gi;
 /** One field is at fault, such as an id, the tool list or the output limit. */
 const ONE_FIELD = /(?<!content'?: )(?:string|array) too long|^(?!.*(?:context|input|prompt)).*max_(?:\w+_)?tokens/is;
 
+const IMAGES = /image|\bmedia|图片|图像/i;
+/** An error that says these of the request mentions its images only in passing. */
+const WHOLE_REQUEST = /token|context[ _](?:window|length|size|limit)|(?<!image )(?:payload|entity|body)/i;
+/** A status code is no count, even if "Image" is the next word. */
+const IMAGE_COUNT =
+  /many|much media|number of|\bcount\b|per (?:request|prompt|message|conv)|\b(?!4(?:00|13|22)\b)(?:\d+|only one|single) (?:\w+ )?image|数量/i;
+const IMAGE_SIZE = /dimension|pixel|\d ?px\b|resolution|width|height/i;
+
 /** Whether the error is about images' number, or about the size of one, rather than the request's tokens or bytes. */
 export const imageLimit = (error: string): "number" | "size" | undefined => {
   const text = head(error).replace(BOILERPLATE, "");
-  if (!/image|media|图片|图像/i.test(text) || /token|context|payload|entity|body/i.test(text) || isAboutAllowance(text))
-    return undefined;
-  if (/many|much media|number of|\bcount\b|per (?:request|prompt|message|conv)|\d+ (?:\w+ )?image|数量/i.test(text))
-    return "number";
-  return TOO_LARGE.test(text) || EXCESS.test(text) || /dimension|pixel|resolution/i.test(text) ? "size" : undefined;
+  if (!IMAGES.test(text) || WHOLE_REQUEST.test(text) || isAboutAllowance(text)) return undefined;
+  if (IMAGE_COUNT.test(text)) return "number";
+  return TOO_LARGE.test(text) || EXCESS.test(text) || IMAGE_SIZE.test(text) ? "size" : undefined;
 };
 
 /** Whether a 400, 413 or 422 complains of the request's size. */
@@ -86,7 +102,7 @@ export const speaksOfBytes = (error: string): boolean =>
 
 /** Whether a chat template refused the order of the roles. */
 export const speaksOfRoles = (error: string): boolean =>
-  /must alternate|(?:unexpected|expected(?: last)?) role|role.{1,30}(?:after|follow|order)|(?:consecutive|successive).{0,20}(?:user|role)/i.test(
+  /(?:must|should) alternate|message.order|user.{1,40}(?:after|follow).{1,12}tool|(?:unexpected|expected(?: last)?) role|role.{1,30}(?:after|follow|order)|(?:consecutive|successive).{0,20}(?:user|role)/i.test(
     head(error),
   );
 

@@ -28,8 +28,13 @@ export const correction = (usage: PiUsage, size: ContextSize, model: Model): num
   const most = whole * MOST_PER_ESTIMATE + UNRECORDED;
 
   // A running total grows by the whole prompt each time, where a true count grows by what was added.
+  const isMeasured = size.reported > 0 && Usage.prompt(before) === Usage.billed(before);
+  const longestStep = isMeasured ? size.used * 1.5 : whole * 2;
   const isRunningTotal =
-    before !== undefined && step >= whole * 0.7 && step <= whole * 2 && (step > added * 2 + 500 || size.reported === 0);
+    before !== undefined &&
+    step >= whole * 0.7 &&
+    step <= longestStep &&
+    (step > added * 2 + 500 || size.reported === 0);
   if (isRunningTotal) return step;
   // A jump is believed once a second report agrees with it.
   const isJump =

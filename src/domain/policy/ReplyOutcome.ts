@@ -51,9 +51,18 @@ const hadNewOrder = ({ items, previous }: ContextSize): boolean => {
   );
 };
 
+/** The shortest lifetime of a prompt cache. */
+const CACHE_MS = 300_000;
+
+/** What the last request before the `refused` one read from the cache, if that should still be there. */
+const cachedBefore = (refused: AssistantMessage, { items, reported }: ContextSize): number => {
+  const last = items.map(({ message }) => message).findLast((message) => message.role === "assistant");
+  return last && reported > 0 && refused.timestamp - last.timestamp < CACHE_MS ? last.usage.cacheRead : 0;
+};
+
 const refusal = (reply: AssistantMessage, size: ContextSize, limits: Limits, isOverflow: boolean): ReplyOutcome => {
   const error = reply.errorMessage ?? "";
-  if (Refusals.exceedsMinute(error, () => size.used)) return "overflow";
+  if (Refusals.exceedsMinute(error, () => size.used, cachedBefore(reply, size))) return "overflow";
   if (Refusals.isAboutAllowance(error)) return "failed";
   if (error.includes("block is bound to a different conversation")) return "stale thinking";
   if (Refusals.speaksOfRoles(error)) return "roles";

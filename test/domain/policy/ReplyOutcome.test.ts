@@ -1,0 +1,126 @@
+// Errors in the words of real providers, with some rewordings, for a request of about 60k tokens.
+import { describe, expect, it } from "vitest";
+import { imageLimit, statedWindow } from "../../../src/domain/context/Refusals.ts";
+import { memorySession } from "../../../src/testing.ts";
+import { situationOf } from "../../support/fixtures.ts";
+
+const outcomeOf = (errorMessage, cacheRead = 0) => {
+  const session = memorySession();
+  session.user("Start.");
+  session.assistant({ text: "Started.", usage: { input: 60_000 - cacheRead, cacheRead, output: 3 } });
+  session.user("Go on.");
+  session.assistant({ stopReason: "error", errorMessage });
+  return situationOf(session).outcome;
+};
+
+/** Google's client quotes the server's indented JSON inside its own. */
+const gemini = (...quotas) => {
+  const violations = quotas.map(([quotaId, quotaValue]) => ({
+    quotaId,
+    quotaDimensions: { model: "pro" },
+    quotaValue,
+  }));
+  const error = { code: 429, message: "You exceeded your current quota.", details: [{ violations }] };
+  return JSON.stringify({ error: { message: JSON.stringify({ error }, null, 2) } });
+};
+const GEMINI_MINUTE = "GenerateContentInputTokensPerModelPerMinute-FreeTier";
+const GEMINI_DAY = "GenerateContentInputTokensPerModelPerDay-FreeTier";
+
+describe("a limit on tokens a minute", () => {
+  it.each([
+    [
+      "429 Request too large for gpt-5 in organization org-123456 on tokens per min (TPM): Limit 30000, Requested 61055.",
+      30_000,
+    ],
+    [
+      "413 Request too large for model `qwen3-32b` service tier `on_demand` on tokens per minute (TPM): Limit 6000, Requested 60412, please reduce your message size",
+      6000,
+    ],
+    ["429 This request would exceed the rate limit for your organization of 20,000 input tokens per minute.", 20_000],
+    [
+      "429 Rate limit of 40000 per 60s exceeded for UserByModelByMinuteTokens. Please wait 0 seconds before retrying.",
+      40_000,
+    ],
+    ["429 Your plan allows 32k tokens/minute, and this call needs 61k.", 32_000],
+    ["429 Request of 61000 tokens exceeds your per-minute token limit of 25000.", 25_000],
+    ["429 TPM cap is 45,000; the prompt alone has 60,100 tokens.", 45_000],
+    ["429 Requested 61000 tokens per minute, but the limit is 30000.", 30_000],
+    ["429 You may send at most 50000 tokens each minute.", 50_000],
+    [gemini([GEMINI_MINUTE, "32000"]), 32_000],
+    [gemini(["GenerateRequestsPerDayPerProjectPerModel", "1500"], [GEMINI_MINUTE, "32000"]), 32_000],
+  ])("needs a smaller request: %s", (error, limit) => {
+    expect([outcomeOf(error), statedWindow(error)]).toEqual(["overflow", limit]);
+  });
+
+  it.each([
+    "429 Rate limit reached for gpt-4o on tokens per min (TPM): Limit 30000, Used 29937, Requested 385. Please try again in 644ms.",
+    "429 This request would exceed the rate limit for your organization of 450,000 input tokens per minute.",
+    "429 This request would exceed your organization's rate limit of 8,000 output tokens per minute.",
+    "429 Rate limit reached on output tokens per minute: Limit 8000, Requested 8192.",
+    "429 Rate limit reached on requests per min (RPM): Limit 5000, Used 5000, Requested 1.",
+    "429 Rate limit reached on tokens per day (TPD): Limit 50000, Used 49000, Requested 60000.",
+    "429 Too many tokens, please wait before trying again.",
+    gemini([GEMINI_MINUTE, "250000"]),
+    gemini([GEMINI_DAY, "50000"]),
+    gemini(["GenerateRequestsPerDayPerProjectPerModel", "1500"], [GEMINI_MINUTE, "250000"]),
+  ])("is no reason to compact: %s", (error) => {
+    expect(outcomeOf(error)).toBe("failed");
+  });
+
+  it("passes by waiting at a provider that has just served more than the limit from its cache", () => {
+    const error = "429 This request would exceed your organization's rate limit of 30,000 input tokens per minute.";
+    expect([outcomeOf(error, 55_000), outcomeOf(error, 20_000)]).toEqual(["failed", "overflow"]);
+  });
+});
+
+it.each([
+  ["400 Too many images in request. Max is 10.", "number"],
+  ["400 At most 4 image(s) may be provided in one prompt. (parameter=image)", "number"],
+  ["400 This model supports up to 3 images", "number"],
+  ["400 too much media: 0 document pages + 104 images > 100", "number"],
+  ["400 Exceeded maximum number of images (50) allowed in the request.", "number"],
+  ['400 {"error":{"message":"Too many images: 21 > 20","code":"invalid_request_body"}}', "number"],
+  ["400 The context may hold no more than 8 images.", "number"],
+  ["400 Only one image is supported.", "number"],
+  ["400 messages.58.content.2.image.source.base64: image exceeds 5 MB maximum: 6500712 bytes > 5242880 bytes", "size"],
+  [
+    "400 messages.7.content.2.image.source.base64.data: At least one of the image dimensions exceed max allowed size: 8000 pixels",
+    "size",
+  ],
+  [
+    '400 {"error":{"message":"At least one of the image dimensions exceed max allowed size for many-image requests: 2000 pixels","code":"invalid_request_body"}}',
+    "number",
+  ],
+  ["413 Image payload is too large (limit 4 MB).", "size"],
+  ["400 Image width must be at most 4096 px.", "size"],
+])("blames the images and not the window for: %s", (error, limit) => {
+  expect([outcomeOf(error), imageLimit(error)]).toEqual(["images", limit]);
+});
+
+it.each([
+  ["400 The prompt is too long: 140000 tokens of text and 3 images > 128000 maximum", "overflow"],
+  ["400 Input with 3 images exceeds the context window of this model", "overflow"],
+  ["400 The conversation is too big. Shorten it immediately.", "oversize"],
+  ["400 Request body too large. Send fewer messages or images.", "oversize"],
+  ["429 Rate limit reached on input images per min: Limit 50", "failed"],
+  ["400 Could not process image", "failed"],
+  ["400 Unexpected role 'user' after role 'tool'", "roles"],
+  [
+    '400 messages: roles must alternate between "user" and "assistant", but found multiple "user" roles in a row',
+    "roles",
+  ],
+  ["422 Template error: syntax error: Conversation roles must alternate user/assistant/user/assistant/...", "roles"],
+  [
+    "400 deepseek-reasoner does not support successive user or assistant messages (messages[1] and messages[2] in your input).",
+    "roles",
+  ],
+  [
+    "400 After the (optional) system message(s), user or tool message(s) should alternate with assistant message(s).",
+    "roles",
+  ],
+  ['400 {"message":"Provider returned error","type":"invalid_request_message_order"}', "roles"],
+  ["400 A user message cannot directly follow a tool message.", "roles"],
+  ["403 Your role does not allow this model.", "failed"],
+])("reads %s as %s", (error, outcome) => {
+  expect(outcomeOf(error)).toBe(outcome);
+});

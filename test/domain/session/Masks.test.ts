@@ -1,0 +1,62 @@
+import { expect, it } from "vitest";
+import { compare, showing } from "../../../src/domain/session/Masks.ts";
+import { userMessage } from "../../../src/domain/session/Messages.ts";
+import { memorySession } from "../../../src/testing.ts";
+import { situationOf } from "../../support/fixtures.ts";
+
+const session = memorySession();
+session.user("Open the vault.");
+session.tool("bash", { command: "unlock --pin 9174" }, "Opened with 9174.");
+session.assistant("It is open.");
+session.user("The spare pin is 9174 too.");
+session.assistant("Understood.");
+session.user("Close it.");
+const { items } = situationOf(session).size;
+const messages = items.map(({ message }) => message);
+
+const rewritten = (from, to) => messages.map((message) => JSON.parse(JSON.stringify(message).replaceAll(from, to)));
+const censored = rewritten("9174", "####");
+const restamped = (list) => list.map((message) => ({ ...message, timestamp: 99 }));
+
+/** The conversation as summaries and recall would read it, once `sent` has been compared with it. */
+const readAfter = (sent, wholeAt = 0) => {
+  const masks = new Map(compare(items, sent, new Map(), wholeAt).masks.map(({ id, shown }) => [id, shown]));
+  return JSON.stringify(
+    items.map(({ id, message }) => (masks.has(id) ? masks.get(id) && showing(message, masks.get(id)) : message)),
+  );
+};
+
+it.each([
+  ["replaces it in text, arguments and results", censored],
+  ["deletes it", rewritten("9174", "")],
+  ["builds new messages without it", restamped(censored)],
+  ["builds new messages and adds one", restamped([userMessage("Be brief."), ...censored])],
+  ["drops the messages that hold it", messages.filter((message) => !JSON.stringify(message).includes("9174"))],
+  ["replaces it and reorders the messages", censored.toReversed()],
+])("hides a secret when a hook %s, and keeps the rest", (_, sent) => {
+  expect(readAfter(sent)).not.toContain("9174");
+  for (const said of ["Open the vault.", "It is open.", "Close it."]) expect(readAfter(sent)).toContain(said);
+});
+
+it.each([
+  ["copies the messages", structuredClone(messages)],
+  ["builds the same messages anew", restamped(messages)],
+  ["adds a message", [userMessage("Be brief."), ...messages]],
+  ["adds to a message", rewritten("Close it.", "[12:00] Close it. Be brief.")],
+  ["keeps only the newest messages", messages.slice(4)],
+  [
+    "merges two messages",
+    [...messages.slice(0, 4), userMessage("The spare pin is 9174 too.\nClose it.", 99), messages[5]],
+  ],
+])("masks nothing when a hook %s", (_, sent) => {
+  expect(compare(items, sent, new Map(), 0).masks).toEqual([]);
+});
+
+it("does not mask a message that is pruned after the model has read it", () => {
+  expect(readAfter(messages.toSpliced(4, 1), 1000)).toContain("The spare pin");
+});
+
+it("records a mask once", () => {
+  const known = new Map(compare(items, censored, new Map(), 0).masks.map(({ id, shown }) => [id, shown]));
+  expect([known.size, compare(items, censored, known, 0)]).toEqual([3, { masks: [], isWhole: false }]);
+});
