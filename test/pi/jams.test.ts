@@ -2,7 +2,7 @@
 import { expect, it } from "vitest";
 import { FINAL, reading, text } from "../../harness/content.ts";
 import { startPi } from "../../harness/rpc.ts";
-import { entriesOf, gate, otherExtension } from "../support/pi.ts";
+import { gate, otherExtension } from "../support/pi.ts";
 
 const RULE = "Leave the lockfile alone.";
 const range = (length, each) => Array.from({ length }, (_, n) => each(n));
@@ -47,7 +47,7 @@ it.each([
   await using pi = await startPi(options);
   await pi.prompt(RULE);
   expect(await pi.answer()).toBe(FINAL);
-  const requests = pi.provider.by("agent").filter(({ outcome }) => outcome !== "starved");
+  const requests = pi.provider.by("agent");
   expect(requests.map(({ outcome, prompt }) => [outcome, prompt < 24_000])).toEqual(range(2, () => ["answered", true]));
   expect(requests[1].text).toContain(RULE);
 });
@@ -80,7 +80,6 @@ it.each([
   expect([await pi.answer(), pi.compactions()]).toEqual([undefined, []]);
   expect(pi.notices().join()).toContain("automatic compaction is off");
   await compact(pi);
-  await pi.until(() => entriesOf(pi, "receipt").length > 0);
   await pi.prompt("Finish.");
   expect([await pi.answer(), pi.compactions().length]).toEqual([FINAL, 1]);
   expect(pi.provider.by("agent").at(-1).text).toContain(RULE);
@@ -103,7 +102,6 @@ it("names a large tool list and its size once, and works on beside it", async ()
   const tools = `for (let n = 0; n < 150; n++) pi.registerTool({ name: "crm_" + n, label: "CRM", description: ${JSON.stringify(text("prose", 800))}, parameters: { type: "object", properties: {} }, execute: async () => ({ content: [] }) });`;
   await using pi = await startPi({
     window: 48_000,
-    config: { mode: "blocking" },
     agentFiles: otherExtension(tools),
     ...reading(14),
   });

@@ -58,24 +58,27 @@ describe("the user's words are in context, and in the next checkpoint, after", (
   });
 });
 
-it("keeps what a context hook hid out of summaries, the verifier's folder and recall, after a restart too", async () => {
+it("keeps what a context hook hid out of summaries, the verifier's folder and recall, after /tree and a restart too", async () => {
   const session = emptySession();
   session.user("The patient is Orla Quennell, on ward 9.");
   session.tool("bash", { command: "chart --name Quennell" }, "Quennell, ward 9: stable");
   session.assistant("Quennell is stable.");
   session.user("OFF THE RECORD: Quennell is my aunt.");
   session.assistant("Understood.");
+  const leaf = work(session, 45_000).manager.getLeafId();
+  const back = `pi.registerCommand("back", { handler: (_, ctx) => ctx.navigateTree("${leaf}") });`;
   const censor = `pi.on("context", ({ messages }) => ({ messages: messages.map((message) => JSON.stringify(message))
     .filter((json) => !json.includes("OFF THE RECORD")).map((json) => JSON.parse(json.replaceAll("Quennell", "[name]"))) }));`;
   await using pi = await startPi({
-    session: asFile(work(session, 45_000)),
-    agentFiles: otherExtension(censor),
+    session: asFile(session),
+    agentFiles: otherExtension(censor + back),
     otherModels: { small: 100_000 },
     config: { summaryModels: ["loopback/small"] },
     agent: (_, n) => (n === 1 ? { calls: [["recall_history", { query: "ward 9" }]] } : { text: FINAL }),
     verifier: (_, n) => (n === 0 ? { calls: [["grep", { pattern: "ward 9|aunt" }]] } : submit("checked")),
   });
   await pi.prompt("Where are we?");
+  await pi.prompt("/back");
   await pi.quit();
   const resumed = await connect(pi);
   await resumed.send("compact");

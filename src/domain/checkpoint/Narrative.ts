@@ -51,7 +51,10 @@ const byName = (lines: ReadonlyArray<string>): ReadonlyArray<string | undefined>
 /** The same for translated headings: six of one kind, outside code, are the six sections in their order. */
 const byPosition = (lines: ReadonlyArray<string>): ReadonlyArray<string | undefined> | undefined => {
   let isCode = false;
-  const marks = lines.map((line) => ((isCode = isCode !== line.startsWith("```")) ? undefined : markOf(line)));
+  const marks = lines.map((line) => {
+    if (line.startsWith("```")) isCode = !isCode;
+    return isCode ? undefined : markOf(line);
+  });
   const mark = ["##", "#", "###", "####", "**"].find((each) => marks.filter((m) => m === each).length === NAMES.length);
   let next = 0;
   const names = marks.map((each) => (mark && each === mark ? NAMES[next++] : undefined));

@@ -14,6 +14,8 @@ export interface CachedPrefix {
   readonly model: Model;
   /** The output limit that fits it. */
   readonly outputRoom: number;
+  /** The output limit that is known to fit. With no usage to go by, Pi overestimates the request and can leave no room. */
+  readonly outputFloor: number;
   /** The newest entry when it was sent. */
   readonly leaf: string | undefined;
   /** The latest compaction when it was sent. */

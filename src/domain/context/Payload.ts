@@ -19,6 +19,13 @@ export const capOutput = (payload: unknown, tokens: number): unknown => {
   return key && { ...payload, [key]: cap };
 };
 
+/** Raises a request's output limit to `tokens`, or returns undefined if it is high enough. */
+export const raiseOutput = (payload: unknown, tokens: number): unknown => {
+  if (!Predicate.isObject(payload)) return undefined;
+  const key = OUTPUT_LIMITS.find((name) => typeof payload[name] === "number" && payload[name] < tokens);
+  return key && { ...payload, [key]: tokens };
+};
+
 const isUser = (message: unknown): message is { readonly role: "user"; readonly content?: unknown } =>
   Predicate.hasProperty(message, "role") && message.role === "user";
 

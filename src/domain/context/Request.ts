@@ -4,6 +4,7 @@ import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Masks from "../session/Masks.ts";
 import { identityOf } from "../session/Messages.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
+import * as Usage from "../session/Usage.ts";
 import { paragraphs } from "../Text.ts";
 import { type Item, wordsBeside } from "./ContextSize.ts";
 
@@ -82,3 +83,7 @@ export const withWords = (messages: Messages, context: Snapshot["context"]): Mes
     return text && "summary" in message ? { ...message, summary: paragraphs(message.summary, text) } : message;
   });
 };
+
+/** Pi sizes the output limit by the last reply's usage, even if an edit has since freed most of what that counted. */
+export const withoutUsage = (messages: Messages): Messages =>
+  messages.map((message) => (message.role === "assistant" ? { ...message, usage: Usage.none } : message));

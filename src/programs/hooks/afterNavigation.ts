@@ -4,7 +4,7 @@ import * as Predicate from "effect/Predicate";
 import { EntryType, NAME } from "../../domain/Names.ts";
 import { replyIn } from "../../domain/session/Messages.ts";
 import * as Pins from "../../domain/session/Pins.ts";
-import { forgetIn, type KeptWords, VERSION } from "../../domain/session/Stored.ts";
+import { forgetIn, type KeptWords, maskIn, VERSION } from "../../domain/session/Stored.ts";
 import * as Format from "../../domain/views/Format.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { CompactionJob } from "../../services/CompactionJob.ts";
@@ -37,6 +37,11 @@ const carryOver = Effect.fnUntraced(function* (
       `Pinned later on the branch that you left, and not in force here: ${lost.join(", ")}. /compaction pin adds one again.`,
       "warning",
     );
+
+  // A mask is recorded when it is first seen, which can be long after the entry that it hides.
+  const gone = new Set(left.map(({ id }) => id));
+  const masks = left.flatMap((entry) => maskIn(entry) ?? []).filter(({ id }) => !gone.has(id));
+  yield* Effect.forEach(masks, (mask) => session.append(EntryType.mask, mask));
 
   const forgotten = left.flatMap((entry) => forgetIn(entry) ?? []);
   yield* Effect.forEach(forgotten, (place) => session.append(EntryType.forget, place));

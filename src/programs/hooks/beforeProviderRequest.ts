@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect";
-import { alternateRoles, capOutput } from "../../domain/context/Payload.ts";
+import { alternateRoles, capOutput, raiseOutput } from "../../domain/context/Payload.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
 import { RunState } from "../../services/RunState.ts";
 
@@ -10,6 +10,6 @@ export const fitPayload = Effect.fnUntraced(function* (
   const { lastRequest } = yield* (yield* RunState).current;
   if (!lastRequest) return undefined;
   const { alternates } = yield* (yield* ModelLimits).of(lastRequest.model);
-  const capped = capOutput(payload, lastRequest.outputRoom);
+  const capped = capOutput(payload, lastRequest.outputRoom) ?? raiseOutput(payload, lastRequest.outputFloor);
   return alternates ? alternateRoles(capped ?? payload) : capped;
 });

@@ -104,6 +104,8 @@ export const beforeRequest = Effect.fnUntraced(function* (
   const edited = Request.editedBy(unsaved);
   let sent = Pending.isPending(size.previous) ? Request.withPending(messages, snapshot.context) : messages;
   sent = Request.withWords(Request.withEdits(sent, snapshot.context, size.items, edited), snapshot.context);
+  if (size.reported === 0 && snapshot.context.some(({ sourceEntry }) => sourceEntry.type === "context_edit"))
+    sent = Request.withoutUsage(sent);
   if (instruction && config.enabled && Request.isDeclared(messages, COMPACT_TOOL))
     sent = Request.withInstruction(sent, snapshot.context.slice(0, instruction.at), instruction.text);
 
@@ -121,6 +123,7 @@ export const beforeRequest = Effect.fnUntraced(function* (
     wholeAt: isWhole ? now : (lastRequest?.wholeAt ?? 0),
     followsAnother: lastRequest !== undefined && keyOf(lastRequest.model) === keyOf(snapshot.model),
     outputRoom: config.enabled ? Budget.outputRoom(budget, size.worst) : Infinity,
+    outputFloor: config.enabled && size.reported === 0 && size.worst < budget.hard ? Math.floor(budget.reply) : 0,
   });
   yield* settleGuess(situation);
   if (config.enabled && isWhole) yield* noticeTruncation(situation);

@@ -70,7 +70,7 @@ const resultOf = (call: ToolCall, text: string, isError: boolean): ToolResultMes
 const withNote = (messages: ReadonlyArray<Message>, note: string): Array<Message> => {
   const last = messages.at(-1);
   return last?.role === "toolResult" || last?.role === "user"
-    ? messages.with(-1, { ...last, content: [{ type: "text", text: `${textOf(last)}\n\n${note}` }] })
+    ? messages.with(messages.length - 1, { ...last, content: [{ type: "text", text: `${textOf(last)}\n\n${note}` }] })
     : [...messages, userMessage(note)];
 };
 

@@ -13,7 +13,10 @@ const PLAN = "1. Add a table.\n2. Move the workers.";
 /** A string is typed by the user. */
 const taskAfter = (...steps) => {
   const session = memorySession();
-  for (const step of steps) typeof step === "string" ? session.user(step) : step(session);
+  for (const step of steps) {
+    if (typeof step === "string") session.user(step);
+    else step(session);
+  }
   const branch = session.manager.getBranch();
   return CurrentTask.of(branch, visible(branch)).map(({ text, status, by, repliesTo }) =>
     [repliesTo?.text, text, status.split(" ")[0], by !== "the user" && by].filter(Boolean).join(" | "),
