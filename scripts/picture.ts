@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createAnsiSequenceParser, createColorPalette } from "ansi-sequence-parser";
 import { FINAL, history, reading } from "../harness/content.ts";
+import { notes } from "../harness/provider.ts";
 import { ROOT } from "../harness/sandbox.ts";
 import { startTui } from "../harness/tui.ts";
 
@@ -12,18 +13,21 @@ const [CELL, LINE, MARGIN] = [8.4, 18, 14];
 await using tui = await startTui({
   columns: COLUMNS,
   rows: 60,
-  session: history(84_000),
+  window: 200_000,
+  session: history(60_000),
   piSettings: { theme: "dark" },
-  ...reading(2),
+  summarizer: () => ({ text: `${notes("Reviewing the billing service.")}\n- Invoices retry 5 times.` }),
+  verifier: () => ({ calls: [["write_summary", { replace: [{ find: "5 times", with: "3 times" }] }]] }),
+  ...reading(130, { chars: 8000 }),
 });
 await tui.enter("Read every file.");
 await tui.sees(FINAL);
 tui.press("C-o");
 await tui.sees("Tool output: expanded");
-await tui.enter("/compaction now");
-await tui.sees(/before compaction 1/);
+await tui.enter("/compaction pin Staging is read-only.");
+await tui.sees("Pin 1");
 await tui.enter("/compaction status");
-await tui.sees("Total:");
+await tui.sees("Settings:");
 
 const plain = tui.screen().trimEnd().split("\n");
 const lines = tui.screen(true).split("\n");

@@ -4,7 +4,7 @@ import { Box, Text } from "@earendil-works/pi-tui";
 import * as Format from "../domain/views/Format.ts";
 import { EntryType } from "../domain/Names.ts";
 import * as ReceiptView from "../domain/views/ReceiptView.ts";
-import type { Instruction, Receipt, Rescue } from "../domain/session/Stored.ts";
+import type { Details, Instruction, Receipt, Rescue } from "../domain/session/Stored.ts";
 
 export const registerRenderers = (pi: ExtensionAPI): void => {
   pi.registerEntryRenderer<Receipt>(EntryType.receipt, ({ data }, { expanded }, theme) => {
@@ -16,6 +16,12 @@ export const registerRenderers = (pi: ExtensionAPI): void => {
       ...(expanded ? ReceiptView.details(data, paint) : []),
     ];
     return new Text(lines.join("\n"), 1, 0);
+  });
+
+  pi.registerEntryRenderer<{ readonly details?: Details }>(EntryType.pending, ({ data }, _, theme) => {
+    const { revision, receipt } = data?.details ?? {};
+    const paint: ReceiptView.Paint = (tone, text) => theme.fg(tone, text);
+    return revision && receipt && new Text(ReceiptView.revision(revision, receipt, paint), 1, 0);
   });
 
   pi.registerEntryRenderer<Rescue>(

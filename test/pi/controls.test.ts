@@ -6,7 +6,7 @@ import { FINAL, history, reading } from "../../harness/content.ts";
 import { connect, startPi } from "../../harness/rpc.ts";
 import { hasTmux, startTui } from "../../harness/tui.ts";
 import { SETTINGS_FILE } from "../../src/domain/Names.ts";
-import { otherExtension } from "../support/pi.ts";
+import { entriesOf, otherExtension } from "../support/pi.ts";
 
 const say = async (pi, command) => (await pi.prompt(command), pi.notices().at(-1));
 const saved = (pi) => JSON.parse(readFileSync(join(pi.agentDir, SETTINGS_FILE), "utf8"));
@@ -16,7 +16,7 @@ it("applies and saves each change, under the model's own entry where that would 
   expect(await say(pi, "/compaction at 64 K")).toContain("64k tokens");
   await pi.prompt("/compaction MODE Blocking");
   expect(await say(pi, "/compaction")).toMatch(
-    /at 64k · blocking[^]*T threshold 64k[^]*pi-effect-compact.json:\n {2}compactAt: "64k"\n {2}mode: "blocking" \(this model\)/,
+    /at 64k · blocking[^]*Next: at 64k the agent waits for a summary[^]*pi-effect-compact.json:\n {2}compactAt: "64k"\n {2}mode: "blocking"/,
   );
   await pi.prompt("/compaction off");
   expect(saved(pi)).toEqual({ enabled: false, compactAt: "64k", models: { "loopback/main": { mode: "blocking" } } });
@@ -56,7 +56,7 @@ it("compacts on /compaction now: at the next boundary during a run, and at once 
   await pi.prompt("/compaction now");
   await pi.until(() => pi.count("compaction_end") > 0);
   expect(await say(pi, "/compaction last")).toMatch(
-    /^Compacted \S+ → \S+ · waited .* · verified\n[^]*tool output[^]*Go back: \/tree, then "before compaction 2"/,
+    /^Compacted \S+ → \S+ · waited .* · verified, 6 lines changed\n[^]*tool output[^]*Go back: \/compaction undo, or \/tree and then "before compaction 2"/,
   );
   expect(pi.provider.exchanges.filter(({ text }) => text.includes("waited"))).toEqual([]);
 });
@@ -120,12 +120,14 @@ it.each([
 it.skipIf(!hasTmux)("shows a compaction, its receipt and the status in a 60-column terminal", async () => {
   await using tui = await startTui({ columns: 60, session: history(60_000), ...reading(0) });
   await tui.enter("/compaction now");
-  await tui.sees(/\n Compacted \S+ → \S+ · waited \S+ · \$\S+ · verified\n/);
+  await tui.sees(/\n Compacted \S+ → \S+ · waited \S+ · \$\S+ · verified,\s+6\s+lines\s+changed\n/);
   expect(tui.screen()).not.toContain("compaction: ");
   tui.press("C-o");
-  await tui.sees(/tool output +\S+k +\S+k +█+░+\n[^]*Verbatim: the latest request[^]*Go back/);
+  await tui.sees(/tool output +\S+k +\S+k +█+░+\n[^]*Verbatim: the task[^]*Go back/);
   await tui.enter("/compaction status");
-  await tui.sees(/\[█+░+\] \d+%\n +S +T +H\n S start \S+ · T threshold \S+ · H hard limit \S+\n Total: 1 compaction/);
+  await tui.sees(
+    /\[█+░+\] \d+%\n Over \d+ requests, up to \S+:\n(?: │.*\n){3} Next: past 80k[^]* Otherwise: at \S+ the summary is begun in the background\n At the latest: at 112k, even if the agent must wait\n So far: 1 compaction.*\n Cost of summaries: \$0\.\d+\n/,
+  );
   tui.type("/compaction mode m");
   await tui.sees("mode model-led");
 });
@@ -157,9 +159,11 @@ it("sends a pin again after a summary that Pi wrote", async () => {
   ).toHaveLength(1);
 });
 
-it("defers /compaction now to the next turn where Pi finds an idle session too short", async () => {
+it("compacts on /compaction now where Pi finds an idle session too short, before the next request", async () => {
   await using pi = await startPi({ window: 32_768, session: history(9000) });
-  expect(await say(pi, "/compaction now")).toContain("after the next turn");
+  await pi.prompt("/compaction now");
+  await pi.until(() => entriesOf(pi, "receipt").length > 0);
   await pi.prompt("Hello.");
+  expect(pi.provider.by("agent")[0].text).toContain("scripted verified");
   expect(pi.compactions()).toHaveLength(1);
 });

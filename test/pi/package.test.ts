@@ -1,6 +1,6 @@
 // The packed package, as users get it, outside the checkout.
 import { execFile } from "node:child_process";
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -11,52 +11,64 @@ import { PI, ROOT, sandbox } from "../../harness/sandbox.ts";
 
 const run = promisify(execFile);
 const project = mkdtempSync(join(tmpdir(), "consumer-"));
-let tarball;
+const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+const tarball = join(project, `${manifest.name}-${manifest.version}.tgz`);
+const guide = readFileSync(join(ROOT, "docs/testing.md"), "utf8");
+const [setUp, insidePi] = guide.match(/(?<=```sh\n)[^`]+/g);
+const [logged, traced] = insidePi.match(/(?<=^pi -e ).+/gm);
 
-beforeAll(async () => {
-  tarball = join(
-    project,
-    (await run("npm", ["pack", "--silent", "--pack-destination", project], { cwd: ROOT })).stdout.trim(),
-  );
-  const { dependencies, devDependencies, peerDependencies } = JSON.parse(
-    readFileSync(join(ROOT, "package.json"), "utf8"),
-  );
-  const pinned = [...Object.keys(peerDependencies), "vitest", "@effect/vitest"].map(
-    (name) => `${name}@${devDependencies[name]}`,
-  );
-  writeFileSync(join(project, "package.json"), '{ "type": "module" }');
-  cpSync(join(ROOT, "examples"), project, { recursive: true });
-  cpSync(join(ROOT, "test/fixtures/released"), join(project, "released"), { recursive: true });
-  await run("npm", ["install", "--prefer-offline", "--no-audit", tarball, `effect@${dependencies.effect}`, ...pinned], {
+// npm alone needs the user's own configuration and certificates, to reach the registry.
+const npm = Object.fromEntries(
+  Object.entries(process.env).filter(
+    ([name]) =>
+      /^(HOME$|npm_config_|NODE_EXTRA_CA|SSL_CERT|https?_proxy|no_proxy)/i.test(name) && !/local_prefix/.test(name),
+  ),
+);
+const shell = (script) =>
+  run("bash", ["-ec", script], {
     cwd: project,
-  });
+    env: {
+      ...npm,
+      npm_config_prefer_offline: "true",
+      npm_config_audit: "false",
+      NO_COLOR: "1",
+      PATH: process.env.PATH,
+      ROOT,
+    },
+  }).catch((error) => Promise.reject(new Error(`${error.message}\n${error.stdout}`)));
+
+let output;
+beforeAll(async () => {
+  output = (await shell(setUp.replace("/path/to/pi-effect-compact", '"$ROOT"'))).stdout;
+  cpSync(join(ROOT, "test/fixtures/released"), join(project, "released"), { recursive: true });
 }, 600_000);
 afterAll(() => rmSync(project, { recursive: true }), 120_000);
 
 it("is installed by pi install, and compacts", async () => {
   await using box = await sandbox({ extensions: [], session: history(50_000) });
-  // npm alone needs the user's own configuration and certificates, to reach the registry.
-  const npm = Object.entries(process.env).filter(([name]) =>
-    /^(HOME$|npm_config_|NODE_EXTRA_CA|SSL_CERT|https?_proxy|no_proxy)/i.test(name),
-  );
   await run(PI, ["install", `npm:pi-effect-compact@file:${tarball}`], {
     cwd: box.cwd,
-    env: { ...box.env, ...Object.fromEntries(npm) },
+    env: { ...box.env, ...npm },
   });
   await (await connect(box)).send("compact");
   expect(box.compactions()[0].details.receipt.rung).toBe("verified");
 });
 
-it("runs the example test, and the first release's", async () => {
-  const { stdout } = await run(join(project, "node_modules/.bin/vitest"), ["run", "--no-color"], {
-    cwd: project,
-    env: { PATH: process.env.PATH },
-  });
-  expect(stdout).toMatch(/Tests +2 passed/);
+it("passes the testing guide's type check and tests, on the versions that the project uses", () => {
+  expect(setUp).toContain("npx tsc\n");
+  expect(output).toMatch(/Tests +2 passed/);
+  const { dependencies, devDependencies } = JSON.parse(readFileSync(join(project, "package.json"), "utf8"));
+  const { [manifest.name]: _self, ...installed } = { ...dependencies, ...devDependencies };
+  expect({ ...manifest.dependencies, ...manifest.devDependencies }).toMatchObject(installed);
+  expect(Object.keys(installed)).toEqual(expect.arrayContaining(Object.keys(manifest.peerDependencies)));
+});
+
+it("still compiles and passes what was written for the first release", async () => {
+  expect((await shell("npx tsc && npx vitest run released/")).stdout).toMatch(/Tests +1 passed/);
 });
 
 it("hands the example's tracer each step of a compaction, and nothing for a turn", async () => {
-  await using pi = await startPi({ extensions: [join(project, "traced.ts")], session: history(50_000), ...reading(3) });
+  await using pi = await startPi({ extensions: [join(project, traced)], session: history(50_000), ...reading(3) });
   const spans = () => readFileSync(join(pi.cwd, "compaction.trace"), "utf8").match(/^\w+/gm);
   await pi.prompt("Read on.");
   expect(spans().filter((name) => !["loadSettings", "beforeRun", "afterRun"].includes(name))).toEqual([]);
@@ -66,7 +78,7 @@ it("hands the example's tracer each step of a compaction, and nothing for a turn
   );
 });
 
-it.each(["logged-requests.ts", "released/logged-requests.ts"])("runs %s inside Pi", async (example) => {
+it.each([logged, "released/logged-requests.ts"])("runs %s inside Pi", async (example) => {
   await using pi = await startPi({ extensions: [join(project, example)], session: history(50_000) });
   await pi.send("compact");
   expect(readFileSync(join(pi.cwd, "compaction.log"), "utf8")).toMatch(

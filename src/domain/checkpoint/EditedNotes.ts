@@ -8,6 +8,17 @@ const MARKER = /^# episode-(\d+)\b.*$/m;
 export const toText = ({ state, episodes }: Notes.Notes): string =>
   paragraphs(state, ...episodes.map(({ text }, index) => `# ${Notes.episodeId(index)}\n${text}`));
 
+const HEADING = new RegExp(`^## (?:${Object.keys(Narrative.SECTIONS).join("|")}) *$`, "m");
+
+/** Text above the first heading belongs to no section, so it opens Critical Context. */
+const underHeadings = (head: string): string => {
+  const first = head.search(HEADING);
+  if (first === 0 || Narrative.split(head).state) return head;
+  const sections = new Map(first < 0 ? [] : Narrative.sectionsOf(head.slice(first)));
+  const loose = first < 0 ? head : head.slice(0, first).trim();
+  return Narrative.join(sections.set("Critical Context", paragraphs(loose, sections.get("Critical Context"))));
+};
+
 /** `written` with the notes of `text`. An episode whose text was deleted goes, and text under a new marker is kept. */
 export const fromText = (text: string, written: Notes.Written, { episodes }: Notes.Notes): Notes.Written => {
   const [head = "", ...marked] = text
@@ -22,7 +33,7 @@ export const fromText = (text: string, written: Notes.Written, { episodes }: Not
   // The newest episode shares one text with the state, where only the known headings tell them apart.
   const own = written.span && edited.at(-1)?.to === written.span.to ? edited.pop()?.text : undefined;
   const narrative = paragraphs(
-    head && (Narrative.split(head).state ? head : `## Critical Context\n${head}`),
+    head && underHeadings(head),
     own && (own.startsWith("## Progress") || !head ? own : `## Progress\n${own}`),
   );
   return { ...written, narrative, earlier: edited, span: written.span ?? { from: range.from, to: range.to } };

@@ -12,18 +12,24 @@ const PLACEHOLDER = "[forgotten]";
 
 /** Stored pointers count into this list, so its order must never change. */
 const textsOf = (entry: SessionEntry): ReadonlyArray<string> => {
-  if (entry.type === "message") return textsIn(blocksOf(entry.message));
+  if (entry.type === "message") {
+    const blocks = blocksOf(entry.message);
+    return [...textsIn(blocks), ...blocks.flatMap((block) => (block.type === "thinking" ? block.thinking : []))];
+  }
   if (entry.type === "custom_message") return textsIn(entry.content);
   return "summary" in entry ? [entry.summary, detailsIn(entry)?.narrative ?? ""] : [];
 };
 
-/** Any letter case and either Unicode form. The longest comes first, in case one text holds another. */
+/**
+ * Any letter case, either Unicode form, and any white space between words, since the text is often copied from a screen
+ * that wrapped it. The longest comes first, in case one text holds another.
+ */
 const patternFor = (texts: ReadonlyArray<string>): RegExp => {
   const forms = new Set(texts.flatMap((text) => [text, text.normalize("NFC"), text.normalize("NFD")]));
   return new RegExp(
     [...forms]
       .toSorted((a, b) => b.length - a.length)
-      .map(EffectRegExp.escape)
+      .map((text) => text.trim().split(/\s+/).map(EffectRegExp.escape).join("\\s+"))
       .join("|"),
     "gi",
   );

@@ -1,6 +1,6 @@
 /** A receipt as lines of text. */
 import { sum } from "../context/Tokens.ts";
-import type { Breakdown, Receipt } from "../session/Stored.ts";
+import type { Breakdown, Details, Receipt } from "../session/Stored.ts";
 import * as Format from "./Format.ts";
 
 export type Tone = "accent" | "success" | "warning" | "muted" | "dim" | "text";
@@ -32,6 +32,20 @@ export const headline = (receipt: Receipt, paint: Paint): string =>
     paint("muted", Format.dollars(receipt.cost)),
     paint(receipt.warnings.length > 0 ? "warning" : "success", receipt.rung + verdict(receipt)),
   ].join(paint("dim", " · "));
+
+const REVISIONS: Readonly<Record<NonNullable<Details["revision"]>, string>> = {
+  undo: "Compaction undone",
+  redo: "Summary written again",
+  edit: "Notes edited",
+  forget: "Text forgotten",
+};
+
+/** A change by the user. Pi later saves it as a compaction, and announces it as one, which would mislead on its own. */
+export const revision = (kind: keyof typeof REVISIONS, { before, after }: Receipt, paint: Paint): string =>
+  [
+    `${paint("accent", REVISIONS[kind])} ${paint("text", `${Format.tokens(total(before))} → ${Format.tokens(total(after))}`)}`,
+    paint("muted", "After the next turn, Pi lists this as a [compaction]."),
+  ].join("\n");
 
 /** One row a part: the solid bar is what remains, and the light one what was freed. */
 const chart = ({ before, after }: Receipt, paint: Paint): ReadonlyArray<string> => {

@@ -12,7 +12,7 @@ const WORDS: Readonly<Record<Setback["kind"], readonly [happened: string, next: 
   ],
   cancelled: ["Compaction did not happen", "The context is unchanged. Run /compact to try again."],
   dropped: ["A summary was stopped", "Another will be written when it is due."],
-  declined: ["Falling back to Pi's own compaction", "Your messages and pins are still kept word for word."],
+  declined: ["Falling back to Pi's own compaction", "Your task, pins and messages are kept beside its summary."],
   stuck: ["The task has stopped", ""],
 };
 

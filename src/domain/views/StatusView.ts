@@ -1,4 +1,5 @@
 /** The text of `/compaction status`. It is laid out for 60 columns. */
+import * as Predicate from "effect/Predicate";
 import * as ContextSize from "../context/ContextSize.ts";
 import { sum } from "../context/Tokens.ts";
 import type { Measurement } from "../policy/Observation.ts";
@@ -24,6 +25,8 @@ export interface Status {
   readonly settings: Project.Sourced & { readonly error?: string | undefined };
   /** The settings without any file. */
   readonly defaults: Config.Config;
+  /** Whether a compaction that is due is held back, because the user has just undone one. */
+  readonly isJustUndone: boolean;
   /** In dollars, by the job under way. */
   readonly spending: number;
   readonly now: number;
@@ -64,12 +67,22 @@ const JOBS: Readonly<Record<Measurement["job"], string | undefined>> = {
   delegated: "Now: waiting for Pi's compaction",
 };
 
-const next = ({ measured: { config, mode, budget }, rent, snapshot }: Status): ReadonlyArray<string | false> => {
+const early = ({ due, paid }: Rent.Rent, used: number): string => {
+  const [size, price, soFar] = [Format.tokens(EARLIEST), Format.dollars(due), Format.dollars(paid)];
+  if (paid >= due)
+    return `Next: ${used < EARLIEST ? `at ${size}` : "at the next turn"}, since old context has already cost ${soFar} to reread`;
+  return `Next: ${used < EARLIEST ? `past ${size}, ` : ""}once old context has cost ${price} to reread (${soFar} so far)`;
+};
+
+const next = ({ measured, rent, snapshot, isJustUndone }: Status): ReadonlyArray<string | false> => {
+  const { config, mode, budget, used } = measured;
   const [start, hard] = [budget.start, budget.hard].map(Format.tokens);
   if (config.compactAt === false)
     return [
       snapshot.pi.autoCompact ? `Next: when Pi asks, at about ${hard}` : "Next: only when you run /compaction now",
     ];
+  const latest = `At the latest: at ${hard}, even if the agent must wait`;
+  if (isJustUndone) return ["Next: after your undo, not until the context has grown", latest];
   const begins = {
     background: "the summary is begun in the background",
     blocking: "the agent waits for a summary",
@@ -78,11 +91,9 @@ const next = ({ measured: { config, mode, budget }, rent, snapshot }: Status): R
   const obstacle = config.compactAt === "auto" && Rent.obstacle(snapshot.model, mode);
   const canBeEarly = rent && EARLIEST < budget.start;
   return [
-    canBeEarly
-      ? `Next: past ${Format.tokens(EARLIEST)}, once old context has cost ${Format.dollars(rent.due)} to reread (${Format.dollars(rent.paid)} so far)`
-      : false,
+    canBeEarly ? early(rent, used) : false,
     `${canBeEarly ? "Otherwise" : "Next"}: at ${start} ${begins}`,
-    `At the latest: at ${hard}, even if the agent must wait`,
+    latest,
     obstacle ? `It is never early, because ${obstacle}` : false,
   ];
 };
@@ -91,18 +102,20 @@ const money = ({ snapshot, size, spending }: Status, savings: Savings.Savings): 
   const branch = snapshot.branch();
   const receipts = branch.flatMap((entry) => receiptIn(entry) ?? []);
   const unused = sum(branch, (entry) => setbackIn(entry)?.cost ?? 0);
-  const redone = sum(branch.map(detailsIn), (details) =>
-    details?.revision && !details.saves ? details.receipt.cost : 0,
+  const revisions = branch.map(detailsIn).flatMap((details) => (details?.revision && !details.saves ? details : []));
+  const undone = revisions.filter(({ revision }) => revision === "undo").map(({ receipt }) => receipt);
+  const cost = sum(receipts, (each) => each.cost) + sum(revisions, ({ receipt }) => receipt.cost) + unused + spending;
+  const freed = Math.max(
+    0,
+    sum([...receipts, ...undone], ({ before, after }) => total(before) - total(after)),
   );
-  const cost = sum(receipts, (each) => each.cost) + redone + unused + spending;
-  const freed = sum(receipts, ({ before, after }) => Math.max(0, total(before) - total(after)));
   const parts = [
     spending > 0 && `${Format.dollars(spending)} under way`,
     unused > 0 && `${Format.dollars(unused)} unused`,
   ].filter(Boolean);
   const saved = savings.gross - cost;
   return [
-    `So far: ${Format.counted(receipts.length, "compaction")} · freed ${Format.tokens(freed)} · waited ${Format.seconds(sum(receipts, (each) => each.waitedMs))}`,
+    `So far: ${Format.counted(receipts.length, "compaction")}${undone.length > 0 ? `, ${undone.length} undone` : ""} · freed ${Format.tokens(freed)} · waited ${Format.seconds(sum(receipts, (each) => each.waitedMs))}`,
     `Cost of summaries: ${Format.dollars(cost)}${parts.length > 0 ? ` (${parts.join(", ")})` : ""}`,
     !isFree(snapshot.model) &&
       (size.previous !== undefined || Math.abs(saved) >= 0.01) &&
@@ -117,19 +130,24 @@ const lastSetback = ({ snapshot, now }: Status): string | undefined => {
   return setback && `${Format.ago(now - Date.parse(entry.timestamp))}: ${Setbacks.describe(setback)}`;
 };
 
+/** One line for each value that differs from `usual`, with a dotted key for one inside a group such as `retry`. */
+const differences = (key: string, value: unknown, usual: unknown): ReadonlyArray<string> => {
+  if (JSON.stringify(value) === JSON.stringify(usual)) return [];
+  return Predicate.isObject(value) && Predicate.isObject(usual)
+    ? Object.keys(value).flatMap((inner) => differences(`${key}.${inner}`, value[inner], usual[inner]))
+    : [`  ${key}: ${Format.brief(String(JSON.stringify(value)), 120)}`];
+};
+
 const changedSettings = ({ settings, snapshot, measured, defaults }: Status): ReadonlyArray<string> => {
-  const changed = Object.entries(measured.config).filter(
-    ([key, value]) => JSON.stringify(value) !== JSON.stringify(defaults[key as keyof Config.Config]),
+  const changed = Object.entries(measured.config).flatMap(([key, value]) =>
+    differences(key, value, defaults[key as keyof Config.Config]).map((line) => [key, line] as const),
   );
   const bySource = Map.groupBy(
     changed,
     ([key]) => Project.sourceOf(settings, keyOf(snapshot.model), key as keyof Config.Overrides) ?? "a layer",
   );
   if (bySource.size === 0) return ["Settings: all default"];
-  return [...bySource].flatMap(([source, entries]) => [
-    `Settings from ${source}:`,
-    ...entries.map(([key, value]) => `  ${key}: ${Format.brief(JSON.stringify(value), 120)}`),
-  ]);
+  return [...bySource].flatMap(([source, entries]) => [`Settings from ${source}:`, ...entries.map(([, line]) => line)]);
 };
 
 export const render = (status: Status): string => {

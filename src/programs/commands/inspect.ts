@@ -2,11 +2,14 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
+import { isJustUndone } from "../../domain/policy/Backoff.ts";
+import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
 import * as Search from "../../domain/search/Search.ts";
 import { detailsIn, receiptIn } from "../../domain/session/Stored.ts";
 import * as Config from "../../domain/settings/Config.ts";
 import { paragraphs } from "../../domain/Text.ts";
 import * as Format from "../../domain/views/Format.ts";
+import * as ReceiptView from "../../domain/views/ReceiptView.ts";
 import * as SearchView from "../../domain/views/SearchView.ts";
 import * as StatusView from "../../domain/views/StatusView.ts";
 import type { AllServices } from "../../services/AllServices.ts";
@@ -15,11 +18,10 @@ import type { NoModel } from "../../services/PiSession.ts";
 import { Settings } from "../../services/Settings.ts";
 import { keepWords } from "../compaction/checkpoint.ts";
 import { measureContext } from "../compaction/measureContext.ts";
+import { observe } from "../compaction/observe.ts";
 import { sync } from "../compaction/refresh.ts";
 import { recordsOf } from "../tools/recall.ts";
 import { CommandRefused } from "./CommandRefused.ts";
-
-import * as ReceiptView from "../../domain/views/ReceiptView.ts";
 
 type Answer = Effect.fn.Return<string, CommandRefused | NoModel, AllServices>;
 
@@ -31,6 +33,7 @@ export const status = Effect.fnUntraced(function* (): Answer {
   return StatusView.render({
     ...situation,
     measured: situation,
+    isJustUndone: isJustUndone(yield* observe(situation, { moment: "manual" })),
     settings: yield* (yield* Settings).current,
     defaults: Config.resolve({}, "", Config.timeoutsFor(situation.snapshot.pi.idleTimeoutMs)),
     spending: totalOf(job?.spent ?? []).cost.total,
@@ -56,6 +59,8 @@ export const show = Effect.fnUntraced(function* (): Answer {
   const before = yield* measureContext();
   const { size, snapshot } = before.config.enabled && (yield* keepWords(before)) ? yield* measureContext() : before;
   const summary = snapshot.context[0]?.messages.at(-1);
+  if (size.previous?.summary === AgentNotes.nothingRemoved)
+    return "There is no checkpoint: it was undone, and the model sees the whole conversation.";
   if (!size.previous || !summary) return "There is no checkpoint yet: the model sees the whole conversation.";
   return (
     paragraphs(size.previous.summary, ContextSize.wordsBeside(snapshot.context).get(summary)) ||

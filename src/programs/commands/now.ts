@@ -42,7 +42,8 @@ export const compactNow = Effect.fnUntraced(function* (): Effect.fn.Return<
     yield* measureContext(),
     { moment: "manual" },
   );
-  if (asked || awaited || job === "delegated") return "A compaction is already running.";
+  if (asked || awaited || job === "delegated")
+    return "A compaction is already running. /compaction status shows its progress.";
   if (phase === "running") {
     if (!config.enabled)
       return yield* new CommandRefused({ message: "Compaction is left to Pi. Use /compaction on, or Pi's /compact." });

@@ -44,7 +44,7 @@ export const pin = Effect.fnUntraced(function* (
 ): Effect.fn.Return<string, CommandRefused | NoModel, ObserverServices> {
   if (text.length > Pins.MAX_PIN_CHARS) {
     return yield* new CommandRefused({
-      message: `Not pinned: it has ${text.length} characters, and the limit for one pin is ${Pins.MAX_PIN_CHARS}.`,
+      message: `Not pinned: it has ${text.length} characters, and the limit for one pin is ${Pins.MAX_PIN_CHARS}. Shorten it, or put it in a file and pin the path.`,
     });
   }
   const { snapshot, budget, size } = yield* measureContext();

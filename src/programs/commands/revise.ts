@@ -91,7 +91,7 @@ const revise = Effect.fn("revise")(function* (
   if (compactionId(now.previous) !== compactionId(compaction)) {
     yield* bookUnused(spent, "the context was compacted meanwhile");
     return yield* refuse(
-      `The context was compacted again meanwhile, so nothing was changed. Run /compaction ${kind} again.`,
+      `The checkpoint was replaced meanwhile, so nothing was changed. Run /compaction ${kind} again.`,
     );
   }
   const { size, budget } = yield* measureContext([
@@ -146,7 +146,9 @@ export const redo = Effect.fnUntraced(function* (instructions: string | undefine
   const current = yield* required("redo");
   const { situation, compaction, written } = current;
   if (situation.config.summarizer === "offline")
-    return yield* refuse('No summary can be written, because the summarizer setting is "offline".');
+    return yield* refuse(
+      'No summary can be written, because the summarizer setting is "offline". Change it, or write the notes yourself with /compaction edit.',
+    );
   if (
     situation.mode === "blocking" &&
     isSelfHosted(situation.snapshot.model) &&
@@ -177,7 +179,9 @@ export const redo = Effect.fnUntraced(function* (instructions: string | undefine
     const redone = { ...chain, narrative: narrative.text, span: { from, to: span.at(-1)?.id ?? from } };
     yield* revise(current, { kind: "redo", cut, written: redone, spent, rung });
     const done = `The summary was written again (${rung}, ${Format.dollars(totalOf(spent).cost.total)}). /compaction show displays it.`;
-    yield* reporter.notify([done, ...warnings].join(" "), "info");
+    const wasEdited = detailsIn(compaction)?.revision === "edit";
+    const replaced = wasEdited ? ["It replaces your edits, except those to older episodes."] : [];
+    yield* reporter.notify([done, ...replaced, ...warnings].join(" "), "info");
   }).pipe(Effect.catch(({ message }) => reporter.notify(message, "error")));
   // Print mode would exit under work that nothing waits for.
   if (situation.snapshot.headless) return yield* Effect.as(work, undefined);
@@ -232,7 +236,8 @@ export const forget = Effect.fnUntraced(function* (text: string): Answer {
   yield* inForce();
   const branch = (yield* measureContext()).snapshot.branch();
   // People put quotes around a phrase.
-  const place = Forgotten.locate(branch, text) ?? Forgotten.locate(branch, text.replace(/^(["'`])(.{4,})\1$/s, "$2"));
+  const place =
+    Forgotten.locate(branch, text) ?? Forgotten.locate(branch, text.replace(/^(["'`])(\S.{2,}\S)\1$/s, "$2"));
   if (!place)
     return yield* refuse(
       "Nothing was forgotten: that text is not on this branch. /compaction search finds how it is spelt.",
@@ -240,7 +245,7 @@ export const forget = Effect.fnUntraced(function* (text: string): Answer {
   yield* (yield* PiSession).append(EntryType.forget, place);
   yield* dropJob("some text was forgotten");
   yield* withoutForgotten();
-  const { size, snapshot } = yield* measureContext();
+  const { size, snapshot, config } = yield* measureContext();
   const isLive = Forgotten.holds(
     size.items.map(({ message }) => message),
     Forgotten.filterOn(snapshot.branch()),
@@ -248,6 +253,7 @@ export const forget = Effect.fnUntraced(function* (text: string): Answer {
   return [
     "Forgotten: from now on that text is in no checkpoint, summary request or recall on this branch.",
     isLive && "The model still sees it in recent messages, until a compaction removes them.",
+    !config.enabled && "Compaction is off, though, and Pi's own summary may repeat it. /compaction on prevents that.",
     "The session file still has the original.",
   ]
     .filter(Boolean)

@@ -16,7 +16,7 @@ import { edit, forget, redo, undo } from "./revise.ts";
 
 const HELP = [
   ...Object.entries(SUBCOMMANDS).map(([name, [args, does]]) => `/compaction ${name}${args && ` ${args}`}\n    ${does}`),
-  "Add --project to at, mode, on or off to save it for this project alone.",
+  "With --project, at, mode, on and off save to the project.",
 ].join("\n");
 
 const perform = (

@@ -1,0 +1,163 @@
+import * as Effect from "effect/Effect";
+import { expect } from "vitest";
+import { EntryType } from "../../../src/domain/Names.ts";
+import { ModelRefused, recall } from "../../../src/index.ts";
+import { scriptedEditor, testModel, usableSummary } from "../../../src/testing.ts";
+import { commandTest as test } from "../../support/commands.ts";
+import { withTurns } from "../../support/fixtures.ts";
+
+const editing = (change) => ({ layers: [scriptedEditor(change)] });
+
+test("says that there is nothing to change before a compaction, and appends nothing", {}, function* ({ say, session }) {
+  const count = session.manager.getEntries().length;
+  for (const verb of ["undo", "redo", "edit"]) expect(yield* say(verb)).toContain(`nothing to ${verb}`);
+  expect(session.manager.getEntries()).toHaveLength(count);
+});
+
+test(
+  "undoes one compaction at a time, and keeps later work and pins",
+  {},
+  function* ({ say, compact, context, session }) {
+    yield* compact;
+    withTurns(session, 10);
+    yield* compact;
+    session.user("Later work.");
+    yield* say("pin Use tabs.");
+    expect(yield* say("undo")).toContain("Undone");
+    expect(yield* context).toMatch(/summary 1[^]*Later work/);
+    expect(yield* context).not.toContain("summary 2");
+    yield* say("undo");
+    expect(yield* context).toMatch(/Begin\.\nNoted[^]*Later work[^]*Use tabs/);
+    expect(yield* context).not.toContain("summary 1");
+    expect(yield* say("undo")).toContain("nothing to undo");
+    expect(yield* say("show")).toContain("it was undone");
+    expect(yield* say("status")).toMatch(/Next: after your undo[^]*2 compactions, 2 undone/);
+  },
+);
+
+test(
+  "compacts again after an undo, with no trace of the undone summary",
+  {},
+  function* ({ say, compact, lastRequest }) {
+    yield* compact;
+    yield* say("undo");
+    yield* compact;
+    expect(lastRequest()).not.toContain("summary 1");
+    const shown = yield* say("show");
+    expect(shown).toMatch(/Begin\.[^]*summary 2|summary 2[^]*Begin\./);
+    expect(shown).not.toContain("summary 1");
+  },
+);
+
+test("refuses an undo that would not fit, and says by how much", {}, function* ({ say, compact, session }) {
+  yield* compact;
+  session.model = testModel({ contextWindow: 48_000 });
+  const count = session.manager.getEntries().length;
+  expect(yield* say("undo")).toMatch(/^Not undone: .* \S+k over the \S+k/);
+  expect(session.manager.getEntries()).toHaveLength(count);
+});
+
+test("redoes only the last summary, with the instructions", {}, function* ({ say, compact, session, lastRequest }) {
+  yield* compact;
+  withTurns(session, 10);
+  yield* compact;
+  expect(yield* say("redo Stress the ports.")).toContain("written again");
+  expect(lastRequest()).toContain("Stress the ports.");
+  expect(new Set((yield* say("show")).match(/summary \d/g))).toEqual(new Set(["summary 1", "summary 3"]));
+});
+
+test("redoes a summary that Pi wrote, from the history", {}, function* ({ say, session, lastRequest }) {
+  session.manager.appendCompaction("Pi's own words.", session.user("Go on."), 50_000);
+  yield* say("redo");
+  expect(lastRequest()).toContain("Begin.");
+  const shown = yield* say("show");
+  expect(shown).toContain("summary 1");
+  expect(shown).not.toContain("Pi's own words.");
+});
+
+const failsLater = (_, attempt) =>
+  attempt === 0 ? Effect.succeed(usableSummary("the first")) : Effect.fail(new ModelRefused({ message: "No credit" }));
+
+test("keeps the old summary when a redo fails", { script: failsLater }, function* ({ say, compact }) {
+  yield* compact;
+  expect(yield* say("redo")).toMatch(/old one stands: .*No credit.*try again/);
+  expect(yield* say("show")).toContain("the first");
+});
+
+const corrected = editing((text) => text.replaceAll("summary 1", "my version"));
+
+test("starts the next summary from the edited notes", corrected, function* ({ say, compact, session, lastRequest }) {
+  yield* compact;
+  expect(yield* say("edit")).toContain("Saved");
+  expect(yield* say("edit")).toContain("unchanged");
+  withTurns(session, 10);
+  yield* compact;
+  expect(lastRequest()).toContain("my version");
+  expect(lastRequest()).not.toContain("summary 1");
+  expect(yield* say("show")).toContain("my version");
+});
+
+test("undoes the compaction itself after an edit", corrected, function* ({ say, compact, context }) {
+  yield* compact;
+  yield* say("edit");
+  yield* say("undo");
+  expect(yield* context).toContain("Begin.\nNoted.");
+  expect(yield* context).not.toContain("my version");
+});
+
+test("says that a redo replaces an edit", corrected, function* ({ say, compact }) {
+  yield* compact;
+  yield* say("edit");
+  expect(yield* say("redo")).toContain("replaces your edits");
+});
+
+test(
+  "files a line typed above the first heading",
+  editing((text) => `Port is 9090.\n${text}`),
+  function* ({ say, compact }) {
+    yield* compact;
+    yield* say("edit");
+    const shown = yield* say("show");
+    expect(shown).toMatch(/## Critical Context\nPort is 9090.\n\n- summary 1/);
+    expect(shown.match(/## Critical Context/g)).toHaveLength(1);
+  },
+);
+
+const personal = { opening: "The customer is Zelda\nQuarrington, in Leeds." };
+
+test("forgets text everywhere, however it was wrapped or quoted", personal, function* (w) {
+  yield* w.compact;
+  expect(yield* w.say('forget "zelda quarrington"')).toMatch(/^Forgotten.*session file still has the original/);
+  const entries = w.session.manager.getEntries();
+  const added = entries.slice(entries.findIndex(({ customType }) => customType === EntryType.forget));
+  const seen = [
+    JSON.stringify(added),
+    yield* w.say("show"),
+    yield* w.say("search Leeds"),
+    yield* recall({ query: "Leeds" }),
+  ];
+  yield* w.say("redo");
+  seen.push(w.lastRequest());
+  yield* w.say("undo");
+  yield* w.compact;
+  seen.push(w.lastRequest(), yield* w.say("show"));
+  for (const text of seen) {
+    expect(text).toContain("[forgotten], in Leeds");
+    expect(text).not.toMatch(/quarrington/i);
+  }
+});
+
+test("forgets text that stands only in the model's thinking", {}, function* ({ say, session }) {
+  const reply = session.manager.getEntry(session.assistant("Done.")).message;
+  session.manager.appendMessage({ ...reply, content: [{ type: "thinking", thinking: "Her name is Zelda." }] });
+  expect(yield* say("forget Zelda")).toMatch(/^Forgotten.*still sees it in recent messages/);
+});
+
+test("refuses to forget what is absent, blank or too short", {}, function* ({ say }) {
+  for (const text of ["Quarrington", '"     "', "Be"])
+    expect(yield* say(`forget ${text}`)).toMatch(/^Nothing was forgotten/);
+});
+
+test("warns that Pi's own summary forgets nothing", { ...personal, config: { enabled: false } }, function* ({ say }) {
+  expect(yield* say("forget Zelda")).toContain("Pi's own summary may repeat it");
+});
