@@ -7,8 +7,12 @@ import { notes } from "../harness/provider.ts";
 import { ROOT } from "../harness/sandbox.ts";
 import { startTui } from "../harness/tui.ts";
 
-const COLUMNS = 76;
+const COLUMNS = 88;
 const [CELL, LINE, MARGIN] = [8.4, 18, 14];
+const COMPACTIONS = 3;
+
+const { files, agent } = reading(300, { chars: 8000, delayMs: 30 });
+let [previous, compactions] = [0, 0];
 
 await using tui = await startTui({
   columns: COLUMNS,
@@ -18,7 +22,13 @@ await using tui = await startTui({
   piSettings: { theme: "dark" },
   summarizer: () => ({ text: `${notes("Reviewing the billing service.")}\n- Invoices retry 5 times.` }),
   verifier: () => ({ calls: [["write_summary", { replace: [{ find: "5 times", with: "3 times" }] }]] }),
-  ...reading(130, { chars: 8000 }),
+  files,
+  // The task ends just after a compaction, so that its receipt is still on screen.
+  agent: (exchange, index) => {
+    compactions += Number(exchange.prompt < previous);
+    previous = exchange.prompt;
+    return compactions < COMPACTIONS ? agent(exchange, index) : { text: FINAL };
+  },
 });
 await tui.enter("Read every file.");
 await tui.sees(FINAL);
@@ -30,16 +40,13 @@ await tui.enter("/compaction status");
 await tui.sees("Settings:");
 
 const plain = tui.screen().trimEnd().split("\n");
+const receipt = plain.findLastIndex((line) => / Compacted .* → /.test(line));
+if (receipt < 0) throw new Error(`No receipt is on screen:\n${plain.join("\n")}`);
 const lines = tui.screen(true).split("\n");
 const parser = createAnsiSequenceParser();
 const palette = createColorPalette();
 // Colours run on from line to line, so the lines above the picture are parsed too.
-const rows = lines
-  .map((line) => parser.parse(line))
-  .slice(
-    plain.findLastIndex((line) => / Compacted .* → /.test(line)),
-    plain.length,
-  );
+const rows = lines.map((line) => parser.parse(line)).slice(receipt, plain.length);
 
 const texts = rows.flatMap((tokens, row) => {
   let column = 0;

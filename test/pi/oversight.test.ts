@@ -41,6 +41,15 @@ it("keeps an undo across a restart, only appends, and does not compact again at 
   expect(await nextRequest(again)).not.toContain("Noted, and nothing else.");
 });
 
+it("refuses an undo that would not fit the model that is now selected, and changes nothing", async () => {
+  await using pi = await startPi({ session: history(70_000), otherModels: { small: 64_000 } });
+  await pi.send("compact");
+  await pi.send("set_model", { provider: "loopback", modelId: "small" });
+  const count = pi.entries().length;
+  expect(await say(pi, "undo")).toMatch(/^Not undone: .* \S+k over the \S+k/);
+  expect(pi.entries()).toHaveLength(count);
+});
+
 it("edits, redoes and undoes during a run, and the task goes on", async () => {
   const { files, agent } = reading(5);
   const steps = [
@@ -83,6 +92,21 @@ it("redoes and then undoes a summary that Pi wrote", async () => {
   expect(await nextRequest(pi)).not.toContain("draft 0.");
   await say(pi, "undo");
   expect(await nextRequest(pi)).toContain("Noted, and nothing else.");
+});
+
+it("stops a redo that is under way when another is asked for", async () => {
+  await using pi = await startPi({
+    session: history(50_000),
+    config: { summarizer: "one-pass" },
+    summarizer: (_, n) => (n === 1 ? { fault: "hang" } : { text: notes(`draft ${n}.`) }),
+  });
+  await pi.send("compact");
+  await say(pi, "redo Stress the prots.");
+  await pi.until(() => pi.provider.by("summarizer").length === 2);
+  await say(pi, "redo Stress the ports.");
+  await hears(pi, "was written again");
+  await pi.until(() => pi.provider.open() === 0);
+  expect(await say(pi, "show")).toContain("draft 2.");
 });
 
 it("undoes while compaction is left to Pi", async () => {
@@ -180,6 +204,20 @@ it.skipIf(!hasTmux)("leaves a background summary alone when Escape closes a list
   expect([entriesOf(tui, "setback"), tui.provider.by("summarizer").length]).toEqual([[], 1]);
 });
 
+it.skipIf(!hasTmux)("stops a redo on Escape at an empty prompt", async () => {
+  await using tui = await startTui({
+    session: history(50_000),
+    summarizer: (_, n) => (n === 0 ? { text: notes("draft") } : { fault: "hang" }),
+  });
+  await tui.enter("/compaction now");
+  await tui.sees(/ Compacted \S+ → /);
+  await tui.enter("/compaction redo");
+  await tui.sees("compaction: summarizing");
+  tui.press("Escape");
+  await tui.sees(/^(?![^]*compaction: )/);
+  expect(entriesOf(tui, "pending")).toEqual([]);
+});
+
 it.skipIf(!hasTmux)("shows a retry and its cause, Pi's own figures, and an undo, at 60 columns", async () => {
   const summary = gate(() => ({ text: notes("draft") }));
   await using tui = await startTui({
@@ -204,5 +242,5 @@ it.skipIf(!hasTmux)("shows a retry and its cause, Pi's own figures, and an undo,
   await tui.enter("/compaction undo");
   await tui.sees("Undone.");
   await tui.enter("Again.");
-  await tui.sees(/Compaction undone \S+ → \S+\n.*Pi lists this as a \[compaction\][^]*Again\.[^]*\[compaction\]/);
+  await tui.sees(/Compaction undone 2\S+ → 6\S+\n.*Pi lists this as a \[compaction\][^]*Again\.[^]*\[compaction\]/);
 });

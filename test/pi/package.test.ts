@@ -70,8 +70,9 @@ it("still compiles and passes what was written for the first release", async () 
 it("hands the example's tracer each step of a compaction, and nothing for a turn", async () => {
   await using pi = await startPi({ extensions: [join(project, traced)], session: history(50_000), ...reading(3) });
   const spans = () => readFileSync(join(pi.cwd, "compaction.trace"), "utf8").match(/^\w+/gm);
+  const perRun = ["loadSettings", "Settings", "beforeRun", "afterRun", "commitWhileIdle"];
   await pi.prompt("Read on.");
-  expect(spans().filter((name) => !["loadSettings", "beforeRun", "afterRun"].includes(name))).toEqual([]);
+  expect(spans().filter((name) => !perRun.includes(name))).toEqual([]);
   await pi.send("compact");
   expect(spans().join(" ")).toMatch(
     /onePass .*agentLoop verify summarize fallbackChain .*commit compact beforeCompact/,

@@ -42,7 +42,7 @@ export const status = Effect.fnUntraced(function* (): Answer {
 });
 
 export const last = Effect.fnUntraced(function* (): Answer {
-  const { snapshot } = yield* measureContext();
+  const { snapshot, size } = yield* measureContext();
   const receipt = snapshot
     .branch()
     .flatMap((entry) => {
@@ -52,7 +52,8 @@ export const last = Effect.fnUntraced(function* (): Answer {
     .at(-1);
   if (!receipt) return "There is no compaction with a receipt on this branch yet.";
   const { headline, remarks, details, plain } = ReceiptView;
-  return [headline(receipt, plain), ...remarks(receipt, plain), ...details(receipt, plain)].join("\n");
+  const undone = detailsIn(size.previous)?.revision === "undo" ? ["This compaction has been undone."] : [];
+  return [headline(receipt, plain), ...remarks(receipt, plain), ...details(receipt, plain), ...undone].join("\n");
 });
 
 export const show = Effect.fnUntraced(function* (): Answer {

@@ -35,6 +35,7 @@ import { linesOf } from "../compaction/prepare.ts";
 import { sync } from "../compaction/refresh.ts";
 import { sideChain } from "../compaction/sideChain.ts";
 import { CommandRefused } from "./CommandRefused.ts";
+import { startRedo } from "./redoing.ts";
 
 type Answer = Effect.fn.Return<string | undefined, CommandRefused | NoModel, AllServices>;
 
@@ -189,7 +190,7 @@ export const redo = Effect.fnUntraced(function* (instructions: string | undefine
     "Writing the last summary again from the history. The old one stands until that is done.",
     "info",
   );
-  yield* run.fork(work);
+  yield* startRedo(work);
   return undefined;
 });
 
@@ -254,6 +255,9 @@ export const forget = Effect.fnUntraced(function* (text: string): Answer {
     "Forgotten: from now on that text is in no checkpoint, summary request or recall on this branch.",
     isLive && "The model still sees it in recent messages, until a compaction removes them.",
     !config.enabled && "Compaction is off, though, and Pi's own summary may repeat it. /compaction on prevents that.",
+    config.enabled &&
+      config.summarizer === "pi" &&
+      `The summarizer setting is "pi", though, and Pi's own summary may repeat it. Choose another to prevent that.`,
     "The session file still has the original.",
   ]
     .filter(Boolean)

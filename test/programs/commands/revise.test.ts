@@ -31,7 +31,8 @@ test(
     expect(yield* context).not.toContain("summary 1");
     expect(yield* say("undo")).toContain("nothing to undo");
     expect(yield* say("show")).toContain("it was undone");
-    expect(yield* say("status")).toMatch(/Next: after your undo[^]*2 compactions, 2 undone/);
+    expect(yield* say("last")).toContain("has been undone");
+    expect(yield* say("status")).toMatch(/Next: after your undo[^]*2 compactions, 2 undone · freed 0 /);
   },
 );
 
@@ -161,3 +162,11 @@ test("refuses to forget what is absent, blank or too short", {}, function* ({ sa
 test("warns that Pi's own summary forgets nothing", { ...personal, config: { enabled: false } }, function* ({ say }) {
   expect(yield* say("forget Zelda")).toContain("Pi's own summary may repeat it");
 });
+
+test(
+  "gives the same warning when Pi is the summarizer",
+  { ...personal, config: { summarizer: "pi" } },
+  function* ({ say }) {
+    expect(yield* say("forget Zelda")).toContain("Pi's own summary may repeat it");
+  },
+);
