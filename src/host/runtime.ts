@@ -25,6 +25,7 @@ import { userMessage } from "../domain/session/Messages.ts";
 import type { CommandName } from "../domain/settings/Command.ts";
 import { brief } from "../domain/views/Format.ts";
 import { notify } from "../layers/notify.ts";
+import { stopRedo } from "../programs/commands/redoing.ts";
 import { runCommand } from "../programs/commands/runCommand.ts";
 import { stopWork } from "../programs/compaction/abandon.ts";
 import { afterCompaction, afterNothingToCompact } from "../programs/hooks/afterCompaction.ts";
@@ -171,7 +172,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
     },
     afterNavigation: ({ summaryEntry }) => run(afterNavigation(summaryEntry)),
     correctUsage: (reply) => run(correctUsage(reply)),
-    stopWork: () => run(stopWork),
+    stopWork: () => run(Effect.andThen(stopWork, stopRedo)),
     command: (name, args) => run(runCommand(name, args)),
     recall: (args, signal) => runTool(recallWithImages(args), {}, signal),
     compact: (message) =>

@@ -60,16 +60,20 @@ const asEntry = (draft: Upcoming, before: Array<SessionEntry>): SessionEntry => 
 
 export const project = (manager: Manager, upcoming: ReadonlyArray<Upcoming>): Pick<Snapshot, "context" | "branch"> => {
   const leaf = manager.getLeafId();
-  const entries = liveEntries(manager);
+  const whole = (): Array<SessionEntry> =>
+    leaf === null ? [] : manager.getBranch(leaf).map((entry) => resolved(manager, entry));
+  const live = liveEntries(manager);
+  // An undo keeps entries from before the cut in force.
+  const reachesBack = upcoming.some((draft) => {
+    const first = draft.type === "compaction" && manager.getEntry(draft.firstKeptEntryId ?? "");
+    return first && !live.some(({ id }) => id === first.id);
+  });
+  const entries = reachesBack ? whole() : live;
   const saved = entries.length;
   for (const draft of upcoming) entries.push(asEntry(draft, entries));
   let branch: ReadonlyArray<SessionEntry> | undefined;
   return {
     context: buildSessionProjection(entries).entries,
-    branch: () =>
-      (branch ??= [
-        ...(leaf === null ? [] : manager.getBranch(leaf).map((entry) => resolved(manager, entry))),
-        ...entries.slice(saved),
-      ]),
+    branch: () => (branch ??= [...whole(), ...entries.slice(saved)]),
   };
 };
