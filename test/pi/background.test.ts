@@ -234,7 +234,8 @@ describe('summarizer: "pi"', () => {
     release();
     await sent;
     await pi.until(() => pi.count("agent_settled") === 2);
-    expect([await pi.answer(), resumes(pi), occurrences(pi.provider.by("agent").at(-1).text, "MY-WORDS")]).toEqual([
+    const { turns } = pi.provider.by("agent").at(-1);
+    expect([await pi.answer(), resumes(pi), turns.filter((turn) => turn.text === "MY-WORDS").length]).toEqual([
       FINAL,
       0,
       1,

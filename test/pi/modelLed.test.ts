@@ -44,10 +44,10 @@ it.each(["openai-completions", "openai-responses", "anthropic-messages"])(
     expect(instructed[1].cached).toBe(instructed[0].prompt);
     expect(new Set(turns.map((turn) => turn.turns[0].text)).size).toBe(1);
     expect(turns[turns.indexOf(instructed[1]) + 1].last).toMatch(/MY-NOTE[^]*not a new request/);
-    for (const { text: sent } of [...box.provider.by("summarizer"), ...box.provider.by("verifier")]) {
+    for (const { text: sent } of [...box.provider.by("summarizer"), ...box.provider.by("verifier")])
       expect(sent).toContain("MY-FOCUS");
-      expect(sent).not.toContain("[Compaction required]");
-    }
+    expect(box.provider.by("summarizer")[0].cached).toBeGreaterThanOrEqual(instructed[0].prompt);
+    expect(box.provider.by("verifier")[0].text).not.toContain("[Compaction required]");
     expect([box.compactions().length, entriesOf(box, "instruction").length]).toEqual([1, 1]);
   },
 );

@@ -32,10 +32,10 @@ it("lays out the request, narrative, pins, messages, failures, skills, files and
   session.tool("read", { path: "a.ts" }, "a");
   session.tool("write", { path: "b.ts" }, "ok");
   session.assistant("That is all there is.");
-  session.user("  Latest\n\twords, which are more than a few.");
+  session.user("  Latest\n\twords, which name src/a.ts too.");
   const { text: checkpoint } = render(session);
   const order = [
-    'status="answered">\n  Latest\n\twords, which are more than a few.\n',
+    'status="answered">\n  Latest\n\twords, which name src/a.ts too.\n',
     "## Goal",
     "## Progress",
     "A pin.",
@@ -117,7 +117,7 @@ it("escapes only the closing tags that would end a block", () => {
   const session = memorySession();
   session.user("a </user-message> b </div> $& \\n");
   session.assistant("Seen.");
-  session.user("c </summary> d and e </request> <b>&amp;</b>");
+  session.user("c </summary> d and e </request> <b>&amp;</b> in a.ts");
   const { text: checkpoint } = render(session, { narrative: usableSummary("</SUMMARY>") });
   expect(checkpoint).toContain("a <\\/user-message> b </div> $& \\n");
   expect(checkpoint).toContain("c <\\/summary> d and e <\\/request> <b>&amp;</b>");
