@@ -35,6 +35,9 @@ const [due, limit, full] = [95_000, 113_000, 117_000];
 const after = (kind, tokens) => ({ setbacks: [{ kind, reason: "no", cut: "other", tokens }] });
 const modelLed = { used: due, mode: "model-led" };
 const finished = { outcome: "finished", stopping: true };
+const auto = { config: { compactAt: "auto" }, canWaitForPi: true };
+const early = { ...auto, used: 82_000, pays: true };
+const retried = { outcome: "overflow", since: { retrying: true } };
 
 // prettier-ignore
 it.each([
@@ -55,6 +58,21 @@ it.each([
   ["and is answered without the model", { used: limit, moment: "threshold", attempts: after("refused", limit) }, "Compact, final, skip the model, or Pi's, or offline"],
   ["Pi's own summary is tried only once", { used: limit, moment: "threshold", attempts: after("declined", limit) }, "Compact, final, skip the model, or offline"],
   ["maxConsecutive poor compactions pause it", { used: due, attempts: { compactions: 3 } }, "Wait, paused, and say so"],
+  ["a compaction that pays begins below the start point", early, "Compact, nothing"],
+  ["and is committed without waiting for Pi", { ...early, job: "ready" }, "Compact, final"],
+  ["but is not begun at the end of pi -p", { ...early, ...finished, headless: true }, "Wait, not needed"],
+  ["or straight after a failure", { ...early, attempts: after("unusable", 81_000) }, "Wait, backing off"],
+  ["auto holds a summary for the window's sake until Pi asks", { ...auto, used: due, job: "ready" }, "Wait, left to Pi"],
+  ["unless Pi would ask too late", { ...auto, used: due, job: "ready", piAsks: "too late" }, "Compact, final"],
+  ["or the next reply would have no room", { ...auto, used: full, job: "ready" }, "Compact, final, or offline"],
+  ["a fixed threshold never waits for Pi", { canWaitForPi: true, used: due, job: "ready" }, "Compact, final"],
+  ["a summary that is ready as the run ends is saved when idle", { ...early, ...finished, job: "ready" }, "Wait, left to Pi"],
+  ["an undone compaction is not repeated at once", { ...early, attempts: { undoneAt: 70_000 } }, "Wait, backing off"],
+  ["it is once the context has grown by a quarter", { ...early, used: 87_500, attempts: { undoneAt: 70_000 } }, "Compact, nothing"],
+  ["an undo does not hold off the hard limit", { used: limit, attempts: { undoneAt: 110_000 } }, "Compact, first, or Pi's, or offline"],
+  ["a batch of old results is trimmed", { mustTrim: true }, "Trim"],
+  ["but not under a summary that is being written", { mustTrim: true, job: "drafting" }, "Wait, working"],
+  ["or in place of a compaction that is due", { mustTrim: true, used: due }, "Compact, nothing"],
   ["pi -p starts no summary at its end", { used: due, ...finished, headless: true }, "Wait, not needed"],
   ["/compact waits for the whole chain", { moment: "manual" }, "Compact, final, or Pi's"],
   ["/compact ignores an earlier failure", { moment: "manual", attempts: after("unusable", 50_000) }, "Compact, final, or Pi's"],
@@ -68,6 +86,9 @@ it.each([
   ["a message that cannot fit is shortened", { moment: "request", mustShorten: true }, "Rescue"],
   ["a refusal for size is retried", { used: full, outcome: "overflow" }, "Rescue, and retry"],
   ["until overflowRetry runs out", { used: full, outcome: "overflow", attempts: { retries: 6 } }, "Wait, stuck, and say so"],
+  ["a retry that would repeat the refused request compacts first", { ...retried, wouldRepeat: true }, "Compact, final, or offline"],
+  ["one that has become smaller goes as it is", { ...retried, moment: "settle" }, "Continue, retry"],
+  ["one that cannot become smaller is not sent", { ...retried, moment: "settle", wouldRepeat: true }, "Wait, stuck, and say so"],
   ["an unknown complaint of size gets one retry", { used: full, outcome: "oversize", attempts: { retries: 1 } }, "Wait, stuck, and say so"],
   ["a refusal for role order is retried", { outcome: "roles" }, "Rescue, and retry"],
   ["any other error is left to Pi", { used: full, outcome: "failed" }, "Wait, not needed"],

@@ -1,0 +1,100 @@
+// On a 1M window, at $3 for a million tokens of input, $0.30 from the cache and $15 for output. About 22k are kept.
+import { SessionManager } from "@earendil-works/pi-coding-agent";
+import { expect, it } from "vitest";
+import { NAME } from "../../../src/domain/Names.ts";
+import * as Rent from "../../../src/domain/policy/Rent.ts";
+import { memorySession, testModel } from "../../../src/testing.ts";
+import { situationOf } from "../../support/fixtures.ts";
+
+const { cost } = testModel();
+const fresh = (model) => memorySession({ model: testModel({ contextWindow: 1_000_000, ...model }) });
+
+const requests = (session, count, tokens, kind = "cacheRead") => {
+  for (let n = 0; n < count; n++) {
+    session.user("Go on.");
+    session.assistant({ text: "Done.", usage: { input: 0, output: 1, [kind]: tokens } });
+  }
+  return session;
+};
+
+const compacted = (session, dollars) => {
+  const parts = { system: 0, checkpoint: 0, user: 0, assistant: 0, tools: 0 };
+  const figures = { before: parts, after: parts, waitedMs: 0, elapsedMs: 0, cost: dollars, cachedTokens: 0 };
+  const lists = { kept: [], omitted: [], warnings: [] };
+  const receipt = { version: 1, rung: "verified", trigger: "threshold", requests: 2, ...figures, ...lists };
+  const details = { format: NAME, version: 2, readFiles: [], modifiedFiles: [], narrative: "", receipt };
+  const firstKeptEntryId = session.manager.getBranch().at(-4).id;
+  session.apply([{ type: "compaction", summary: "Notes.", firstKeptEntryId, details }]);
+  return session;
+};
+
+const rentOf = (session, config, cacheMisses = 0) => {
+  const { snapshot, size, budget, mode, limits, ...situation } = situationOf(session, config);
+  return Rent.of(snapshot, size, budget, situation.config, mode, { ...limits, cacheMisses });
+};
+
+it.each([
+  ["a few warm requests do not pay for a compaction", 5, 100_000, "cacheRead", false],
+  ["many do", 60, 100_000, "cacheRead", true],
+  ["a few cold ones do", 6, 100_000, "input", true],
+  ["no number of them does below 80k", 500, 79_000, "input", false],
+  ["but it does at 80k", 500, 80_000, "input", true],
+])("%s", (_, count, tokens, kind, pays) => {
+  expect(rentOf(requests(fresh(), count, tokens, kind)).pays).toBe(pays);
+});
+
+it.each([
+  ["a model with no prices", { cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } }, {}],
+  ["a provider that bills by the request", { provider: "github-copilot" }, {}],
+  ["blocking mode", {}, { mode: "blocking" }],
+  ["Pi's own summarizer", {}, { summarizer: "pi" }],
+  ["a threshold that the user set", {}, { compactAt: "80%" }],
+  ["Pi's own timing", {}, { compactAt: false }],
+])("is never early with %s", (_, model, config) => {
+  expect(rentOf(requests(fresh(model), 60, 100_000), config)).toBeUndefined();
+});
+
+const dearer = { inputTokensAbove: 200_000, input: 6, output: 30, cacheRead: 0.6, cacheWrite: 0 };
+
+it.each([
+  ["the read price when warm", cost, "cacheRead", (300 - 22) * 0.3],
+  ["the write price when cold", { ...cost, cacheWrite: 3.75 }, "cacheWrite", (300 - 22) * 3.75],
+  ["a tier that a compaction would leave", { ...cost, tiers: [dearer] }, "cacheRead", 300 * 0.6 - 22 * 0.3],
+])("charges what a compaction would free at %s", (_, prices, kind, tenthsOfCents) => {
+  expect(rentOf(requests(fresh({ cost: prices }), 1, 300_000, kind)).paid).toBeCloseTo(tenthsOfCents / 1000, 4);
+});
+
+// Each has $0.03 for writing the summary, and $0.0594 for caching what is left.
+it.each([
+  ["a shared cache", { summarizer: "one-pass" }, 0, 0.1194],
+  ["verification", {}, 0, 0.1914],
+  ["one cache miss, which may be chance", { summarizer: "one-pass" }, 1, 0.1194],
+  ["a cache that is known to miss", { summarizer: "one-pass" }, 2, 0.2532],
+])("prices a compaction of 100k with %s", (_, config, misses, price) => {
+  expect(rentOf(requests(fresh(), 1, 100_000), config, misses).price).toBeCloseTo(price, 4);
+});
+
+it("holds the first compaction until it is a small share of the bill, although the rent is twice its price", () => {
+  const { paid, price, pays } = rentOf(requests(fresh(), 20, 100_000));
+  expect([paid > 2 * price, pays]).toEqual([true, false]);
+});
+
+it("starts again after a compaction, and is then due at twice what that one cost", () => {
+  const session = compacted(requests(fresh(), 60, 100_000), 0.05);
+  expect(rentOf(session)).toMatchObject({ paid: 0, due: expect.closeTo(2 * (0.05 + 0.0594), 3) });
+  expect([9, 1].map((more) => rentOf(requests(session, more, 100_000)).pays)).toEqual([false, true]);
+});
+
+it("distrusts a low measured cost once the cache is known to miss", () => {
+  const session = requests(compacted(requests(fresh(), 2, 100_000), 0.05), 1, 100_000);
+  expect(rentOf(session, { summarizer: "one-pass" }, 2).price).toBeCloseTo(0.2532, 3);
+});
+
+it("is folded from the branch, so it holds after a resume and falls on going back", () => {
+  const before = requests(fresh(), 60, 100_000);
+  const file = structuredClone([before.manager.getHeader(), ...before.manager.getEntries()]);
+  const resumed = memorySession({ model: before.model, manager: SessionManager.inMemory("/", undefined, file) });
+  expect(rentOf(resumed)).toMatchObject({ paid: expect.closeTo(60 * 0.0234, 4), pays: true });
+  resumed.manager.branch(resumed.manager.getBranch()[9].id);
+  expect(rentOf(resumed)).toMatchObject({ paid: expect.closeTo(5 * 0.0234, 4), pays: false });
+});
