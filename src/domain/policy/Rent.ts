@@ -33,14 +33,15 @@ export interface Rent {
 }
 
 /** Why `compactAt: "auto"` waits for the window on this model, if it does. */
-export const obstacle = (model: Model, mode: Mode): string | undefined => {
+export const obstacle = (model: Model, mode: Mode, writer: Model = model): string | undefined => {
   if (isFree(model)) return "this model has no prices";
   if (isBilledByRequest(model)) return "this provider bills by the request";
+  if (isBilledByRequest(writer)) return "the summary model's provider bills by the request";
   return mode === "background" ? undefined : "the agent would have to wait for the summary";
 };
 
-const priceOfWork = ({ model }: Snapshot, size: ContextSize, config: Config, limits: Limits, left: number): number => {
-  const { input, output, read, write } = Prices.at(model, size.used);
+const priceOfWork = (writer: Model, size: ContextSize, config: Config, limits: Limits, left: number): number => {
+  const { input, output, read, write } = Prices.at(writer, size.used);
   const receipt = detailsIn(size.previous)?.receipt;
   const measured = receipt && receipt.requests > 0 && receipt.rung !== "offline" ? receipt.cost : undefined;
   const isShared = sharesCache(limits) && config.summaryModels.length === 0;
@@ -59,19 +60,25 @@ export const of = (
   config: Config,
   mode: Mode,
   limits: Limits,
+  writer: Model = snapshot.model,
 ): Rent | undefined => {
   const { model } = snapshot;
-  if (config.compactAt !== "auto" || obstacle(model, mode)) return undefined;
+  if (config.compactAt !== "auto" || obstacle(model, mode, writer)) return undefined;
   const left = size.fixed + Math.min(budget.checkpoint, size.checkpoint + SUMMARY_TOKENS) + budget.keep;
-  let [paid, bill] = [0, 0];
+  let [paid, bill, before] = [0, 0, 0];
   for (const { message, carried } of size.items) {
     if (carried || message.role !== "assistant" || !message.usage) continue;
     const prompt = Math.min(Usage.prompt(message.usage), size.used);
     const isWarm = Prices.wasWarm(message.usage);
-    paid += Math.max(0, Prices.toCarry(model, prompt, isWarm) - Prices.toCarry(model, left, isWarm));
-    bill += message.usage.cost?.total || Prices.toCarry(model, prompt, isWarm);
+    const cost = message.usage.cost?.total;
+    // Text that is sent for the first time would have been paid for anyway.
+    const rent = Prices.toCarry(model, Math.min(prompt, before), isWarm) - Prices.toCarry(model, left, isWarm);
+    paid += Math.max(0, message.model === model.id ? rent : Math.min(rent, cost ?? rent));
+    bill += cost || Prices.toCarry(model, prompt, isWarm);
+    before = prompt || before;
   }
-  const price = priceOfWork(snapshot, size, config, limits, left) + Prices.toRewrite(model, left);
-  const due = Math.max(price * RENT_TO_PRICE, size.previous ? 0 : paid + price / MAX_SHARE_OF_BILL - bill);
+  const price = priceOfWork(writer, size, config, limits, left) + Prices.toRewrite(model, left);
+  const hasSaved = (size.previous?.tokensBefore ?? 0) >= EARLIEST;
+  const due = Math.max(price * RENT_TO_PRICE, hasSaved ? 0 : paid + price / MAX_SHARE_OF_BILL - bill);
   return { paid, price, due, pays: size.used >= EARLIEST && paid >= due };
 };

@@ -3,6 +3,7 @@ import * as Prices from "../context/Prices.ts";
 import { pointsAtRecall } from "../session/Edits.ts";
 import { replyIn } from "../session/Messages.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
+import { detailsIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 
 /** What Pi's own summary reads of its span, and writes. */
@@ -19,14 +20,18 @@ export interface Savings {
 /** Replays the same growth under Pi's rule, which compacts only when the window is nearly full. */
 export const of = ({ model, pi, branch }: Snapshot, fixed: number): Savings => {
   const sizes: Array<number> = [];
+  const limit = model.contextWindow - pi.reserveTokens;
   let [stock, gross, hasShrunk] = [0, 0, false];
   for (const entry of branch()) {
-    hasShrunk ||= entry.type === "compaction" || pointsAtRecall(entry);
+    // Pi's own compaction would have happened without this extension, so both sides start afresh.
+    if (entry.type === "compaction" && !detailsIn(entry)) [stock, hasShrunk] = [sizes.at(-1) ?? 0, false];
+    else hasShrunk ||= entry.type === "compaction" || pointsAtRecall(entry);
     const usage = replyIn(entry)?.usage;
     const size = Usage.prompt(usage);
     if (!usage || size === 0) continue;
     stock = Math.max(hasShrunk ? size : 0, stock + (hasShrunk ? 0 : size - (sizes.at(-1) ?? 0)));
-    if (stock > model.contextWindow - pi.reserveTokens) {
+    // A request over the limit went to a model with a larger window.
+    if (stock > limit && size <= model.contextWindow) {
       const { input, output } = Prices.at(model, stock);
       const left = fixed + pi.keepRecentTokens + PI_SUMMARY_TOKENS;
       gross +=

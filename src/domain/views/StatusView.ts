@@ -25,8 +25,9 @@ export interface Status {
   readonly settings: Project.Sourced & { readonly error?: string | undefined };
   /** The settings without any file. */
   readonly defaults: Config.Config;
-  /** Whether a compaction that is due is held back, because the user has just undone one. */
-  readonly isJustUndone: boolean;
+  readonly writer: Snapshot["model"];
+  /** What has just happened that holds a compaction back. */
+  readonly heldBy: "your undo" | "the failure" | undefined;
   /** In dollars, by the job under way. */
   readonly spending: number;
   readonly now: number;
@@ -74,7 +75,7 @@ const early = ({ due, paid }: Rent.Rent, used: number): string => {
   return `Next: ${used < EARLIEST ? `past ${size}, ` : ""}once old context has cost ${price} to reread (${soFar} so far)`;
 };
 
-const next = ({ measured, rent, snapshot, isJustUndone }: Status): ReadonlyArray<string | false> => {
+const next = ({ measured, rent, snapshot, writer, heldBy }: Status): ReadonlyArray<string | false> => {
   const { config, mode, budget, used } = measured;
   const [start, hard] = [budget.start, budget.hard].map(Format.tokens);
   if (config.compactAt === false)
@@ -82,13 +83,13 @@ const next = ({ measured, rent, snapshot, isJustUndone }: Status): ReadonlyArray
       snapshot.pi.autoCompact ? `Next: when Pi asks, at about ${hard}` : "Next: only when you run /compaction now",
     ];
   const latest = `At the latest: at ${hard}, even if the agent must wait`;
-  if (isJustUndone) return ["Next: after your undo, not until the context has grown", latest];
+  if (heldBy) return [`Next: after ${heldBy}, not until the context has grown`, latest];
   const begins = {
     background: "the summary is begun in the background",
     blocking: "the agent waits for a summary",
     "model-led": "the model is asked to compact",
   }[mode];
-  const obstacle = config.compactAt === "auto" && Rent.obstacle(snapshot.model, mode);
+  const obstacle = config.compactAt === "auto" && Rent.obstacle(snapshot.model, mode, writer);
   const canBeEarly = rent && EARLIEST < budget.start;
   return [
     canBeEarly ? early(rent, used) : false,

@@ -2,7 +2,7 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
-import { isJustUndone } from "../../domain/policy/Backoff.ts";
+import { BACKOFF, FAILURES, isJustUndone, recent } from "../../domain/policy/Backoff.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
 import * as Search from "../../domain/search/Search.ts";
 import { detailsIn, receiptIn } from "../../domain/session/Stored.ts";
@@ -30,10 +30,11 @@ const HITS = 6;
 export const status = Effect.fnUntraced(function* (): Answer {
   const situation = yield* sync();
   const job = activeJob(yield* (yield* CompactionJob).state);
+  const observed = yield* observe(situation, { moment: "manual" });
   return StatusView.render({
     ...situation,
     measured: situation,
-    isJustUndone: isJustUndone(yield* observe(situation, { moment: "manual" })),
+    heldBy: isJustUndone(observed) ? "your undo" : recent(observed, FAILURES, BACKOFF) && "the failure",
     settings: yield* (yield* Settings).current,
     defaults: Config.resolve({}, "", Config.timeoutsFor(situation.snapshot.pi.idleTimeoutMs)),
     spending: totalOf(job?.spent ?? []).cost.total,

@@ -6,11 +6,11 @@ import type { Limits } from "../../domain/context/Limits.ts";
 import * as Shorten from "../../domain/context/Shorten.ts";
 import type { Shortening } from "../../domain/context/Shortening.ts";
 import * as Trim from "../../domain/context/Trim.ts";
-import { COMPACT_TOOL } from "../../domain/Names.ts";
+import { COMPACT_TOOL, RECALL_TOOL } from "../../domain/Names.ts";
 import type { Measurement } from "../../domain/policy/Observation.ts";
 import * as Rent from "../../domain/policy/Rent.ts";
 import * as ReplyOutcome from "../../domain/policy/ReplyOutcome.ts";
-import { keyOf } from "../../domain/session/Models.ts";
+import { keyOf, type Model } from "../../domain/session/Models.ts";
 import * as Pending from "../../domain/session/Pending.ts";
 import type { Snapshot } from "../../domain/session/Snapshot.ts";
 import { Instruction, instructionIn } from "../../domain/session/Stored.ts";
@@ -27,6 +27,9 @@ export interface Situation extends Measurement {
   readonly size: ContextSize.ContextSize;
   readonly limits: Limits;
   readonly rent: Rent.Rent | undefined;
+  /** The model that would be asked first for a summary. */
+  readonly writer: Model;
+  readonly mayTrim: boolean;
   /** The edits that the next request needs in order to fit. */
   readonly shortening: Shortening;
   /** The instruction to compact that the model has been given, and the index in `snapshot.context` of its entry. */
@@ -74,12 +77,18 @@ export const measureContext = Effect.fnUntraced(function* (
         ? Images.afterRefusal(size, refused.reply.errorMessage ?? "")
         : Shorten.plan(size, budget, limits.bytes);
   const instruction = mode === "model-led" ? instructionOf(snapshot, size) : undefined;
-  const rent = Rent.of(snapshot, size, budget, config, mode, limits);
+  const [preferred] = config.summaryModels;
+  const writer = (preferred === undefined ? undefined : yield* session.findModel(preferred)) ?? model;
+  const rent = Rent.of(snapshot, size, budget, config, mode, limits, writer);
+  // What is trimmed could not be had again without the recall tool.
+  const mayTrim = config.trimOldResults === true && (yield* session.hasTool(RECALL_TOOL));
   return {
     snapshot,
     rent,
     pays: rent?.pays ?? false,
-    mustTrim: config.trimOldResults === true && Trim.plan(size, model, false).length > 0,
+    writer,
+    mayTrim,
+    mustTrim: mayTrim && Trim.plan(size, model, false).length > 0,
     mustSave: Pending.isPending(size.previous),
     size,
     limits,

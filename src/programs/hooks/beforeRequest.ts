@@ -5,7 +5,7 @@ import * as Budget from "../../domain/context/Budget.ts";
 import * as CachedPrefix from "../../domain/context/CachedPrefix.ts";
 import * as Request from "../../domain/context/Request.ts";
 import * as Trim from "../../domain/context/Trim.ts";
-import { COMPACT_TOOL, EntryType } from "../../domain/Names.ts";
+import { COMPACT_TOOL, EntryType, RECALL_TOOL } from "../../domain/Names.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
 import * as Masks from "../../domain/session/Masks.ts";
@@ -50,8 +50,13 @@ const prepareContext = Effect.fnUntraced(function* (
   if (!config.enabled) return situation;
   if (yield* keepWords(situation)) situation = yield* measureContext();
 
+  if (config.trimOldResults && !situation.mayTrim && (yield* run.isFirst("trim")))
+    yield* (yield* Reporter).notify(
+      `trimOldResults does nothing while the ${RECALL_TOOL} tool is turned off.`,
+      "warning",
+    );
   // With the cache already cold, a trim costs nothing.
-  if (config.trimOldResults && situation.job === "none" && CachedPrefix.isCold(snapshot, now, lastRequest?.sentAt)) {
+  if (situation.mayTrim && situation.job === "none" && CachedPrefix.isCold(snapshot, now, lastRequest?.sentAt)) {
     yield* run.holdEdits(Trim.plan(situation.size, snapshot.model, true));
     situation = yield* measureContext();
   }

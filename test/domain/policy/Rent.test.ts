@@ -25,6 +25,7 @@ const compacted = (session, dollars) => {
   const details = { format: NAME, version: 2, readFiles: [], modifiedFiles: [], narrative: "", receipt };
   const firstKeptEntryId = session.manager.getBranch().at(-4).id;
   session.apply([{ type: "compaction", summary: "Notes.", firstKeptEntryId, details }]);
+  session.manager.getBranch().at(-1).tokensBefore = 100_000;
   return session;
 };
 
@@ -61,7 +62,7 @@ it.each([
   ["the write price when cold", { ...cost, cacheWrite: 3.75 }, "cacheWrite", (300 - 22) * 3.75],
   ["a tier that a compaction would leave", { ...cost, tiers: [dearer] }, "cacheRead", 300 * 0.6 - 22 * 0.3],
 ])("charges what a compaction would free at %s", (_, prices, kind, tenthsOfCents) => {
-  expect(rentOf(requests(fresh({ cost: prices }), 1, 300_000, kind)).paid).toBeCloseTo(tenthsOfCents / 1000, 4);
+  expect(rentOf(requests(fresh({ cost: prices }), 2, 300_000, kind)).paid).toBeCloseTo(tenthsOfCents / 1000, 4);
 });
 
 // Each has $0.03 for writing the summary, and $0.0594 for caching what is left.
@@ -82,7 +83,7 @@ it("holds the first compaction until it is a small share of the bill, although t
 it("starts again after a compaction, and is then due at twice what that one cost", () => {
   const session = compacted(requests(fresh(), 60, 100_000), 0.05);
   expect(rentOf(session)).toMatchObject({ paid: 0, due: expect.closeTo(2 * (0.05 + 0.0594), 3) });
-  expect([9, 1].map((more) => rentOf(requests(session, more, 100_000)).pays)).toEqual([false, true]);
+  expect([10, 1].map((more) => rentOf(requests(session, more, 100_000)).pays)).toEqual([false, true]);
 });
 
 it("distrusts a low measured cost once the cache is known to miss", () => {
@@ -94,7 +95,11 @@ it("is folded from the branch, so it holds after a resume and falls on going bac
   const before = requests(fresh(), 60, 100_000);
   const file = structuredClone([before.manager.getHeader(), ...before.manager.getEntries()]);
   const resumed = memorySession({ model: before.model, manager: SessionManager.inMemory("/", undefined, file) });
-  expect(rentOf(resumed)).toMatchObject({ paid: expect.closeTo(60 * 0.0234, 4), pays: true });
+  expect(rentOf(resumed)).toMatchObject({ paid: expect.closeTo(59 * 0.0234, 4), pays: true });
   resumed.manager.branch(resumed.manager.getBranch()[9].id);
-  expect(rentOf(resumed)).toMatchObject({ paid: expect.closeTo(5 * 0.0234, 4), pays: false });
+  expect(rentOf(resumed)).toMatchObject({ paid: expect.closeTo(4 * 0.0234, 4), pays: false });
+});
+
+it("charges nothing for text that is sent for the first time", () => {
+  expect(rentOf(requests(requests(fresh(), 1, 10_000), 1, 200_000, "input")).paid).toBe(0);
 });

@@ -8,8 +8,19 @@ import { situationOf } from "../../support/fixtures.ts";
 const request = (kind) => (thousands) => (session) =>
   session.assistant({ text: "Done.", usage: { input: 0, output: 1, [kind]: thousands * 1000 } });
 const [warm, cold] = [request("cacheRead"), request("input")];
-const compaction = (session) =>
-  session.apply([{ type: "compaction", summary: "Notes.", firstKeptEntryId: session.user("Go on.") }]);
+const parts = { system: 0, checkpoint: 0, user: 0, assistant: 0, tools: 0 };
+const figures = { before: parts, after: parts, waitedMs: 0, elapsedMs: 0, cost: 0, cachedTokens: 0, requests: 1 };
+const receipt = { version: 1, rung: "verified", trigger: "threshold", ...figures, kept: [], omitted: [], warnings: [] };
+const by = (details) => (session) =>
+  session.apply([{ type: "compaction", summary: "Notes.", firstKeptEntryId: session.user("Go on."), details }]);
+const compaction = by({
+  format: "pi-effect-compact",
+  version: 2,
+  readFiles: [],
+  modifiedFiles: [],
+  narrative: "",
+  receipt,
+});
 const trim = (session) => {
   const targetId = session.tool("read", { path: "a.ts" }, "Old output.");
   const content = [{ type: "text", text: trimmedTo(targetId) }];
@@ -31,7 +42,8 @@ it.each([
   ["a compaction first loses what it costs to fill the cache again", [warm(90), compaction, cold(20)], 0.027 - 0.06],
   ["each later request saves reading what was freed", [warm(90), compaction, cold(20), warm(25), warm(30)], -0.033 + 2 * 0.021],
   ["a later cold request saves writing it", [warm(90), compaction, cold(20), cold(25)], -0.033 + 0.21],
-  ["a trim counts as a compaction does", [warm(90), trim, cold(20), warm(25)], -0.033 + 0.021],
+  ["Pi's own compaction saves nothing against Pi", [warm(90), by(undefined), warm(20), warm(25)], 0],
+["a trim counts as a compaction does", [warm(90), trim, cold(20), warm(25)], -0.033 + 0.021],
   ["Pi pays for its own compaction, and is then the smaller", [warm(90), compaction, cold(20), warm(45)], -0.033 + PI_COMPACTION + (22 - 45) * 0.0003],
 ])("%s", (_, steps, dollars) => {
   expect(savingsOf(steps).gross).toBeCloseTo(dollars, 6);
