@@ -39,10 +39,20 @@ export const visible = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line
   const edits = new Set(foreignEdits(branch));
   // Of an edit and a mask of the same message, the later one was made from the earlier.
   const shown = new Map<string, Mask["shown"]>();
+  // Beside a hook that masks, what was cut from a result before it was ever sent has not been through that hook.
+  const hasMasks = branch.some((entry) => maskIn(entry));
+  const unsent = new Set<string>();
   for (const entry of branch) {
+    const message = entry.type === "message" ? entry.message : undefined;
+    if (message?.role === "assistant" && isSent(message)) unsent.clear();
+    if (message?.role === "toolResult" && hasMasks) unsent.add(entry.id);
     const mask = maskIn(entry);
     if (mask) shown.set(mask.id, mask.shown);
-    if (entry.type === "context_edit" && edits.has(entry)) shown.set(entry.targetId, entry.replacement);
+    if (
+      entry.type === "context_edit" &&
+      (edits.has(entry) || (unsent.has(entry.targetId) && !shown.has(entry.targetId)))
+    )
+      shown.set(entry.targetId, entry.replacement);
   }
   const lines = branch.flatMap((entry) => {
     const message = messageIn(entry);

@@ -1,4 +1,7 @@
 import { expect, it } from "vitest";
+import { EntryType } from "../../../src/domain/Names.ts";
+import { visible } from "../../../src/domain/session/Branch.ts";
+import { pointerTo } from "../../../src/domain/session/Edits.ts";
 import { compare, showing } from "../../../src/domain/session/Masks.ts";
 import { userMessage } from "../../../src/domain/session/Messages.ts";
 import { memorySession } from "../../../src/testing.ts";
@@ -59,4 +62,14 @@ it("does not mask a message that is pruned after the model has read it", () => {
 it("records a mask once", () => {
   const known = new Map(compare(items, censored, new Map(), 0).masks.map(({ id, shown }) => [id, shown]));
   expect([known.size, compare(items, censored, known, 0)]).toEqual([3, { masks: [], isWhole: false }]);
+});
+
+it.each([true, false])("reads what was cut from a result before it was sent only if nothing masks (%s)", (masks) => {
+  const own = memorySession();
+  const data = { version: 1, id: own.user("The pin is 1."), shown: { content: "The pin is #." } };
+  if (masks) own.apply([{ type: "custom", customType: EntryType.mask, data }]);
+  const targetId = own.tool("read", { path: "a" }, "Head 9174");
+  const content = [{ type: "text", text: `Head${pointerTo(targetId, 4)}` }];
+  own.apply([{ type: "context_edit", targetId, replacement: { content } }]);
+  expect(JSON.stringify(visible(own.manager.getBranch())).includes("Head 9174")).toBe(!masks);
 });
