@@ -79,3 +79,12 @@ it.each([
   expect(answers(use)).toEqual([]);
   expect(isAnswer(...pair(use))).toBe(false);
 });
+
+it.each([
+  ["ask_user", "No response needed for 404s, just log them"],
+  ["ask_user", "Run it non-interactive please"],
+  ["ask_user", "Error: must be shown in red"],
+  ["pick_option", "443"],
+])("takes the result of %s for an answer when it is %j", (tool, text) => {
+  expect(answers([tool, { prompt: "Which port?", choices: ["80", "443"] }, text])).toEqual([["Which port?", text]]);
+});
