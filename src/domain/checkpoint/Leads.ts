@@ -22,7 +22,7 @@ const isExact = (term: string): boolean => term.length < 200 && /\p{Ll}\p{Lu}|\w
 
 /** `record` is all the text that the draft may draw on. */
 export const of = (draft: string, span: ReadonlyArray<Line>, record: string): Leads => {
-  const known = new Set(wordsIn(record.toLowerCase()));
+  const known = new Set(record.toLowerCase().match(/\w+/g));
   const drafted = new Set(wordsIn(draft.toLowerCase()));
   const terms = new Set(draft.match(/[\w#@][\w./#@-]*/g)?.map((term) => term.replace(/[./-]$/, "")));
   const isMentioned = (text: string): boolean => {
