@@ -41,6 +41,20 @@ const liveEntries = (manager: Manager): Array<SessionEntry> => {
   return entries.toReversed();
 };
 
+const branches = new WeakMap<Manager, ReadonlyArray<SessionEntry>>();
+
+/** The branch that ends at `leaf`. It is nearly always the last one asked for, with a few more entries. */
+const branchTo = (manager: Manager, leaf: string | null): ReadonlyArray<SessionEntry> => {
+  const known = branches.get(manager) ?? [];
+  const added: Array<SessionEntry> = [];
+  let entry = leaf === null ? undefined : manager.getEntry(leaf);
+  for (; entry && resolved(manager, entry) !== known.at(-1); entry = manager.getEntry(entry.parentId ?? ""))
+    added.push(resolved(manager, entry));
+  const branch = (entry ? known : []).concat(added.toReversed());
+  branches.set(manager, branch);
+  return branch;
+};
+
 const asEntry = (draft: Upcoming, before: Array<SessionEntry>): SessionEntry => {
   const base = {
     id: `${UNSAVED}${before.length}`,
@@ -60,20 +74,18 @@ const asEntry = (draft: Upcoming, before: Array<SessionEntry>): SessionEntry => 
 
 export const project = (manager: Manager, upcoming: ReadonlyArray<Upcoming>): Pick<Snapshot, "context" | "branch"> => {
   const leaf = manager.getLeafId();
-  const whole = (): Array<SessionEntry> =>
-    leaf === null ? [] : manager.getBranch(leaf).map((entry) => resolved(manager, entry));
   const live = liveEntries(manager);
   // An undo keeps entries from before the cut in force.
   const reachesBack = upcoming.some((draft) => {
     const first = draft.type === "compaction" && manager.getEntry(draft.firstKeptEntryId ?? "");
     return first && !live.some(({ id }) => id === first.id);
   });
-  const entries = reachesBack ? whole() : live;
+  const entries = reachesBack ? [...branchTo(manager, leaf)] : live;
   const saved = entries.length;
   for (const draft of upcoming) entries.push(asEntry(draft, entries));
   let branch: ReadonlyArray<SessionEntry> | undefined;
   return {
     context: buildSessionProjection(entries).entries,
-    branch: () => (branch ??= [...whole(), ...entries.slice(saved)]),
+    branch: () => (branch ??= branchTo(manager, leaf).concat(entries.slice(saved))),
   };
 };

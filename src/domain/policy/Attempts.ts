@@ -134,13 +134,17 @@ const step = (
   return call ? { ...attempts, call } : attempts;
 };
 
+/** The fold as it stood after a reply. An entry's ancestors never change, so a later fold can go on from there. */
+const folded = new WeakMap<SessionEntry, { readonly start: number; readonly attempts: Attempts }>();
+
 /** `start` is the usage at which compaction becomes due. */
 export const fold = (branch: ReadonlyArray<SessionEntry>, start: number): Attempts => {
-  let attempts = initial;
-  let lastReply: SessionEntry | undefined;
-  for (const entry of branch) {
+  const from = branch.findLastIndex((entry) => folded.get(entry)?.start === start);
+  let lastReply = branch[from];
+  let attempts = (lastReply && folded.get(lastReply)?.attempts) ?? initial;
+  for (const entry of branch.slice(from + 1)) {
     attempts = step(attempts, entry, lastReply, start);
-    if (replyIn(entry)) lastReply = entry;
+    if (replyIn(entry)) folded.set((lastReply = entry), { start, attempts });
   }
   return attempts;
 };
