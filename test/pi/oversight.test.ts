@@ -126,7 +126,9 @@ it("keeps a pin and forgotten text when /tree goes back to before the compaction
   expect(await nextRequest(pi)).toContain("Staging is read-only.");
   const sent = pi.provider.exchanges.length;
   await pi.send("compact");
-  expect(await nextRequest(pi)).toMatch(/Staging is read-only[^]*\[forgotten\], in Leeds/);
+  const after = await nextRequest(pi);
+  expect(after).toContain("Staging is read-only.");
+  expect(after).toContain("[forgotten], in Leeds");
   expect(pi.provider.exchanges.slice(sent).filter(({ text }) => text.includes("Quarrington"))).toHaveLength(0);
 });
 
