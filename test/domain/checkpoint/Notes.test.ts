@@ -1,12 +1,9 @@
 import { expect, it } from "vitest";
 import * as Notes from "../../../src/domain/checkpoint/Notes.ts";
-import { NAME } from "../../../src/domain/Names.ts";
 import { memorySession, usableSummary } from "../../../src/testing.ts";
+import { ownDetails } from "../../support/details.ts";
 
-const parts = { system: 0, checkpoint: 0, user: 0, assistant: 0, tools: 0 };
-const figures = { before: parts, after: parts, waitedMs: 0, elapsedMs: 0, cost: 0, cachedTokens: 0, requests: 1 };
-const receipt = { version: 1, rung: "one-pass", trigger: "manual", ...figures, kept: [], omitted: [], warnings: [] };
-const own = { format: NAME, readFiles: [], modifiedFiles: [], narrative: usableSummary("old"), receipt };
+const own = { ...ownDetails({ rung: "one-pass", trigger: "manual" }), narrative: usableSummary("old") };
 
 /** What the last of these compactions has written, and the branch. */
 const after = (session, ...compactions) => {

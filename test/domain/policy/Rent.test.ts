@@ -1,9 +1,9 @@
 // On a 1M window, at $3 for a million tokens of input, $0.30 from the cache and $15 for output. About 22k are kept.
 import { SessionManager } from "@earendil-works/pi-coding-agent";
 import { expect, it } from "vitest";
-import { NAME } from "../../../src/domain/Names.ts";
 import * as Rent from "../../../src/domain/policy/Rent.ts";
 import { memorySession, testModel } from "../../../src/testing.ts";
+import { ownDetails } from "../../support/details.ts";
 import { situationOf } from "../../support/fixtures.ts";
 
 const { cost } = testModel();
@@ -18,11 +18,7 @@ const requests = (session, count, tokens, kind = "cacheRead") => {
 };
 
 const compacted = (session, dollars) => {
-  const parts = { system: 0, checkpoint: 0, user: 0, assistant: 0, tools: 0 };
-  const figures = { before: parts, after: parts, waitedMs: 0, elapsedMs: 0, cost: dollars, cachedTokens: 0 };
-  const lists = { kept: [], omitted: [], warnings: [] };
-  const receipt = { version: 1, rung: "verified", trigger: "threshold", requests: 2, ...figures, ...lists };
-  const details = { format: NAME, version: 2, readFiles: [], modifiedFiles: [], narrative: "", receipt };
+  const details = ownDetails({ cost: dollars, requests: 2 });
   const firstKeptEntryId = session.manager.getBranch().at(-4).id;
   session.apply([{ type: "compaction", summary: "Notes.", firstKeptEntryId, details }]);
   session.manager.getBranch().at(-1).tokensBefore = 100_000;

@@ -3,24 +3,15 @@ import { expect, it } from "vitest";
 import { trimmedTo } from "../../../src/domain/session/Edits.ts";
 import * as Savings from "../../../src/domain/views/Savings.ts";
 import { memorySession } from "../../../src/testing.ts";
+import { ownDetails } from "../../support/details.ts";
 import { situationOf } from "../../support/fixtures.ts";
 
 const request = (kind) => (thousands) => (session) =>
   session.assistant({ text: "Done.", usage: { input: 0, output: 1, [kind]: thousands * 1000 } });
 const [warm, cold] = [request("cacheRead"), request("input")];
-const parts = { system: 0, checkpoint: 0, user: 0, assistant: 0, tools: 0 };
-const figures = { before: parts, after: parts, waitedMs: 0, elapsedMs: 0, cost: 0, cachedTokens: 0, requests: 1 };
-const receipt = { version: 1, rung: "verified", trigger: "threshold", ...figures, kept: [], omitted: [], warnings: [] };
 const by = (details) => (session) =>
   session.apply([{ type: "compaction", summary: "Notes.", firstKeptEntryId: session.user("Go on."), details }]);
-const compaction = by({
-  format: "pi-effect-compact",
-  version: 2,
-  readFiles: [],
-  modifiedFiles: [],
-  narrative: "",
-  receipt,
-});
+const compaction = by(ownDetails());
 const trim = (session) => {
   const targetId = session.tool("read", { path: "a.ts" }, "Old output.");
   const content = [{ type: "text", text: trimmedTo(targetId) }];
