@@ -2,6 +2,7 @@
 
 import type { Usage as PiUsage } from "@earendil-works/pi-ai";
 import type { Model } from "../session/Models.ts";
+import * as Usage from "../session/Usage.ts";
 
 export interface Prices {
   readonly input: number;
@@ -35,3 +36,7 @@ export const toCarry = (model: Model, tokens: number, isWarm: boolean): number =
 /** What it costs, beyond reading them, to put `tokens` into the cache again. */
 export const toRewrite = (model: Model, tokens: number): number =>
   toCarry(model, tokens, false) - toCarry(model, tokens, true);
+
+/** What a reply cost, or for one that states no cost, what its request would cost on `model`. */
+export const ofReply = (model: Model, usage: PiUsage): number =>
+  usage.cost?.total || toCarry(model, Usage.prompt(usage), wasWarm(usage));

@@ -4,6 +4,7 @@ import type { Config } from "../settings/Config.ts";
 import type { Attempts } from "./Attempts.ts";
 import type { ReplyOutcome } from "./ReplyOutcome.ts";
 import type { Plan } from "../context/CutPoint.ts";
+import type { Thrift } from "./Thrift.ts";
 
 /** Before a request, after a turn, before the run settles, or when Pi asks for a compaction for that reason. */
 export type Moment = "request" | "turn" | "settle" | "manual" | "threshold" | "overflow";
@@ -24,6 +25,8 @@ export interface Measurement {
   readonly mustShorten: boolean;
   /** Old context has cost enough to make an early compaction pay. */
   readonly pays: boolean;
+  /** The bill is still small beside the price of a compaction. */
+  readonly thrift?: Thrift | undefined;
   /** A batch of old tool results is due to be trimmed. */
   readonly mustTrim: boolean;
   /** The latest compaction is pending, and the next boundary must save it. */

@@ -7,7 +7,7 @@ export const EARLIEST = 80_000;
 export const isAtLimit = ({ worst, budget }: Measurement): boolean => worst >= budget.force;
 
 /** Below the hard limit: whether the context is large enough, or has cost enough, for a compaction to begin. */
-export const isDue = ({ used, budget, pays }: Measurement): boolean => used >= budget.start || pays;
+export const isDue = ({ used, budget, thrift, pays }: Measurement): boolean => used >= (thrift ?? budget).start || pays;
 
 /** True only if `Policy.decide` would wait after this turn. Pi's boundary hooks cost time, so such a turn goes without. */
 export const isQuiet = (o: Measurement): boolean => {

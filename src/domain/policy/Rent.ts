@@ -15,7 +15,7 @@ import { EARLIEST } from "./Quiet.ts";
 
 const RENT_TO_PRICE = 2;
 /** A first compaction may add at most this share to the bill so far. Later ones are paid from what it saved. */
-const MAX_SHARE_OF_BILL = 0.12;
+export const MAX_SHARE_OF_BILL = 0.12;
 /** Until this session has measured its own: the tokens of a summary, and what the verifier reads. */
 const SUMMARY_TOKENS = 2000;
 const VERIFIER_TOKENS = 14_000;
@@ -74,7 +74,7 @@ export const of = (
     // Text that is sent for the first time would have been paid for anyway.
     const rent = Prices.toCarry(model, Math.min(prompt, before), isWarm) - Prices.toCarry(model, left, isWarm);
     paid += Math.max(0, message.model === model.id ? rent : Math.min(rent, cost ?? rent));
-    bill += cost || Prices.toCarry(model, prompt, isWarm);
+    bill += Prices.ofReply(model, message.usage);
     before = prompt || before;
   }
   const price = priceOfWork(writer, size, config, limits, left) + Prices.toRewrite(model, left);

@@ -57,15 +57,22 @@ export const dropJob = Effect.fnUntraced(function* (reason: string): Effect.fn.R
   yield* Effect.forEach([job.first, job.final], (each) => Deferred.succeed(each, undefined));
 }, Effect.uninterruptible);
 
-/** Drops the job if it no longer describes the session, and says whether it did. */
+/** Whether there is a job that no longer describes the session. */
+export const isStale = (situation: Situation): Effect.Effect<boolean, never, CompactionJob> =>
+  CompactionJob.use((jobs) =>
+    Effect.map(jobs.state, (state) => {
+      const job = activeJob(state);
+      return job !== undefined && (!situation.config.enabled || basisOf(situation, job.cut) !== job.basis);
+    }),
+  );
+
+/** Drops a stale job, and says whether it did. */
 export const dropIfStale = Effect.fnUntraced(function* (
   situation: Situation,
 ): Effect.fn.Return<boolean, never, AllServices> {
-  const { enabled } = situation.config;
-  const job = activeJob(yield* (yield* CompactionJob).state);
-  const isStale = job !== undefined && (!enabled || basisOf(situation, job.cut) !== job.basis);
-  if (isStale) yield* dropJob(enabled ? "the history that it covered has changed" : "compaction was switched off");
-  return isStale;
+  if (!(yield* isStale(situation))) return false;
+  yield* dropJob(situation.config.enabled ? "the history that it covered has changed" : "compaction was switched off");
+  return true;
 });
 
 /** Escape: gives up a job that is still making requests. A finished one is paid for, and still true. */

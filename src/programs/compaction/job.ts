@@ -105,7 +105,9 @@ export const startJob = Effect.fn("startJob")(function* (
   const urgencyNow = Effect.map(jobs.state, (state) => activeJob(state)?.urgency ?? urgency);
   const { lastRequest } = yield* (yield* RunState).current;
 
-  const chain = taskFor(observed, lastRequest, cut, instructions).pipe(
+  // What the user asks for is written from the whole conversation, whatever the bill.
+  const situation = trigger === "manual" ? { ...observed, thrift: undefined } : observed;
+  const chain = taskFor(situation, lastRequest, cut, instructions).pipe(
     Effect.flatMap((task) => fallbackChain(task, urgencyNow)),
     Effect.catchDefect((defect) =>
       Effect.succeed<ChainResult>({ _tag: "LeaveToPi", failure: { kind: "refused", message: internalError(defect) } }),

@@ -10,6 +10,7 @@ import { COMPACT_TOOL, RECALL_TOOL } from "../../domain/Names.ts";
 import type { Measurement } from "../../domain/policy/Observation.ts";
 import * as Rent from "../../domain/policy/Rent.ts";
 import * as ReplyOutcome from "../../domain/policy/ReplyOutcome.ts";
+import * as Thrift from "../../domain/policy/Thrift.ts";
 import { keyOf, type Model } from "../../domain/session/Models.ts";
 import * as Pending from "../../domain/session/Pending.ts";
 import type { Snapshot } from "../../domain/session/Snapshot.ts";
@@ -86,6 +87,7 @@ export const measureContext = Effect.fnUntraced(function* (
     snapshot,
     rent,
     pays: rent?.pays ?? false,
+    thrift: Thrift.of(snapshot, size, budget, rent, outcome),
     writer,
     mayTrim,
     mustTrim: mayTrim && Trim.plan(size, model, false).length > 0,

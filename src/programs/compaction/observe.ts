@@ -72,9 +72,11 @@ export const observe = Effect.fnUntraced(function* (
   const isHeld =
     occasion.moment === "turn" && situation.mode === "background" && !observed.stopping && Policy.waitsForPi(observed);
   if (!situation.pays && !isHeld) return observed;
-  const keep = isHeld ? Math.max(budget.keep / 2, budget.keep - Math.max(0, budget.hard - size.used)) : budget.keep;
+  const toCome = isHeld ? Math.max(0, budget.hard - size.used) : 0;
+  const keep = Math.max(budget.keep / 2, budget.keep - toCome);
+  const lean = { ...budget, keep, maxRetained: Math.max(keep, budget.maxRetained - toCome) };
   const isAutomatic = occasion.moment === "turn" && !situation.requested;
   return isAutomatic
-    ? { ...observed, plan: Option.getOrUndefined(CutPoint.plan(size, { ...budget, keep }, "only the tokens")) }
+    ? { ...observed, plan: Option.getOrUndefined(CutPoint.plan(size, lean, "only the tokens")) }
     : observed;
 });

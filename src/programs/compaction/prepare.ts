@@ -9,8 +9,10 @@ import * as Summary from "../../domain/checkpoint/Summary.ts";
 import * as CachedPrefix from "../../domain/context/CachedPrefix.ts";
 import * as CutPoint from "../../domain/context/CutPoint.ts";
 import { sharesCache } from "../../domain/context/Limits.ts";
-import { outgoing } from "../../domain/context/Tokens.ts";
+import { outgoing, sum } from "../../domain/context/Tokens.ts";
 import { lastReply } from "../../domain/policy/ReplyOutcome.ts";
+import * as Thrift from "../../domain/policy/Thrift.ts";
+import * as Transcript from "../../domain/prompts/Transcript.ts";
 import * as Branch from "../../domain/session/Branch.ts";
 import type { Line } from "../../domain/session/Branch.ts";
 import * as Forgotten from "../../domain/session/Forgotten.ts";
@@ -89,6 +91,9 @@ export const taskOn = Effect.fnUntraced(function* (
   };
 });
 
+const isTranscriptCheaper = ({ own, span, scale }: Summary.Task, liveTokens: number): boolean =>
+  Thrift.prefersTranscript(own.model, sum(Transcript.brief(span), outgoing(scale)), liveTokens, own.cacheMisses ?? 0);
+
 /** The task for a compaction up to `cut`. It shares the cache of `live`, the agent's last request, if it can. */
 export const taskFor = Effect.fn("prepare")(function* (
   situation: Situation,
@@ -111,6 +116,7 @@ export const taskFor = Effect.fn("prepare")(function* (
   // The live request lacks whatever an offline checkpoint passed over.
   const reusable =
     sharesCache(limits) &&
+    !(situation.thrift && isTranscriptCheaper(task, size.used)) &&
     !previous?.uncoveredFrom &&
     CachedPrefix.reusable(live, snapshot, size, { cut, room, now: yield* Clock.currentTimeMillis });
   const forget = Forgotten.filterOn(branch);

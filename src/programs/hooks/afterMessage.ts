@@ -1,14 +1,27 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import * as Effect from "effect/Effect";
+import * as Policy from "../../domain/policy/Policy.ts";
 import { isQuiet } from "../../domain/policy/Quiet.ts";
 import type { NoModel } from "../../services/PiSession.ts";
 import { RunState } from "../../services/RunState.ts";
-import { measureContext, type ObserverServices } from "../compaction/measureContext.ts";
+import { isStale } from "../compaction/abandon.ts";
+import { measureContext, type ObserverServices, type Situation } from "../compaction/measureContext.ts";
+import { observe } from "../compaction/observe.ts";
+
+/** Whether a finished summary is only waiting for Pi's question, which can be many turns away. */
+const isHeld = Effect.fnUntraced(function* (situation: Situation): Effect.fn.Return<boolean, never, ObserverServices> {
+  const { job, outcome, mustSave } = situation;
+  if (job !== "ready" || outcome !== "working" || mustSave || (yield* isStale(situation))) return false;
+  const decision = Policy.decide(yield* observe(situation, { moment: "turn" }));
+  return decision._tag === "Wait" && decision.reason === "left to Pi";
+});
 
 /** `message_end`: whether the boundary after `message` could have anything to do. */
 export const needsBoundary = Effect.fnUntraced(function* (
   message: AgentMessage,
 ): Effect.fn.Return<boolean, NoModel, ObserverServices> {
   const { unsaved } = yield* (yield* RunState).current;
-  return unsaved.length > 0 || !isQuiet(yield* measureContext([{ type: "message", message }]));
+  if (unsaved.length > 0) return true;
+  const situation = yield* measureContext([{ type: "message", message }]);
+  return !isQuiet(situation) && !(yield* isHeld(situation));
 });
