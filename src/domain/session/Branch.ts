@@ -1,6 +1,7 @@
 /** The whole branch as the model was allowed to see it. Checkpoints, summaries and recall read nothing else. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { memoize } from "effect/Function";
 import { MessageType } from "../Names.ts";
 import { foreignEdits } from "./Edits.ts";
 import * as Forgotten from "./Forgotten.ts";
@@ -34,6 +35,12 @@ const messageIn = (entry: SessionEntry): AgentMessage | undefined => {
   }
 };
 
+/** The entry as one line, or none if the model is never sent it. It is the same object each time. */
+const linesIn = memoize((entry: SessionEntry): ReadonlyArray<Line> => {
+  const message = messageIn(entry);
+  return message && message.role !== "system" && isSent(message) ? [{ id: entry.id, message }] : [];
+});
+
 /** Leaves out system messages, failed replies, `!!` commands, forgotten text, and whatever another extension hides. */
 export const visible = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> => {
   const edits = new Set(foreignEdits(branch));
@@ -55,10 +62,9 @@ export const visible = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line
       shown.set(entry.targetId, entry.replacement);
   }
   const lines = branch.flatMap((entry) => {
-    const message = messageIn(entry);
     const fields = shown.get(entry.id);
-    if (!message || message.role === "system" || !isSent(message) || fields === null) return [];
-    return [{ id: entry.id, message: fields ? Masks.showing(message, fields) : message }];
+    if (fields === undefined) return linesIn(entry);
+    return fields ? linesIn(entry).map(({ id, message }) => ({ id, message: Masks.showing(message, fields) })) : [];
   });
   return Forgotten.filterOn(branch)(lines);
 };
@@ -73,18 +79,10 @@ export const splitAt = (
   lines: ReadonlyArray<Line>,
   id: string | undefined,
 ): readonly [before: ReadonlyArray<Line>, from: ReadonlyArray<Line>] => {
-  const earlier = new Set(
-    branch
-      .slice(
-        0,
-        Math.max(
-          0,
-          branch.findIndex((entry) => entry.id === id),
-        ),
-      )
-      .map((entry) => entry.id),
-  );
-  const at = lines.findLastIndex((line) => earlier.has(line.id)) + 1;
+  // The cut is near the end of a long branch, so it is the later part that is looked at.
+  const from = branch.findLastIndex((entry) => entry.id === id);
+  const later = new Set(branch.slice(Math.max(0, from)).map((entry) => entry.id));
+  const at = lines.findLastIndex((line) => !later.has(line.id)) + 1;
   return [lines.slice(0, at), lines.slice(at)];
 };
 

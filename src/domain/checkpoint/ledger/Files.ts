@@ -1,4 +1,5 @@
 /** The files that a tool read or changed, told from its name and the shape of its arguments. */
+import { memoize } from "effect/Function";
 import { actionOf, type Fields, fieldsOf, hasAny, isText, listOf, spaced, textAt } from "./Json.ts";
 import { stepsOf } from "./Shell.ts";
 import { shellCommand, type ToolUse } from "./ToolUse.ts";
@@ -45,14 +46,14 @@ const inDiff = (diff: string): ReadonlyArray<string> =>
     .filter(isText)
     .filter((path) => path !== "/dev/null");
 
-export const readBy = (use: ToolUse): ReadonlyArray<string> => {
+export const readBy: (use: ToolUse) => ReadonlyArray<string> = memoize((use: ToolUse): ReadonlyArray<string> => {
   const operation = operationOf(use);
   const reads = READS.test(operation) || (READS.test(use.name) && !WRITES.test(operation));
   if (use.failed || !reads || ONLY_LOOKS.test(use.name)) return [];
   return [use.args, ...batchIn(use.args)].flatMap(pathsIn);
-};
+});
 
-export const changedBy = (use: ToolUse): ReadonlyArray<string> => {
+export const changedBy: (use: ToolUse) => ReadonlyArray<string> = memoize((use: ToolUse): ReadonlyArray<string> => {
   const { name, args, details } = use;
   if (use.failed || ["dryRun", "dry_run", "preview"].some((key) => args[key] === true)) return [];
   const command = shellCommand(use);
@@ -84,4 +85,4 @@ export const changedBy = (use: ToolUse): ReadonlyArray<string> => {
       ? MOVE_KEYS.map((key) => args[key]).filter(isText)
       : [];
   return paths.length + moves.length > 0 || !/\b(?:edit|patch)\b/.test(name) ? [...paths, ...moves] : pathsIn(details);
-};
+});

@@ -32,21 +32,37 @@ const use = (id: string, tool: string, args: unknown, output: string, isError: b
 export const of = (call: ToolCall | undefined, result: ToolResultMessage, id: string = ""): ToolUse =>
   use(id, result.toolName, call?.arguments, textOf(result), result.isError, result.details);
 
-/** Every finished use, oldest first. A message from an extension is a use of no tool, since it can report on one. */
+/** A message from an extension is a use of no tool, since it can report on one. */
+const usesIn = ({ id, message }: Line, call: ToolCall | undefined): ReadonlyArray<ToolUse> => {
+  if (message.role === "custom") return [use(id, "", {}, textOf(message), false)];
+  if (message.role === "bashExecution") {
+    const { command, output, exitCode, cancelled } = message;
+    return cancelled ? [] : [use(id, "bash", { command }, output, false, { exitCode })];
+  }
+  if (message.role !== "toolResult") return [];
+  const nested = (message.nestedCalls?.calls ?? [])
+    .filter(({ status }) => status !== "unfinished")
+    .map((each) => use(id, each.name, each.arguments, each.error ?? "", each.status === "error"));
+  return [...nested, of(call, message, id)];
+};
+
+const known = new WeakMap<Line, { readonly call: ToolCall | undefined; readonly uses: ReadonlyArray<ToolUse> }>();
+
+/**
+ * Every finished use, oldest first. The same line and call give the same objects each time, so that what is read from a
+ * use can be memoized, and a compaction does not study the whole history again.
+ */
 export const allIn = (lines: ReadonlyArray<Line>): ReadonlyArray<ToolUse> => {
   const calls = new Map<string, ToolCall>();
-  return lines.flatMap(({ id, message }) => {
+  return lines.flatMap((line) => {
+    const { message } = line;
     for (const call of callsOf(message)) calls.set(call.id, call);
-    if (message.role === "custom") return [use(id, "", {}, textOf(message), false)];
-    if (message.role === "bashExecution") {
-      const { command, output, exitCode, cancelled } = message;
-      return cancelled ? [] : [use(id, "bash", { command }, output, false, { exitCode })];
-    }
-    if (message.role !== "toolResult") return [];
-    const nested = (message.nestedCalls?.calls ?? [])
-      .filter((call) => call.status !== "unfinished")
-      .map((call) => use(id, call.name, call.arguments, call.error ?? "", call.status === "error"));
-    return [...nested, of(calls.get(message.toolCallId), message, id)];
+    const call = message.role === "toolResult" ? calls.get(message.toolCallId) : undefined;
+    const before = known.get(line);
+    if (before && before.call === call) return before.uses;
+    const uses = usesIn(line, call);
+    known.set(line, { call, uses });
+    return uses;
   });
 };
 
