@@ -52,7 +52,7 @@ export class RunState extends Context.Service<
     readonly holdEdits: (drafts: ReadonlyArray<SessionBoundaryDraft>) => Effect.Effect<void>;
     readonly takeEdits: Effect.Effect<ReadonlyArray<SessionBoundaryDraft>>;
 
-    /** True only the first time that it is given `key`, for notices that are not repeated. */
+    /** True only the first time that it is given `key`, for what is said or done only once. */
     readonly isFirst: (key: string) => Effect.Effect<boolean>;
     /** Runs `effect` without waiting for it. It is interrupted when the session ends. */
     readonly fork: <E, R>(effect: Effect.Effect<unknown, E, R>) => Effect.Effect<void, never, R>;

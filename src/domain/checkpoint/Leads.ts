@@ -20,9 +20,11 @@ const wordsIn = (text: string): ReadonlyArray<string> => text.match(/[\p{L}\p{N}
 /** A path, a name with an inner capital, dot or underscore, or anything with two digits in it. */
 const isExact = (term: string): boolean => term.length < 200 && /\p{Ll}\p{Lu}|\w[._]\w\w|\d.*\d|\/.*\//u.test(term);
 
-/** `record` is all the text that the draft may draw on. */
-export const of = (draft: string, span: ReadonlyArray<Line>, record: string): Leads => {
-  const known = new Set(record.toLowerCase().match(/\w+/g));
+/** The words of `text` that a term in a draft could be made of. */
+export const vocabularyOf = (text: string): ReadonlyArray<string> => text.toLowerCase().match(/\w+/g) ?? [];
+
+/** `known` is the vocabulary of all the text that the draft may draw on. */
+export const of = (draft: string, span: ReadonlyArray<Line>, known: ReadonlySet<string>): Leads => {
   const drafted = new Set(wordsIn(draft.toLowerCase()));
   const terms = new Set(draft.match(/[\w#@][\w./#@-]*/g)?.map((term) => term.replace(/[./-]$/, "")));
   const isMentioned = (text: string): boolean => {

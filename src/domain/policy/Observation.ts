@@ -25,7 +25,7 @@ export interface Measurement {
   readonly mustShorten: boolean;
   /** Old context has cost enough to make an early compaction pay. */
   readonly pays: boolean;
-  /** The bill is still small beside the price of a compaction. */
+  /** The start point is reached, but the bill is still small beside the price of a compaction. */
   readonly thrift?: Thrift | undefined;
   /** A batch of old tool results is due to be trimmed. */
   readonly mustTrim: boolean;

@@ -37,7 +37,7 @@ const recentGrowth = ({ items }: ContextSize): number => {
   return sum(items.slice(replies.at(-LEAD_TURNS) ?? 0), ({ tokens }) => tokens);
 };
 
-/** Undefined below the start point, and once the bill can bear a compaction. At least half of the lead is kept. */
+/** Undefined once the bill can bear a compaction. At least half of the lead is kept. */
 export const of = (
   snapshot: Snapshot,
   size: ContextSize,
@@ -45,8 +45,7 @@ export const of = (
   rent: Rent | undefined,
   outcome: ReplyOutcome,
 ): Thrift | undefined => {
-  if (!rent || size.used < start || start >= EARLIEST || hasSpent(snapshot, rent.price / MAX_SHARE_OF_BILL))
-    return undefined;
+  if (!rent || start >= EARLIEST || hasSpent(snapshot, rent.price / MAX_SHARE_OF_BILL)) return undefined;
   const lead = Math.max((hard - start) / 2, outcome === "finished" ? 0 : recentGrowth(size));
   return { start: Math.floor(Math.max(start, hard - lead)) };
 };

@@ -1,5 +1,5 @@
 /** What the verifier is given, and how its notes are cleaned of any mention of its folder. */
-import * as Leads from "../checkpoint/Leads.ts";
+import type { Leads } from "../checkpoint/Leads.ts";
 import { type Counter, fairShare } from "../context/Tokens.ts";
 import type { Line } from "../session/Branch.ts";
 import { textOf } from "../session/Messages.ts";
@@ -60,17 +60,14 @@ const outline = (span: ReadonlyArray<Line>, tokens: number, count: Counter): str
     .join("\n");
 };
 
-const leadsText = ({ unsupported, files: changed, errors }: Leads.Leads): string =>
+const leadsText = ({ unsupported, files: changed, errors }: Leads): string =>
   paragraphs(
     unsupported.length > 0 && `In the draft, but nowhere in the record:\n${unsupported.join("\n")}`,
     changed.length > 0 && `Changed in the record, but not in the draft:\n${changed.join("\n")}`,
     errors.length > 0 && `Errors in the record that the draft may have missed:\n${errors.join("\n")}`,
   ) || "None.";
 
-export const prompt = ({ brief, draft, previous, span, tail }: Case, window: number, count: Counter): string => {
-  const record = [brief.request, previous, ...[...span, ...tail].map(({ message }) => Transcript.body(message))].join(
-    "\n",
-  );
+export const prompt = ({ brief, draft, span, tail }: Case, leads: Leads, window: number, count: Counter): string => {
   const newest = Transcript.newest(tail, Math.min(NEWEST_TOKENS, window / 32), count);
   return paragraphs(
     SummaryPrompt.latest(brief),
@@ -78,7 +75,7 @@ export const prompt = ({ brief, draft, previous, span, tail }: Case, window: num
     newest &&
       `The agent keeps the later turns, which end as follows. They need no checking, and the draft may rightly draw on them.\n${quote("newest", newest)}`,
     quote("draft", draft),
-    `A program compared the draft with the record. These are places to look, and not verdicts:\n${quote("leads", leadsText(Leads.of(draft, span, record)))}`,
+    `A program compared the draft with the record. These are places to look, and not verdicts:\n${quote("leads", leadsText(leads))}`,
     [
       "Some statements in the draft may be false even though every word in them is in the record: a value that was later changed, the wrong file or cause, a rule turned round, a failure told as a success.",
       `1. Compare each bullet with the outline. Then, in one response, grep ${FILES.span} for the leads and for every specific claim that the outline does not settle, with one narrow pattern a call and as many calls as it takes. Search once more only if that leaves a doubt.`,

@@ -5,6 +5,7 @@ import { sum } from "../context/Tokens.ts";
 import type { Measurement } from "../policy/Observation.ts";
 import { EARLIEST } from "../policy/Quiet.ts";
 import * as Rent from "../policy/Rent.ts";
+import * as Thrift from "../policy/Thrift.ts";
 import { isFree, keyOf } from "../session/Models.ts";
 import * as Pins from "../session/Pins.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
@@ -75,7 +76,7 @@ const early = ({ due, paid }: Rent.Rent, used: number): string => {
   return `Next: ${used < EARLIEST ? `past ${size}, ` : ""}once old context has cost ${price} to reread (${soFar} so far)`;
 };
 
-const next = ({ measured, rent, snapshot, writer, heldBy }: Status): ReadonlyArray<string | false> => {
+const next = ({ measured, rent, snapshot, size, writer, heldBy }: Status): ReadonlyArray<string | false> => {
   const { config, mode, budget, used } = measured;
   const [start, hard] = [budget.start, budget.hard].map(Format.tokens);
   if (config.compactAt === false)
@@ -91,9 +92,11 @@ const next = ({ measured, rent, snapshot, writer, heldBy }: Status): ReadonlyArr
   }[mode];
   const obstacle = config.compactAt === "auto" && Rent.obstacle(snapshot.model, mode, writer);
   const canBeEarly = rent && EARLIEST < budget.start;
+  const thrift = Thrift.of(snapshot, size, budget, rent, "finished");
   return [
     canBeEarly ? early(rent, used) : false,
     `${canBeEarly ? "Otherwise" : "Next"}: at ${start} ${begins}`,
+    thrift ? `While the bill is this small, that may wait until ${Format.tokens(thrift.start)}` : false,
     latest,
     obstacle ? `It is never early, because ${obstacle}` : false,
   ];

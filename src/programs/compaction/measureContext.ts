@@ -87,7 +87,7 @@ export const measureContext = Effect.fnUntraced(function* (
     snapshot,
     rent,
     pays: rent?.pays ?? false,
-    thrift: Thrift.of(snapshot, size, budget, rent, outcome),
+    thrift: size.used >= budget.start ? Thrift.of(snapshot, size, budget, rent, outcome) : undefined,
     writer,
     mayTrim,
     mustTrim: mayTrim && Trim.plan(size, model, false).length > 0,
