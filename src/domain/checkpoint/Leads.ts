@@ -1,4 +1,6 @@
 /** Where a draft and the record disagree, as far as code can tell. The verifier starts from these. */
+import { memoize } from "effect/Function";
+import * as Transcript from "../prompts/Transcript.ts";
 import type { Line } from "../session/Branch.ts";
 import * as Format from "../views/Format.ts";
 import * as Ledger from "./Ledger.ts";
@@ -20,11 +22,17 @@ const wordsIn = (text: string): ReadonlyArray<string> => text.match(/[\p{L}\p{N}
 /** A path, a name with an inner capital, dot or underscore, or anything with two digits in it. */
 const isExact = (term: string): boolean => term.length < 200 && /\p{Ll}\p{Lu}|\w[._]\w\w|\d.*\d|\/.*\//u.test(term);
 
-/** The words of `text` that a term in a draft could be made of. */
-export const vocabularyOf = (text: string): ReadonlyArray<string> => text.toLowerCase().match(/\w+/g) ?? [];
+/** The words of `text` that an exact term could be made of. */
+const termWordsIn = (text: string): ReadonlySet<string> => new Set(text.toLowerCase().match(/\w+/g));
 
-/** `known` is the vocabulary of all the text that the draft may draw on. */
-export const of = (draft: string, span: ReadonlyArray<Line>, known: ReadonlySet<string>): Leads => {
+export const vocabularyOf: (lines: ReadonlyArray<Line>) => ReadonlySet<string> = memoize((lines: ReadonlyArray<Line>) =>
+  termWordsIn(lines.map(({ message }) => Transcript.body(message)).join("\n")),
+);
+
+/** The draft may draw on `span`, on the `tail` that stays, and on `notes`. */
+export const of = (draft: string, span: ReadonlyArray<Line>, tail: ReadonlyArray<Line>, notes: string): Leads => {
+  const record = [vocabularyOf(span), vocabularyOf(tail), termWordsIn(notes)];
+  const isOnRecord = (word: string): boolean => record.some((words) => words.has(word));
   const drafted = new Set(wordsIn(draft.toLowerCase()));
   const terms = new Set(draft.match(/[\w#@][\w./#@-]*/g)?.map((term) => term.replace(/[./-]$/, "")));
   const isMentioned = (text: string): boolean => {
@@ -41,7 +49,7 @@ export const of = (draft: string, span: ReadonlyArray<Line>, known: ReadonlySet<
   );
   return {
     unsupported: [...terms]
-      .filter((term) => isExact(term) && wordsIn(term.toLowerCase()).some((word) => !known.has(word)))
+      .filter((term) => isExact(term) && !wordsIn(term.toLowerCase()).every(isOnRecord))
       .slice(0, MAX_UNSUPPORTED),
     files: Ledger.of([], span)
       .modifiedFiles.filter((path) => !draft.includes(path.split(/[\\/]/).at(-1) ?? path))

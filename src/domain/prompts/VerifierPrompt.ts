@@ -1,5 +1,5 @@
 /** What the verifier is given, and how its notes are cleaned of any mention of its folder. */
-import type { Leads } from "../checkpoint/Leads.ts";
+import * as Leads from "../checkpoint/Leads.ts";
 import { type Counter, fairShare } from "../context/Tokens.ts";
 import type { Line } from "../session/Branch.ts";
 import { textOf } from "../session/Messages.ts";
@@ -60,14 +60,15 @@ const outline = (span: ReadonlyArray<Line>, tokens: number, count: Counter): str
     .join("\n");
 };
 
-const leadsText = ({ unsupported, files: changed, errors }: Leads): string =>
+const leadsText = ({ unsupported, files: changed, errors }: Leads.Leads): string =>
   paragraphs(
     unsupported.length > 0 && `In the draft, but nowhere in the record:\n${unsupported.join("\n")}`,
     changed.length > 0 && `Changed in the record, but not in the draft:\n${changed.join("\n")}`,
     errors.length > 0 && `Errors in the record that the draft may have missed:\n${errors.join("\n")}`,
   ) || "None.";
 
-export const prompt = ({ brief, draft, span, tail }: Case, leads: Leads, window: number, count: Counter): string => {
+export const prompt = ({ brief, draft, previous, span, tail }: Case, window: number, count: Counter): string => {
+  const leads = Leads.of(draft, span, tail, paragraphs(brief.request, previous));
   const newest = Transcript.newest(tail, Math.min(NEWEST_TOKENS, window / 32), count);
   return paragraphs(
     SummaryPrompt.latest(brief),

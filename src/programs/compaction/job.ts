@@ -16,11 +16,11 @@ import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { internalError } from "../summary/ask.ts";
 import { basisOf, recordAbandonedJob } from "./abandon.ts";
-import { renderCheckpoint } from "./checkpoint.ts";
 import { fallbackChain } from "./fallbackChain.ts";
 import { commitWhileIdle } from "./idle.ts";
 import type { Observed } from "./observe.ts";
 import { learnFrom, taskFor } from "./prepare.ts";
+import { warmUp } from "./warmUp.ts";
 
 /** A background job lets the agent's next request leave first, since both are prepared on Pi's one thread. */
 const HEAD_START_MS = 25;
@@ -79,14 +79,6 @@ const conclude = Effect.fnUntraced(function* (
   if (failed) yield* recordAbandonedJob(failed, result.failure.kind, result.failure.message);
 }, Effect.uninterruptible);
 
-/** The first rendering studies the whole branch, and later ones reuse that. Done now, it does not hold up the commit. */
-const warmUp = Effect.fnUntraced(function* (
-  observed: Observed,
-  cut: string,
-): Effect.fn.Return<void, never, AllServices> {
-  if (yield* (yield* RunState).isFirst("checkpoint")) yield* renderCheckpoint(observed, cut, undefined);
-});
-
 /** Gives no job if a commit is under way. */
 export const startJob = Effect.fn("startJob")(function* (
   observed: Observed,
@@ -117,7 +109,7 @@ export const startJob = Effect.fn("startJob")(function* (
   // What the user asks for is written from the whole conversation, whatever the bill.
   const situation = trigger === "manual" ? { ...observed, thrift: undefined } : observed;
   const chain = taskFor(situation, lastRequest, cut, instructions).pipe(
-    Effect.tap(() => (waitFor === "nothing" ? warmUp(observed, cut) : Effect.void)),
+    Effect.tap((task) => (waitFor === "nothing" ? warmUp(observed, task) : Effect.void)),
     Effect.flatMap((task) => fallbackChain(task, urgencyNow)),
     Effect.catchDefect((defect) =>
       Effect.succeed<ChainResult>({ _tag: "LeaveToPi", failure: { kind: "refused", message: internalError(defect) } }),

@@ -19,7 +19,6 @@ import { ask, UnusableReply } from "../summary/ask.ts";
 import { taskSeenBy } from "../summary/secrets.ts";
 import { privateFolder } from "./folder.ts";
 import { folderTools, tool } from "./folderTools.ts";
-import { findLeads } from "./leads.ts";
 
 export type VerifyError = SubagentFailed | ModelError | UnusableReply | PlatformError | NoModel;
 
@@ -75,7 +74,7 @@ export const verify = Effect.fn("verify")(function* (
   const submitted = yield* subagent
     .run({
       system: VerifierPrompt.SYSTEM,
-      prompt: VerifierPrompt.prompt(given, yield* findLeads(given), writer.window, count),
+      prompt: VerifierPrompt.prompt(given, writer.window, count),
       tools: yield* folderTools(folder.path, count),
       submit,
       fromText: (text) => Result.getOrUndefined(parse(text))?.text,
