@@ -18,7 +18,9 @@ export interface Request extends Said {
 
 /** From the message that set the agent to work until it stopped. */
 interface Run {
-  readonly messages: Array<Omit<Request, "status" | "isAside">>;
+  readonly messages: Array<Omit<Request, "status" | "isAside" | "repliesTo">>;
+  /** The agent's last words before the user began it. */
+  readonly follows: Said | undefined;
   status: Status;
   /** How it ended if Pi did not get to send its last request again. */
   withoutRetry?: Status | undefined;
@@ -51,8 +53,11 @@ const isVague = (text: string): boolean =>
   hasAtMost(BARE_WORDS, text) ||
   (hasAtMost(VAGUE_WORDS, text) && !asks(text) && !/\w[/_.]\w|`|[a-z][A-Z]|[A-Z]{3}/.test(text));
 
-const leansOn = (text: string, answer: Said): boolean =>
-  isVague(text) || (hasAtMost(SHORT_WORDS, text) && asksOrLists(answer.text));
+/** The answer that the run's first message is too short to be understood without. */
+const repliesToOf = ({ messages: [first], follows }: Run): Said | undefined =>
+  first && follows && (isVague(first.text) || (hasAtMost(SHORT_WORDS, first.text) && asksOrLists(follows.text)))
+    ? follows
+    : undefined;
 
 const STATUS: Readonly<Partial<Record<AssistantMessage["stopReason"], Status>>> = {
   stop: "answered",
@@ -70,7 +75,8 @@ const runsOf = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>)
   const runs: Array<Run> = [];
   /** Other extensions' messages are a job only if the agent answers them before the user writes. */
   let job: Array<Run["messages"][number]> = [];
-  const open = (messages: Run["messages"]): void => void runs.push({ messages, status: "in progress", toolTurns: 0 });
+  const open = (messages: Run["messages"], follows?: Said): void =>
+    void runs.push({ messages, follows, status: "in progress", toolTurns: 0 });
 
   for (const entry of branch) {
     const line = visible.get(entry.id);
@@ -80,9 +86,9 @@ const runsOf = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>)
     if (typed) {
       job = [];
       if (last?.withoutRetry) last.status = last.withoutRetry;
-      const repliesTo = last?.answer && leansOn(typed.text, last.answer) ? last.answer : undefined;
+
       if (last?.status === "in progress") last.messages.push({ ...typed, by: "the user" });
-      else open([{ ...typed, by: "the user", repliesTo }]);
+      else open([{ ...typed, by: "the user" }], last?.answer);
     } else if (line?.message.role === "custom" && !line.message.customType.startsWith(NAME)) {
       if (last?.status !== "in progress")
         job = [...job.slice(0, 2), { id: line.id, text: textOf(line.message), by: "another extension" }];
@@ -118,8 +124,7 @@ const wasSideQuestion = (run: Run): boolean =>
 const leansBackTo = (runs: ReadonlyArray<Run>, index: number): number | undefined => {
   const [before, run] = [runs[index - 1], runs[index]];
   if (!before || !run) return undefined;
-  if (!opensWith(run, isVague))
-    return before.status !== "answered" || run.messages[0]?.repliesTo ? index - 1 : undefined;
+  if (!opensWith(run, isVague)) return before.status !== "answered" || repliesToOf(run) ? index - 1 : undefined;
   const from = Math.max(0, index - MAX_RUNS);
   const work = runs.slice(from, index).findLastIndex((each) => !wasSideQuestion(each));
   const reached = runs[from + work];
@@ -137,7 +142,14 @@ export const of = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Lin
   const shown = new Set([usersLast, chain[0], ...[...new Set(claims.toReversed())].slice(0, MAX_RUNS - 1)]);
   const requests = runs
     .filter((run) => shown.has(run))
-    .flatMap(({ messages, status }) => messages.map((message, at) => ({ ...message, status, isAside: at > 0 })));
+    .flatMap((run) =>
+      run.messages.map((message, at) => ({
+        ...message,
+        repliesTo: at === 0 ? repliesToOf(run) : undefined,
+        status: run.status,
+        isAside: at > 0,
+      })),
+    );
   const key = ({ text, repliesTo, images, id }: Request): string => `${images ? id : ""} ${repliesTo?.text} ${text}`;
   const newest = new Map(requests.map((request) => [key(request), request]));
   return requests.filter((request) => newest.get(key(request)) === request);

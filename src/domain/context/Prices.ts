@@ -14,9 +14,10 @@ export interface Prices {
 
 /** The prices of a request of `tokens`. The highest tier that it passes applies to all of it. */
 export const at = ({ cost }: Model, tokens: number): Prices => {
-  const tiers = (cost.tiers ?? []).filter(({ inputTokensAbove }) => tokens > inputTokensAbove);
-  const { input, output, cacheRead, cacheWrite } =
-    tiers.toSorted((a, b) => b.inputTokensAbove - a.inputTokensAbove)[0] ?? cost;
+  const tier = cost.tiers
+    ?.filter(({ inputTokensAbove }) => tokens > inputTokensAbove)
+    .toSorted((a, b) => b.inputTokensAbove - a.inputTokensAbove)[0];
+  const { input, output, cacheRead, cacheWrite } = tier ?? cost;
   return {
     input: input / 1e6,
     output: output / 1e6,

@@ -27,13 +27,13 @@ const STILL_REFUSED =
 const NOTHING_LEFT =
   "the request is too large, and nothing is left to compact. Switch to a model with a larger window, or start again with /new";
 
-const hasRoom = (o: Observation): boolean => o.worst < o.budget.ceiling;
+const hasRoom = (o: Measurement): boolean => o.worst < o.budget.ceiling;
 
 /**
  * Whether to leave the commit until Pi asks for it. Other extensions hear only of a compaction that goes through Pi,
  * so with `"auto"` one that is for the window's sake does, as long as that cannot starve the next reply.
  */
-export const waitsForPi = (o: Observation): boolean =>
+export const waitsForPi = (o: Omit<Observation, "plan">): boolean =>
   o.config.compactAt === "auto" &&
   o.mode !== "model-led" &&
   o.config.summarizer !== "pi" &&

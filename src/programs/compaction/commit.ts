@@ -47,7 +47,8 @@ export const commit = Effect.fn("commit")(function* (
   waitingSince: number,
 ): Effect.fn.Return<Compaction | undefined, NoModel, AllServices> {
   const jobs = yield* CompactionJob;
-  const situation = yield* measureContext(drafts);
+  // The session may have moved on during a wait, and there was none for a summary that was ready.
+  const situation = observed.job === "ready" ? observed : yield* measureContext(drafts);
   yield* dropIfStale(situation);
   const state = yield* jobs.state;
   if (state._tag !== "Ready" && state._tag !== "Running") return undefined;

@@ -25,6 +25,21 @@ export interface Occasion {
   readonly toolDeclared?: boolean;
 }
 
+/**
+ * An early compaction is for the money, so it keeps no more than it must. One that will wait for Pi's question keeps
+ * less now, because the turns until then are kept as well.
+ */
+const planFor = (o: Omit<Observed, "plan">): Option.Option<CutPoint.Plan> => {
+  const { size, budget } = o;
+  const isHeld = o.mode === "background" && !o.stopping && Policy.waitsForPi(o);
+  if (o.moment !== "turn" || o.requested || !(o.pays || isHeld))
+    return CutPoint.plan(size, budget, o.config.keepRecentMessages);
+  const toCome = isHeld ? Math.max(0, budget.hard - size.used) : 0;
+  const keep = Math.max(budget.keep / 2, budget.keep - toCome);
+  const maxRetained = Math.max(keep, budget.maxRetained - toCome);
+  return CutPoint.plan(size, { ...budget, keep, maxRetained }, "only the tokens");
+};
+
 export const observe = Effect.fnUntraced(function* (
   situation: Situation,
   occasion: Occasion,
@@ -32,7 +47,7 @@ export const observe = Effect.fnUntraced(function* (
   const session = yield* PiSession;
   const { phase, lastRequest } = yield* (yield* RunState).current;
   const running = phase === "running";
-  const { snapshot, size, budget, config } = situation;
+  const { snapshot, size, budget } = situation;
   const { pi, model } = snapshot;
 
   const attempts = Attempts.fold(snapshot.branch(), budget.start);
@@ -44,11 +59,11 @@ export const observe = Effect.fnUntraced(function* (
   const piCanCut = CutPoint.piCanCut(size, pi);
 
   const piThreshold = pi.autoCompact && piCanCut ? model.contextWindow - pi.reserveTokens : Infinity;
-  const observed: Observed = {
+  const observed: Omit<Observed, "plan"> = {
     ...situation,
     moment: occasion.moment,
     attempts,
-    plan: Option.getOrUndefined(CutPoint.plan(size, budget, config.keepRecentMessages)),
+
     wouldRepeat:
       (situation.outcome === "overflow" || situation.outcome === "oversize") &&
       lastRequest !== undefined &&
@@ -66,17 +81,5 @@ export const observe = Effect.fnUntraced(function* (
     piCanCut,
     piAsks: size.byPi > piThreshold ? "now" : piThreshold < budget.ceiling ? "in time" : "too late",
   };
-
-  // An early compaction is for the money, so it keeps no more than it must. One that will wait for Pi's question keeps
-  // less now, because the turns until then are kept as well.
-  const isHeld =
-    occasion.moment === "turn" && situation.mode === "background" && !observed.stopping && Policy.waitsForPi(observed);
-  if (!situation.pays && !isHeld) return observed;
-  const toCome = isHeld ? Math.max(0, budget.hard - size.used) : 0;
-  const keep = Math.max(budget.keep / 2, budget.keep - toCome);
-  const lean = { ...budget, keep, maxRetained: Math.max(keep, budget.maxRetained - toCome) };
-  const isAutomatic = occasion.moment === "turn" && !situation.requested;
-  return isAutomatic
-    ? { ...observed, plan: Option.getOrUndefined(CutPoint.plan(size, lean, "only the tokens")) }
-    : observed;
+  return { ...observed, plan: Option.getOrUndefined(planFor(observed)) };
 });

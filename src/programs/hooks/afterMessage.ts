@@ -10,8 +10,8 @@ import { observe } from "../compaction/observe.ts";
 
 /** Whether a finished summary is only waiting for Pi's question, which can be many turns away. */
 const isHeld = Effect.fnUntraced(function* (situation: Situation): Effect.fn.Return<boolean, never, ObserverServices> {
-  const { job, outcome, mustSave } = situation;
-  if (job !== "ready" || outcome !== "working" || mustSave || (yield* isStale(situation))) return false;
+  const { job, outcome, pays, mustSave } = situation;
+  if (job !== "ready" || pays || outcome !== "working" || mustSave || (yield* isStale(situation))) return false;
   const decision = Policy.decide(yield* observe(situation, { moment: "turn" }));
   return decision._tag === "Wait" && decision.reason === "left to Pi";
 });
