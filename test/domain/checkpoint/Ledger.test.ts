@@ -1,5 +1,9 @@
 import { expect, it } from "vitest";
 import { dice } from "../../../harness/content.ts";
+import * as Ledger from "../../../src/domain/checkpoint/Ledger.ts";
+import { EntryType } from "../../../src/domain/Names.ts";
+import { visible } from "../../../src/domain/session/Branch.ts";
+import { memorySession } from "../../../src/testing.ts";
 import { ledgerOf } from "./ledger/ledgerOf.ts";
 
 it("orders skills by their last use, whether typed or read", () => {
@@ -7,6 +11,17 @@ it("orders skills by their last use, whether typed or read", () => {
   const read = (path) => ["read", { path }];
   const ledger = ledgerOf(read("a/SKILL.md"), read("b/SKILL.md"), typed, read("c/SKILL.md"));
   expect(ledger).toMatchObject({ skills: ["b/SKILL.md", "a/SKILL.md", "c/SKILL.md"], readFiles: [] });
+});
+
+it("follows a mask on a call that it has already read", () => {
+  const { manager, tool, apply } = memorySession();
+  const call = manager.getEntry(manager.getEntry(tool("read", { path: "vault/9174.txt" }, "Text.")).parentId);
+  const filesRead = () => Ledger.of(manager.getBranch(), visible(manager.getBranch())).readFiles;
+  expect(filesRead()).toEqual(["vault/9174.txt"]);
+
+  const content = JSON.parse(JSON.stringify(call.message.content).replace("9174", "####"));
+  apply([{ type: "custom", customType: EntryType.mask, data: { version: 1, id: call.id, shown: { content } } }]);
+  expect(filesRead()).toEqual(["vault/####.txt"]);
 });
 
 it("gives only text, whatever the shape of arguments and details", () => {

@@ -8,7 +8,7 @@ import { confirmCommit } from "../../../src/programs/compaction/pendingCommit.ts
 import { beforeRun } from "../../../src/programs/hooks/beforeRun.ts";
 import { beforeRequest } from "../../../src/programs/hooks/beforeRequest.ts";
 import { needsBoundary } from "../../../src/programs/hooks/afterMessage.ts";
-import { memorySession, obliging, usableSummary } from "../../../src/testing.ts";
+import { memorySession, obliging, testModel, usableSummary } from "../../../src/testing.ts";
 import { fastForward, withTurns, world } from "../../support/fixtures.ts";
 
 const nothing = { entries: [], pending: [] };
@@ -221,10 +221,58 @@ during(
     manager.getBranch = () => assert.fail("read the whole branch");
     manager.getEntry = (id) => (visited.add(id), getEntry(id));
     yield* beforeRequest([]);
-    assert.isFalse(yield* needsBoundary({ role: "toolResult", content: [], timestamp: 0 }));
+    assert.isFalse(yield* needsBoundary(result));
     assert.isFalse(visited.has(oldest));
   },
 );
+
+const result = { role: "toolResult", content: [], timestamp: 0 };
+/** A turn whose reply reports `tokens`. On the 128k window, work starts at about 92k and Pi asks at about 112k. */
+const reporting = (session, tokens) => {
+  const { parentId } = session.manager.getEntry(session.tool("read", { path: "next" }, "Read."));
+  Object.assign(session.manager.getEntry(parentId).message.usage, { input: tokens, totalTokens: tokens });
+};
+
+during(
+  "needs no boundary while a summary is held for Pi, until the history under it changes",
+  { session: withTurns(memorySession(), 25), config: { compactAt: "auto" } },
+  function* ({ session, boundary, statuses }) {
+    reporting(session, 95_000);
+    assert.isTrue(yield* needsBoundary(result));
+    yield* boundary();
+    yield* TestClock.adjust("1 second");
+    assert.strictEqual(statuses.at(-1), "compaction: summary ready");
+    assert.isFalse(yield* needsBoundary(result));
+
+    session.apply([{ type: "context_edit", targetId: session.manager.getBranch()[0].id, replacement: null }]);
+    reporting(session, 95_000);
+    assert.isTrue(yield* needsBoundary(result));
+  },
+);
+
+const small = () => memorySession({ model: testModel({ contextWindow: 64_000 }) });
+
+for (const [trigger, purpose] of [
+  ["threshold", "standalone"],
+  ["manual", "shared"],
+])
+  during(
+    `asks for a ${purpose} summary of a few long results on a small bill, if the reason is ${trigger}`,
+    { session: small(), config: { compactAt: "auto", summarizer: "one-pass" } },
+    function* ({ session, boundary, requests }) {
+      session.user("Read the log.");
+      for (const n of [1, 2, 3, 4]) session.tool("read", { path: `${n}.log` }, text("prose", 60_000, n));
+      reporting(session, 44_000);
+      yield* beforeRequest(session.manager.buildSessionProjection().messages);
+      reporting(session, 44_000);
+      yield* trigger === "manual" ? beforeCompact({ reason: "manual" }) : boundary();
+      yield* TestClock.adjust("1 second");
+      assert.deepStrictEqual(
+        requests.map((request) => request.purpose),
+        [purpose],
+      );
+    },
+  );
 
 during("tries once for /compact, even when the failure is immediate", { script: junk }, function* ({ events }) {
   assert.deepStrictEqual(yield* beforeCompact({ reason: "manual" }), { cancel: true });
