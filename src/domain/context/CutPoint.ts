@@ -62,21 +62,28 @@ const keeping = (cuts: ReadonlyArray<Cut>, keep: number, most: number): Cut | un
   return cut && cut.tail > most ? (cuts[at - 1] ?? cut) : cut;
 };
 
+/** The tail that is as far over `keep` as the largest one short of it is under. */
+const evenWith = (cuts: ReadonlyArray<Cut>, keep: number): number =>
+  2 * keep - (cuts.findLast(({ tail }) => tail < keep)?.tail ?? 0);
+
 /**
  * Keeps `budget.keep` tokens (half the conversation, if it is shorter than that), then the whole latest user turn,
  * then `keepMessages` messages, each while it fits `budget.maxRetained` and stays this side of the previous compaction.
+ * "Only the tokens" stops at the first step, and "about the tokens" also keeps fewer if that comes closer.
  */
 export const plan = (
   size: ContextSize,
   budget: Budget,
-  keepMessages: number | "only the tokens",
+  keepMessages: number | "only the tokens" | "about the tokens",
 ): Option.Option<Plan> => {
   const { items } = size;
   const cuts = safeCuts(items);
+  const most = Math.min(
+    budget.maxRetained,
+    keepMessages === "about the tokens" ? evenWith(cuts, budget.keep) : Infinity,
+  );
   const base =
-    keeping(cuts, budget.keep, budget.maxRetained) ??
-    keeping(cuts, tokensOf(items) / 2, budget.maxRetained) ??
-    cuts.at(-1);
+    keeping(cuts, budget.keep, most) ?? keeping(cuts, tokensOf(items) / 2, budget.maxRetained) ?? cuts.at(-1);
   if (!base) return Option.none();
 
   const extend = (current: Cut, index: number): Cut => {
@@ -86,7 +93,7 @@ export const plan = (
       : current;
   };
   const turnStart = items.findLastIndex((item) => item.message.role === "user");
-  const cut = keepMessages === "only the tokens" ? base : extend(extend(base, turnStart), items.length - keepMessages);
+  const cut = typeof keepMessages === "string" ? base : extend(extend(base, turnStart), items.length - keepMessages);
 
   const span = items.slice(0, cut.index);
   const quoted = tokensOf(span.filter((item) => item.message.role === "user"));

@@ -27,8 +27,12 @@ const isSpared = (call: ToolCall | undefined, result: ToolResultMessage): boolea
 /** Results never change, and the checks above are too slow to repeat on every turn. */
 const spared = new WeakMap<ToolResultMessage, boolean>();
 
-/** The edits of the next batch, if it is due: the cache is cold, or the stale results' rent has passed its price. */
-export const plan = ({ items }: ContextSize, model: Model, isCold: boolean): ReadonlyArray<ContextEditEntryDraft> => {
+/** The edits of the next batch, if it is due: the cache is lost anyway, or the stale results' rent has passed its price. */
+export const plan = (
+  { items }: ContextSize,
+  model: Model,
+  isCacheLost: boolean,
+): ReadonlyArray<ContextEditEntryDraft> => {
   const calls = new Map(items.flatMap(({ message }) => callsOf(message).map((call) => [call.id, call])));
   const stale: Array<Item> = [];
   // Walking back from the newest: the tokens after each item, and the requests that have carried it since it went stale.
@@ -51,7 +55,8 @@ export const plan = ({ items }: ContextSize, model: Model, isCold: boolean): Rea
   }
   const { read, write } = Prices.at(model, after);
   const isDue =
-    freed >= BATCH_TOKENS && (isCold || rent >= rewritten * ((read > 0 ? write / read : TYPICAL_WRITE_TO_READ) - 1));
+    freed >= BATCH_TOKENS &&
+    (isCacheLost || rent >= rewritten * ((read > 0 ? write / read : TYPICAL_WRITE_TO_READ) - 1));
   return (isDue ? stale.toReversed() : []).map(({ id }) => ({
     type: "context_edit",
     targetId: id,

@@ -106,7 +106,7 @@ export const isModelDue = (o: Observation): boolean =>
   mayBeModelDue(o) && (o.instructed || (!isJustUndone(o) && futility(o) === undefined));
 
 const belowLimit = (o: Observation): Decision => {
-  if (!isDue(o) || o.instructed) return wait("not due");
+  if (!isDue(o) || o.instructed || (o.thrift && o.mustTrim)) return wait("not due");
   if (isJustUndone(o)) return wait("backing off");
   const futile = futility(o);
   if (futile) return futile;

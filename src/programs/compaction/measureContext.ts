@@ -1,3 +1,4 @@
+import type { ContextEditEntryDraft } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Budget from "../../domain/context/Budget.ts";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
@@ -31,6 +32,8 @@ export interface Situation extends Measurement {
   /** The model that would be asked first for a summary. */
   readonly writer: Model;
   readonly mayTrim: boolean;
+  /** The batch of old tool results that is due. */
+  readonly trims: ReadonlyArray<ContextEditEntryDraft>;
   /** The edits that the next request needs in order to fit. */
   readonly shortening: Shortening;
   /** The instruction to compact that the model has been given, and the index in `snapshot.context` of its entry. */
@@ -83,14 +86,18 @@ export const measureContext = Effect.fnUntraced(function* (
   const rent = Rent.of(snapshot, size, budget, config, mode, limits, writer);
   // What is trimmed could not be had again without the recall tool.
   const mayTrim = config.trimOldResults === true && (yield* session.hasTool(RECALL_TOOL));
+  const thrift = size.used >= budget.start ? Thrift.of(snapshot, size, budget, rent, outcome) : undefined;
+  // A batch costs less than the summary that it puts off, which would break the cache as well.
+  const trims = mayTrim ? Trim.plan(size, model, thrift !== undefined) : [];
   return {
     snapshot,
     rent,
     pays: rent?.pays ?? false,
-    thrift: size.used >= budget.start ? Thrift.of(snapshot, size, budget, rent, outcome) : undefined,
+    thrift,
     writer,
     mayTrim,
-    mustTrim: mayTrim && Trim.plan(size, model, false).length > 0,
+    trims,
+    mustTrim: trims.length > 0,
     mustSave: Pending.isPending(size.previous),
     size,
     limits,

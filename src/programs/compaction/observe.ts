@@ -34,10 +34,9 @@ const planFor = (o: Omit<Observed, "plan">): Option.Option<CutPoint.Plan> => {
   const isHeld = o.mode === "background" && !o.stopping && Policy.waitsForPi(o);
   if (o.moment !== "turn" || o.requested || !(o.pays || isHeld))
     return CutPoint.plan(size, budget, o.config.keepRecentMessages);
-  const toCome = isHeld ? Math.max(0, budget.hard - size.used) : 0;
-  const keep = Math.max(budget.keep / 2, budget.keep - toCome);
-  const maxRetained = Math.max(keep, budget.maxRetained - toCome);
-  return CutPoint.plan(size, { ...budget, keep, maxRetained }, "only the tokens");
+  if (!isHeld) return CutPoint.plan(size, budget, "only the tokens");
+  const keep = Math.max(budget.keep / 2, budget.keep - Math.max(0, budget.hard - size.used));
+  return CutPoint.plan(size, { ...budget, keep }, "about the tokens");
 };
 
 export const observe = Effect.fnUntraced(function* (

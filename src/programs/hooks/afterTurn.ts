@@ -1,7 +1,7 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { BoundaryResult, SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
-import * as Trim from "../../domain/context/Trim.ts";
+
 import * as Pending from "../../domain/session/Pending.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
@@ -43,7 +43,7 @@ const step = Effect.fnUntraced(function* (
   } else if (decision._tag === "Rescue") {
     return yield* next(yield* rescue(observed, decision.retry), false);
   } else if (decision._tag === "Trim") {
-    return yield* next(Trim.plan(observed.size, observed.snapshot.model, false), true);
+    return yield* next(observed.trims, true);
   } else if (decision._tag === "Compact") {
     const result = yield* compact(observed, decision, entries);
     return yield* next(result._tag === "Drafted" ? [result.compaction] : [], result._tag !== "Dropped");

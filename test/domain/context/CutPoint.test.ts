@@ -103,3 +103,17 @@ it("can cut past a large ! command, which Pi cannot edit", () => {
   const prompt = session.user("And now?");
   expect(planOf(session).plan.cut).toBe(prompt);
 });
+
+it.each([
+  ["only the tokens", 0.1, 2],
+  ["about the tokens", 0.4, 1],
+  ["about the tokens", 0.6, 2],
+])("keeps %s when they reach %f of the way into a large result: %i reads", (rule, share, reads) => {
+  const session = withTurns(memorySession(), 3);
+  session.tool("read", {}, SAMPLE.slice(0, 40_000));
+  session.tool("read", {}, SAMPLE.slice(0, 20_000));
+  const { size, budget } = situationOf(session);
+  const keep = tokensOf(size.items.slice(-2)) + tokensOf(size.items.slice(-4, -2)) * share;
+  const { cut } = Option.getOrThrow(CutPoint.plan(size, { ...budget, keep }, rule));
+  expect(cut).toBe(size.items.at(-2 * reads).id);
+});

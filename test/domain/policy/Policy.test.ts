@@ -73,6 +73,7 @@ it.each([
   ["a batch of old results is trimmed", { mustTrim: true }, "Trim"],
   ["but not under a summary that is being written", { mustTrim: true, job: "drafting" }, "Wait, working"],
   ["or in place of a compaction that is due", { mustTrim: true, used: due }, "Compact, nothing"],
+  ["unless the bill is still small", { mustTrim: true, used: due, thrift: { start: due } }, "Trim"],
   ["pi -p starts no summary at its end", { used: due, ...finished, headless: true }, "Wait, not needed"],
   ["/compact waits for the whole chain", { moment: "manual" }, "Compact, final, or Pi's"],
   ["/compact ignores an earlier failure", { moment: "manual", attempts: after("unusable", 50_000) }, "Compact, final, or Pi's"],

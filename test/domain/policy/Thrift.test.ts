@@ -41,6 +41,18 @@ it.each([
   expect(isDue(situationOf(sessionAt({ tokens: 39_000, model }), config))).toBe(true);
 });
 
+it.each([
+  [0.3, true],
+  [2, false],
+])("trims a large result ahead of its rent, to put off a summary, on a bill of $%f: %s", (dollars, expected) => {
+  const session = sessionAt({ tokens: 0, dollars });
+  session.tool("read", { path: "large.log" }, text("prose", 80_000));
+  session.tool("read", { path: "first.ts" }, text("prose", 70_000));
+  session.tool("read", { path: "second.ts" }, "Short.");
+  session.assistant({ text: "Done.", usage: { input: 0, cacheRead: 39_000, output: 1 } });
+  expect(situationOf(session, { trimOldResults: true }).mustTrim).toBe(expected);
+});
+
 it("counts the bill from before the last compaction", () => {
   const session = sessionAt({ tokens: 39_000, dollars: 2, hasEnded: true });
   session.apply([{ type: "compaction", summary: "Notes.", firstKeptEntryId: session.user("Next.") }]);
