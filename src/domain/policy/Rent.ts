@@ -16,6 +16,8 @@ import { EARLIEST } from "./Quiet.ts";
 const RENT_TO_PRICE = 2;
 /** A first compaction may add at most this share to the bill so far. Later ones are paid from what it saved. */
 export const MAX_SHARE_OF_BILL = 0.12;
+/** The same, should its summary request miss the cache, which nothing can show beforehand. */
+const MAX_SHARE_AFTER_MISS = 0.15;
 /** Until this session has measured its own: the tokens of a summary, and what the verifier reads. */
 const SUMMARY_TOKENS = 2000;
 const VERIFIER_TOKENS = 14_000;
@@ -40,13 +42,16 @@ export const obstacle = (model: Model, mode: Mode, writer: Model = model): strin
   return mode === "background" ? undefined : "the agent would have to wait for the summary";
 };
 
+const isShared = (config: Config, limits: Limits): boolean => sharesCache(limits) && config.summaryModels.length === 0;
+
 const priceOfWork = (writer: Model, size: ContextSize, config: Config, limits: Limits, left: number): number => {
   const { input, output, read, write } = Prices.at(writer, size.used);
   const receipt = detailsIn(size.previous)?.receipt;
   const measured = receipt && receipt.requests > 0 && receipt.rung !== "offline" ? receipt.cost : undefined;
-  const isShared = sharesCache(limits) && config.summaryModels.length === 0;
+
   const summary =
-    (isShared ? size.used * read : (size.used - left) * TRANSCRIPT_SHARE * input) + SUMMARY_TOKENS * output;
+    (isShared(config, limits) ? size.used * read : (size.used - left) * TRANSCRIPT_SHARE * input) +
+    SUMMARY_TOKENS * output;
   const estimate = summary + (config.summarizer === "verified" ? VERIFIER_TOKENS * write + SUMMARY_TOKENS * output : 0);
   // A measured price may date from before the misses were known.
   return sharesCache(limits) ? (measured ?? estimate) : Math.max(measured ?? 0, estimate);
@@ -77,8 +82,11 @@ export const of = (
     bill += Prices.ofReply(model, message.usage);
     before = prompt || before;
   }
-  const price = priceOfWork(writer, size, config, limits, left) + Prices.toRewrite(model, left);
+  const work = priceOfWork(writer, size, config, limits, left);
+  const price = work + Prices.toRewrite(model, left);
+  const afterMiss = work + (isShared(config, limits) ? Prices.toRewrite(model, size.used) : 0);
+  const billToBear = Math.max(price / MAX_SHARE_OF_BILL, afterMiss / MAX_SHARE_AFTER_MISS);
   const hasSaved = (size.previous?.tokensBefore ?? 0) >= EARLIEST;
-  const due = Math.max(price * RENT_TO_PRICE, hasSaved ? 0 : paid + price / MAX_SHARE_OF_BILL - bill);
+  const due = Math.max(price * RENT_TO_PRICE, hasSaved ? 0 : paid + billToBear - bill);
   return { paid, price, due, pays: size.used >= EARLIEST && paid >= due };
 };

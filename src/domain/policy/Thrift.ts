@@ -13,7 +13,7 @@ import { EARLIEST } from "./Quiet.ts";
 import { MAX_SHARE_OF_BILL, type Rent } from "./Rent.ts";
 import type { ReplyOutcome } from "./ReplyOutcome.ts";
 
-/** A summary request lasts about seven of the agent's turns. */
+/** In real sessions a turn takes about 6.5 seconds and a summary about 45. That leaves three turns for verification. */
 const LEAD_TURNS = 10;
 
 export interface Thrift {

@@ -79,10 +79,9 @@ export const splitAt = (
   lines: ReadonlyArray<Line>,
   id: string | undefined,
 ): readonly [before: ReadonlyArray<Line>, from: ReadonlyArray<Line>] => {
-  // The cut is near the end of a long branch, so it is the later part that is looked at.
-  const from = branch.findLastIndex((entry) => entry.id === id);
-  const later = new Set(branch.slice(Math.max(0, from)).map((entry) => entry.id));
-  const at = lines.findLastIndex((line) => !later.has(line.id)) + 1;
+  const from = branch.findIndex((entry) => entry.id === id);
+  const earlier = new Set(branch.slice(0, Math.max(0, from)).map((entry) => entry.id));
+  const at = lines.findLastIndex((line) => earlier.has(line.id)) + 1;
   return [lines.slice(0, at), lines.slice(at)];
 };
 

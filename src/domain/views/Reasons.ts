@@ -15,7 +15,7 @@ export const now = ({ used, budget, config, pays }: Measurement, trigger: Trigge
   if (trigger === "overflow") return "the provider refused a request as too large";
   if (trigger === "limit") return `the context was nearly full, at ${size}`;
   if (pays && rent)
-    return `reading old context again had cost ${Format.dollars(rent.paid)}, and compacting costs about ${Format.dollars(rent.price)}`;
+    return `reading old context again had cost ${Format.dollars(rent.paid)}, against an estimated ${Format.dollars(rent.price)} to compact and refill the cache`;
   return config.compactAt === "auto"
     ? `the context was filling up, at ${size}`
     : `the context was at ${size}, and compactAt is ${config.compactAt}`;

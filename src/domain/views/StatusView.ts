@@ -78,7 +78,8 @@ const early = ({ due, paid }: Rent.Rent, used: number): string => {
 
 const next = ({ measured, rent, snapshot, size, writer, heldBy }: Status): ReadonlyArray<string | false> => {
   const { config, mode, budget, used } = measured;
-  const [start, hard] = [budget.start, budget.hard].map(Format.tokens);
+  const thrift = Thrift.of(snapshot, size, budget, rent, "finished");
+  const [start, hard] = [(thrift ?? budget).start, budget.hard].map(Format.tokens);
   if (config.compactAt === false)
     return [
       snapshot.pi.autoCompact ? `Next: when Pi asks, at about ${hard}` : "Next: only when you run /compaction now",
@@ -92,11 +93,10 @@ const next = ({ measured, rent, snapshot, size, writer, heldBy }: Status): Reado
   }[mode];
   const obstacle = config.compactAt === "auto" && Rent.obstacle(snapshot.model, mode, writer);
   const canBeEarly = rent && EARLIEST < budget.start;
-  const thrift = Thrift.of(snapshot, size, budget, rent, "finished");
   return [
     canBeEarly ? early(rent, used) : false,
     `${canBeEarly ? "Otherwise" : "Next"}: at ${start} ${begins}`,
-    thrift ? `While the bill is this small, that may wait until ${Format.tokens(thrift.start)}` : false,
+    thrift ? `Sooner, from ${Format.tokens(budget.start)}, in a fast run or on a larger bill` : false,
     latest,
     obstacle ? `It is never early, because ${obstacle}` : false,
   ];

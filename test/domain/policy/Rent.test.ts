@@ -32,8 +32,8 @@ const rentOf = (session, config, cacheMisses = 0) => {
 
 it.each([
   ["a few warm requests do not pay for a compaction", 5, 100_000, "cacheRead", false],
-  ["many do", 60, 100_000, "cacheRead", true],
-  ["a few cold ones do", 6, 100_000, "input", true],
+  ["many do", 100, 100_000, "cacheRead", true],
+  ["a few cold ones do", 10, 100_000, "input", true],
   ["no number of them does below 80k", 500, 79_000, "input", false],
   ["but it does at 80k", 500, 80_000, "input", true],
 ])("%s", (_, count, tokens, kind, pays) => {
@@ -76,6 +76,12 @@ it("holds the first compaction until it is a small share of the bill, although t
   expect([paid > 2 * price, pays]).toEqual([true, false]);
 });
 
+it("holds it longer if a miss of the cache would not be a small share", () => {
+  const session = requests(fresh(), 60, 100_000);
+  const config = { summarizer: "one-pass" };
+  expect([rentOf(session, config).pays, rentOf(requests(session, 15, 100_000), config).pays]).toEqual([false, true]);
+});
+
 it("starts again after a compaction, and is then due at twice what that one cost", () => {
   const session = compacted(requests(fresh(), 60, 100_000), 0.05);
   expect(rentOf(session)).toMatchObject({ paid: 0, due: expect.closeTo(2 * (0.05 + 0.0594), 3) });
@@ -88,10 +94,10 @@ it("distrusts a low measured cost once the cache is known to miss", () => {
 });
 
 it("is folded from the branch, so it holds after a resume and falls on going back", () => {
-  const before = requests(fresh(), 60, 100_000);
+  const before = requests(fresh(), 100, 100_000);
   const file = structuredClone([before.manager.getHeader(), ...before.manager.getEntries()]);
   const resumed = memorySession({ model: before.model, manager: SessionManager.inMemory("/", undefined, file) });
-  expect(rentOf(resumed)).toMatchObject({ paid: expect.closeTo(59 * 0.0234, 4), pays: true });
+  expect(rentOf(resumed)).toMatchObject({ paid: expect.closeTo(99 * 0.0234, 4), pays: true });
   resumed.manager.branch(resumed.manager.getBranch()[9].id);
   expect(rentOf(resumed)).toMatchObject({ paid: expect.closeTo(4 * 0.0234, 4), pays: false });
 });
