@@ -86,7 +86,6 @@ const runsOf = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>)
     if (typed) {
       job = [];
       if (last?.withoutRetry) last.status = last.withoutRetry;
-
       if (last?.status === "in progress") last.messages.push({ ...typed, by: "the user" });
       else open([{ ...typed, by: "the user" }], last?.answer);
     } else if (line?.message.role === "custom" && !line.message.customType.startsWith(NAME)) {

@@ -62,7 +62,6 @@ export const observe = Effect.fnUntraced(function* (
     ...situation,
     moment: occasion.moment,
     attempts,
-
     wouldRepeat:
       (situation.outcome === "overflow" || situation.outcome === "oversize") &&
       lastRequest !== undefined &&

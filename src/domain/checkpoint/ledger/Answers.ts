@@ -138,27 +138,23 @@ const wasCancelled = (details: Fields): boolean =>
   ["cancelled", "canceled", "timedOut", "aborted"].some((key) => details[key] === true) ||
   /^(?:cancel|abort|timeout|timed|unattended|dismiss)/.test(textAt(details, ["status"]) ?? "");
 
-export const givenTo: (use: ToolUse.ToolUse) => ReadonlyArray<Answer> = memoize(
-  (use: ToolUse.ToolUse): ReadonlyArray<Answer> => {
-    const { id, details, output } = use;
-    const questions = questionsIn(use);
-    if (use.failed || questions.length === 0 || wasCancelled(details) || !isPutToUser(use, questions)) return [];
-    const paired = (answers: ReadonlyArray<string>): ReadonlyArray<Answer> =>
-      questions
-        .map(({ text }, at) => ({ id, question: text, answer: answers[at] ?? "" }))
-        .filter(({ answer }) => isText(answer));
+export const givenTo: (use: ToolUse.ToolUse) => ReadonlyArray<Answer> = memoize((use: ToolUse.ToolUse) => {
+  const { id, details, output } = use;
+  const questions = questionsIn(use);
+  if (use.failed || questions.length === 0 || wasCancelled(details) || !isPutToUser(use, questions)) return [];
+  const paired = (answers: ReadonlyArray<string>): ReadonlyArray<Answer> =>
+    questions
+      .map(({ text }, at) => ({ id, question: text, answer: answers[at] ?? "" }))
+      .filter(({ answer }) => isText(answer));
 
-    const recorded = paired(fromDetails(details, questions));
-    const isBlank = ["answer", "answers", "response"].some(
-      (key) => key in details && listOf(details[key]).length === 0,
-    );
-    if (recorded.length > 0 || isBlank) return recorded;
-    const parts = fromText(output, questions);
-    if (parts.length > 0) return paired(parts);
-    const answer = withoutLead(output);
-    return isText(answer) ? [{ id, question: questions.map(({ text }) => text).join("\n"), answer }] : [];
-  },
-);
+  const recorded = paired(fromDetails(details, questions));
+  const isBlank = ["answer", "answers", "response"].some((key) => key in details && listOf(details[key]).length === 0);
+  if (recorded.length > 0 || isBlank) return recorded;
+  const parts = fromText(output, questions);
+  if (parts.length > 0) return paired(parts);
+  const answer = withoutLead(output);
+  return isText(answer) ? [{ id, question: questions.map(({ text }) => text).join("\n"), answer }] : [];
+});
 
 /** Whether the result holds the user's own words. */
 export const isAnswer = (call: ToolCall, result: ToolResultMessage): boolean =>
