@@ -70,7 +70,7 @@ export const of = (
   const { model } = snapshot;
   if (config.compactAt !== "auto" || obstacle(model, mode, writer)) return undefined;
   const left = size.fixed + Math.min(budget.checkpoint, size.checkpoint + SUMMARY_TOKENS) + budget.keep;
-  let [paid, bill, before] = [0, 0, 0];
+  let [paid, bill, runBill, before] = [0, 0, 0, 0];
   for (const { message, carried } of size.items) {
     if (carried || message.role !== "assistant" || !message.usage) continue;
     const prompt = Math.min(Usage.prompt(message.usage), size.used);
@@ -79,13 +79,16 @@ export const of = (
     // Text that is sent for the first time would have been paid for anyway.
     const rent = Prices.toCarry(model, Math.min(prompt, before), isWarm) - Prices.toCarry(model, left, isWarm);
     paid += Math.max(0, message.model === model.id ? rent : Math.min(rent, cost ?? rent));
-    bill += Prices.ofReply(model, message.usage);
+    const spent = Prices.ofReply(model, message.usage);
+    bill += spent;
+    runBill = message.stopReason === "toolUse" ? runBill + spent : 0;
     before = prompt || before;
   }
   const work = priceOfWork(writer, size, config, limits, left);
   const price = work + Prices.toRewrite(model, left);
   const afterMiss = work + (isShared(config, limits) ? Prices.toRewrite(model, size.used) : 0);
-  const billToBear = Math.max(price / MAX_SHARE_OF_BILL, afterMiss / MAX_SHARE_AFTER_MISS);
+  // A run that is under way is likely to cost as much again before the session can end.
+  const billToBear = Math.max(price / MAX_SHARE_OF_BILL, afterMiss / MAX_SHARE_AFTER_MISS - runBill);
   const hasSaved = (size.previous?.tokensBefore ?? 0) >= EARLIEST;
   const due = Math.max(price * RENT_TO_PRICE, hasSaved ? 0 : paid + billToBear - bill);
   return { paid, price, due, pays: size.used >= EARLIEST && paid >= due };

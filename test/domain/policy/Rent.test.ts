@@ -82,6 +82,13 @@ it("holds it longer if a miss of the cache would not be a small share", () => {
   expect([rentOf(session, config).pays, rentOf(requests(session, 15, 100_000), config).pays]).toEqual([false, true]);
 });
 
+it("takes that risk sooner inside a long run, which is likely to go on", () => {
+  const session = fresh();
+  for (let n = 0; n < 60; n++)
+    session.assistant({ calls: [["read", {}]], usage: { input: 0, output: 1, cacheRead: 100_000 } });
+  expect(rentOf(session, { summarizer: "one-pass" }).pays).toBe(true);
+});
+
 it("starts again after a compaction, and is then due at twice what that one cost", () => {
   const session = compacted(requests(fresh(), 60, 100_000), 0.05);
   expect(rentOf(session)).toMatchObject({ paid: 0, due: expect.closeTo(2 * (0.05 + 0.0594), 3) });
