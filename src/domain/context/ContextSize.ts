@@ -1,6 +1,6 @@
 /** Measures the context: reported usage where there is one, and a calibrated estimate for the rest. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import type { CompactionEntry, ProjectedSessionEntry } from "@earendil-works/pi-coding-agent";
+import type { CompactionEntry, ProjectedSessionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Block, blocksOf, isSent, replyIn } from "../session/Messages.ts";
 import { type Model, wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
@@ -74,8 +74,9 @@ const weigh = (message: AgentMessage): Size => {
 /** Pi rebuilds some messages on each projection, but their entry and content stay the same objects. */
 const sizes = new WeakMap<object, { readonly content: unknown; readonly size: Size }>();
 
-const sizeOf = (entry: object, message: AgentMessage, words: string | undefined): Size => {
-  const key = message.role === "system" ? message : entry;
+const sizeOf = (entry: SessionEntry, message: AgentMessage, words: string | undefined): Size => {
+  // A message is first measured before it has its entry.
+  const key = message.role === "system" ? message : entry.type === "message" ? entry.message : entry;
   const content = "content" in message ? message.content : words;
   const known = sizes.get(key);
   if (known && known.content === content) return known.size;

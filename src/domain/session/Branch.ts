@@ -47,9 +47,9 @@ export const visible = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line
   // Of an edit and a mask of the same message, the later one was made from the earlier.
   const shown = new Map<string, Mask["shown"]>();
   // Beside a hook that masks, what was cut from a result before it was ever sent has not been through that hook.
-  const hasMasks = branch.some((entry) => maskIn(entry));
+  const hasMasks = branch.some((entry) => entry.type === "custom" && maskIn(entry));
   const unsent = new Set<string>();
-  for (const entry of branch) {
+  for (const entry of hasMasks || edits.size > 0 ? branch : []) {
     const message = entry.type === "message" ? entry.message : undefined;
     if (message?.role === "assistant" && isSent(message)) unsent.clear();
     if (message?.role === "toolResult" && hasMasks) unsent.add(entry.id);

@@ -62,6 +62,7 @@ const verdicts = new WeakMap<ContextEditEntry, boolean>();
  * the removal of thinking, is known by the rescue entry that names its target.
  */
 export const foreignEdits = (entries: ReadonlyArray<SessionEntry>): ReadonlyArray<ContextEditEntry> => {
+  if (!entries.some(({ type }) => type === "context_edit")) return [];
   const contents = new Map<string, unknown>();
   const latest = new Map<string, ContextEditEntry>();
   const foreign = new Set<ContextEditEntry>();

@@ -49,11 +49,13 @@ export const locate = (branch: ReadonlyArray<SessionEntry>, text: string): Forge
 
 /** Removes all that was forgotten on `branch` from a value's text. With nothing forgotten, it is the value itself. */
 export const filterOn = (branch: ReadonlyArray<SessionEntry>): (<A>(value: A) => A) => {
-  const texts = branch.flatMap((entry) => {
-    const place = forgetIn(entry);
-    const source = place && branch.find(({ id }) => id === place.id);
-    return (source && textsOf(source)[place.part]?.slice(place.offset, place.offset + place.length)) || [];
-  });
+  const texts = branch
+    .filter(({ type }) => type === "custom")
+    .flatMap((entry) => {
+      const place = forgetIn(entry);
+      const source = place && branch.find(({ id }) => id === place.id);
+      return (source && textsOf(source)[place.part]?.slice(place.offset, place.offset + place.length)) || [];
+    });
   if (texts.length === 0) return (value) => value;
   // The placeholder is matched too, so that forgetting a part of it does not nest.
   const pattern = patternFor([...texts, PLACEHOLDER]);

@@ -8,12 +8,15 @@ import { isStale } from "../compaction/abandon.ts";
 import { measureContext, type ObserverServices, type Situation } from "../compaction/measureContext.ts";
 import { observe } from "../compaction/observe.ts";
 
-/** Whether a finished summary is only waiting for Pi's question, which can be many turns away. */
-const isHeld = Effect.fnUntraced(function* (situation: Situation): Effect.fn.Return<boolean, never, ObserverServices> {
+/** In mid-run, a finished summary can wait for Pi's question, and background work can begin with the next request. */
+const canWait = Effect.fnUntraced(function* (situation: Situation): Effect.fn.Return<boolean, never, ObserverServices> {
   const { job, outcome, pays, mustSave } = situation;
-  if (job !== "ready" || pays || outcome !== "working" || mustSave || (yield* isStale(situation))) return false;
-  const decision = Policy.decide(yield* observe(situation, { moment: "turn" }));
-  return decision._tag === "Wait" && decision.reason === "left to Pi";
+  if (outcome !== "working" || mustSave || (job === "ready" && pays) || (yield* isStale(situation))) return false;
+  const observed = yield* observe(situation, { moment: "turn" });
+  const decision = Policy.decide(observed);
+  return job === "ready"
+    ? decision._tag === "Wait" && decision.reason === "left to Pi"
+    : decision._tag === "Compact" && decision.waitFor === "nothing" && observed.piAsks !== "now";
 });
 
 /** `message_end`: whether the boundary after `message` could have anything to do. */
@@ -23,5 +26,5 @@ export const needsBoundary = Effect.fnUntraced(function* (
   const { unsaved } = yield* (yield* RunState).current;
   if (unsaved.length > 0) return true;
   const situation = yield* measureContext([{ type: "message", message }]);
-  return !isQuiet(situation) && !(yield* isHeld(situation));
+  return !isQuiet(situation) && !(yield* canWait(situation));
 });

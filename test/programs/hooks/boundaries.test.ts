@@ -234,12 +234,12 @@ const reporting = (session, tokens) => {
 };
 
 during(
-  "needs no boundary while a summary is held for Pi, until the history under it changes",
+  "needs no boundary to begin a summary or to hold it for Pi, until the history under it changes",
   { session: withTurns(memorySession(), 25), config: { compactAt: "auto" } },
-  function* ({ session, boundary, statuses }) {
+  function* ({ session, statuses }) {
     reporting(session, 95_000);
-    assert.isTrue(yield* needsBoundary(result));
-    yield* boundary();
+    assert.isFalse(yield* needsBoundary(result));
+    yield* beforeRequest(session.manager.buildSessionProjection().messages);
     yield* TestClock.adjust("1 second");
     assert.strictEqual(statuses.at(-1), "compaction: summary ready");
     assert.isFalse(yield* needsBoundary(result));
@@ -262,7 +262,7 @@ for (const [trigger, purpose] of [
     function* ({ session, boundary, requests }) {
       session.user("Read the log.");
       for (const n of [1, 2, 3, 4]) session.tool("read", { path: `${n}.log` }, text("prose", 60_000, n));
-      reporting(session, 44_000);
+      reporting(session, 36_000);
       yield* beforeRequest(session.manager.buildSessionProjection().messages);
       reporting(session, 44_000);
       yield* trigger === "manual" ? beforeCompact({ reason: "manual" }) : boundary();
