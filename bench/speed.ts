@@ -8,23 +8,35 @@ import { ms, printTable, ratio, type Row } from "./table.ts";
 
 const HEADER = ["", "Stock", "Ours", "Ratio"];
 
-/** Alternates the two sides, and takes the median of each. */
-const compare = async (
-  label: string,
+/** Alternates the two sides, and gives the results of each. */
+const alternate = async <A>(
   rounds: number,
-  measure: (side: SandboxOptions) => Promise<number>,
-): Promise<Row> => {
-  const [stock, ours]: [Array<number>, Array<number>] = [[], []];
+  measure: (side: SandboxOptions) => Promise<A>,
+): Promise<readonly [stock: ReadonlyArray<A>, ours: ReadonlyArray<A>]> => {
+  const [stock, ours]: [Array<A>, Array<A>] = [[], []];
   for (let round = 0; round < rounds; round++) {
     stock.push(await measure(STOCK));
     ours.push(await measure(OURS));
   }
-  return [label, ms(median(stock)), ms(median(ours)), ratio(median(ours), median(stock))];
+  return [stock, ours];
 };
+
+const rowOf = (label: string, stock: ReadonlyArray<number>, ours: ReadonlyArray<number>): Row => [
+  label,
+  ms(median(stock)),
+  ms(median(ours)),
+  ratio(median(ours), median(stock)),
+];
+
+const compare = async (
+  label: string,
+  rounds: number,
+  measure: (side: SandboxOptions) => Promise<number>,
+): Promise<Row> => rowOf(label, ...(await alternate(rounds, measure)));
 
 export const wait = async (): Promise<void> =>
   printTable("Wait", HEADER, [
-    await compare("Longest wait in a long task", 3, async (side) => (await pacedTask(side)).waitMs),
+    await compare("Longest wait in a long task", 7, async (side) => (await pacedTask(side)).waitMs),
   ]);
 
 const timeOf = async (
@@ -82,18 +94,45 @@ export const turns = async (): Promise<void> => {
 /** Enough for thousands of turns on a slow machine. */
 const GIVE_UP_MS = 60 * 60_000;
 
-/** One process that reads 2,500 tokens a turn on a 64k window. The figure is the median of its last 200 turns. */
-export const aging = async (): Promise<void> => {
-  const compactions: Array<number> = [];
-  const lateTurn = async (side: SandboxOptions): Promise<number> => {
-    await using box = await sandbox({ ...side, window: 64_000, forgetful: true, ...reading(3000, { chars: 15_000 }) });
-    const pi = await connect(box, [], GIVE_UP_MS);
-    await pi.prompt("Read every file.");
-    if ((await pi.answer()) !== FINAL) throw new Error(`The task did not finish: ${pi.notices().join(" ")}`);
-    compactions.push(pi.compactions().length);
-    return median(gapsOf(pi.provider.by("agent")).slice(-200));
+const AGE = 3000;
+const SAMPLE = 200;
+const REPLY_MS = 100;
+
+/**
+ * One process that reads 2,500 tokens a turn on a 64k window. The model answers at once, which leaves background work no
+ * time but that between turns, and then takes a moment for some more turns.
+ */
+const lateTurns = async (side: SandboxOptions): Promise<{ instant: number; paced: number; compactions: number }> => {
+  const { files, agent } = reading(AGE + SAMPLE, { chars: 15_000 });
+  await using box = await sandbox({
+    ...side,
+    window: 64_000,
+    forgetful: true,
+    files,
+    agent: async (exchange, turn) => ({ ...(await agent(exchange, turn)), delayMs: turn < AGE ? 0 : REPLY_MS }),
+  });
+  const pi = await connect(box, [], GIVE_UP_MS);
+  await pi.prompt("Read every file.");
+  if ((await pi.answer()) !== FINAL) throw new Error(`The task did not finish: ${pi.notices().join(" ")}`);
+  const gaps = gapsOf(pi.provider.by("agent"));
+  return {
+    instant: median(gaps.slice(-2 * SAMPLE, -SAMPLE)),
+    paced: median(gaps.slice(-SAMPLE)),
+    compactions: pi.compactions().length,
   };
-  const label = "Turn 3,000 of one process, after hundreds of compactions";
-  printTable("A late turn", HEADER, [await compare(label, 1, lateTurn)]);
-  console.log(`\nStock Pi compacted ${compactions[0]} times, and ours ${compactions[1]}.`);
+};
+
+export const aging = async (): Promise<void> => {
+  const [stock, ours] = await alternate(3, lateTurns);
+  const row = (label: string, key: "instant" | "paced"): Row =>
+    rowOf(
+      label,
+      stock.map((run) => run[key]),
+      ours.map((run) => run[key]),
+    );
+  printTable("A late turn", HEADER, [
+    row("Turn 3,000 of one process, with instant replies", "instant"),
+    row(`The same, with replies that take ${REPLY_MS} ms`, "paced"),
+  ]);
+  console.log(`\nStock Pi compacted ${stock[0]?.compactions} times, and ours ${ours[0]?.compactions}.`);
 };
