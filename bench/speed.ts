@@ -102,7 +102,9 @@ const REPLY_MS = 100;
  * One process that reads 2,500 tokens a turn on a 64k window. The model answers at once, which leaves background work no
  * time but that between turns, and then takes a moment for some more turns.
  */
-const lateTurns = async (side: SandboxOptions): Promise<{ instant: number; paced: number; compactions: number }> => {
+const lateTurns = async (
+  side: SandboxOptions,
+): Promise<Record<"instant" | "mean" | "paced" | "compactions", number>> => {
   const { files, agent } = reading(AGE + SAMPLE, { chars: 15_000 });
   await using box = await sandbox({
     ...side,
@@ -115,8 +117,10 @@ const lateTurns = async (side: SandboxOptions): Promise<{ instant: number; paced
   await pi.prompt("Read every file.");
   if ((await pi.answer()) !== FINAL) throw new Error(`The task did not finish: ${pi.notices().join(" ")}`);
   const gaps = gapsOf(pi.provider.by("agent"));
+  const instant = gaps.slice(-2 * SAMPLE, -SAMPLE);
   return {
-    instant: median(gaps.slice(-2 * SAMPLE, -SAMPLE)),
+    instant: median(instant),
+    mean: instant.reduce((total, gap) => total + gap) / SAMPLE,
     paced: median(gaps.slice(-SAMPLE)),
     compactions: pi.compactions().length,
   };
@@ -124,7 +128,7 @@ const lateTurns = async (side: SandboxOptions): Promise<{ instant: number; paced
 
 export const aging = async (): Promise<void> => {
   const [stock, ours] = await alternate(3, lateTurns);
-  const row = (label: string, key: "instant" | "paced"): Row =>
+  const row = (label: string, key: "instant" | "mean" | "paced"): Row =>
     rowOf(
       label,
       stock.map((run) => run[key]),
@@ -133,6 +137,7 @@ export const aging = async (): Promise<void> => {
   printTable("A late turn", HEADER, [
     row("Turn 3,000 of one process, with instant replies", "instant"),
     row(`The same, with replies that take ${REPLY_MS} ms`, "paced"),
+    row("The mean with instant replies, compactions included", "mean"),
   ]);
   console.log(`\nStock Pi compacted ${stock[0]?.compactions} times, and ours ${ours[0]?.compactions}.`);
 };

@@ -2,6 +2,7 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Branch from "../session/Branch.ts";
 import type { Line } from "../session/Branch.ts";
+import * as Entries from "../session/Entries.ts";
 import * as Forgotten from "../session/Forgotten.ts";
 import { wordsIn } from "../session/Stored.ts";
 import * as CurrentTask from "./CurrentTask.ts";
@@ -28,23 +29,22 @@ export const of = (
 ): Contents => {
   const ledger = Ledger.of(branch, lines);
   const leaving = cut === undefined ? lines : Branch.splitAt(branch, lines, cut)[0];
-  const position = new Map(leaving.map(({ id }, at) => [id, at]));
+  const position = Branch.positionsIn(lines);
+  const leaves = (id: string): boolean => position(id) < leaving.length;
   const left = <A extends { readonly id: string }>(items: ReadonlyArray<A>): ReadonlyArray<A> =>
-    items.filter(({ id }) => position.has(id));
+    items.filter(({ id }) => leaves(id));
   const answers = ledger.answers.map(({ id, question, answer }) => ({ id, question, text: answer }));
-  const elsewhere = branch
+  const elsewhere = Entries.custom(branch)
     .flatMap((entry) => wordsIn(entry) ?? [])
     .flatMap(({ id, said }) => said.map((text) => ({ id, text })));
   // Pins and words from other branches do not come from `lines`, which alone have been filtered.
   return Forgotten.filterOn(branch)({
     requests: CurrentTask.of(branch, lines).map((request) =>
-      position.has(request.repliesTo?.id ?? "") ? request : { ...request, repliesTo: undefined },
+      leaves(request.repliesTo?.id ?? "") ? request : { ...request, repliesTo: undefined },
     ),
     notes: Notes.of(branch, written),
     provisional: written?.uncoveredFrom !== undefined,
-    words: left([...ledger.said, ...answers, ...elsewhere]).toSorted(
-      (a, b) => (position.get(a.id) ?? 0) - (position.get(b.id) ?? 0),
-    ),
+    words: left([...ledger.said, ...answers, ...elsewhere]).toSorted((a, b) => position(a.id) - position(b.id)),
     ledger: {
       ...ledger,
       said: [],

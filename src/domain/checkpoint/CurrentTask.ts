@@ -3,6 +3,8 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { NAME } from "../Names.ts";
 import { type Line, said, type Said } from "../session/Branch.ts";
+import * as Entries from "../session/Entries.ts";
+import * as Incremental from "../session/Incremental.ts";
 import { replyIn, textOf } from "../session/Messages.ts";
 
 export type Status = "in progress" | "answered" | "stopped before it was finished" | "failed before it was finished";
@@ -66,11 +68,18 @@ const STATUS: Readonly<Partial<Record<AssistantMessage["stopReason"], Status>>> 
   error: "failed before it was finished",
 };
 
+/** Tool calls and their results, which are most of a long session, are only counted. */
+const spokenIn = Incremental.filter(({ message }: Line) =>
+  message.role === "assistant" ? message.stopReason === "stop" : message.role !== "toolResult",
+);
+
 const runsOf = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>): ReadonlyArray<Run> => {
-  const visible = new Map(lines.map((line) => [line.id, line]));
+  const visible = new Map(spokenIn(lines).map((line) => [line.id, line]));
   // Pi hides a failed reply when it sends the request again, so that one did not end the run.
   const retried = new Set(
-    branch.flatMap((entry) => (entry.type === "context_edit" && !entry.replacement ? entry.targetId : [])),
+    Entries.edits(branch).flatMap((entry) =>
+      entry.type === "context_edit" && !entry.replacement ? entry.targetId : [],
+    ),
   );
   const runs: Array<Run> = [];
   /** Other extensions' messages are a job only if the agent answers them before the user writes. */

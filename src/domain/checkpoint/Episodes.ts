@@ -1,5 +1,5 @@
 /** Fits the episodes into a budget. The newest stay whole, older ones are condensed, and the oldest become a line. */
-import { type Counter, sum } from "../context/Tokens.ts";
+import type { Counter } from "../context/Tokens.ts";
 import { RECALL_TOOL } from "../Names.ts";
 import type { Episode } from "../session/Stored.ts";
 import { fit, quote, slice } from "../Text.ts";
@@ -22,36 +22,43 @@ const condensed = (text: string): string =>
     .map((line) => shortened(line, BULLET_CHARS))
     .join("\n");
 
-/** An episode in each of its forms, longest first. */
-const formsOf = (
-  { from, to, text }: Episode,
-  index: number,
-): { whole: (body?: string) => string; condensed: string; line: string } => {
+interface Forms {
+  readonly whole: (body?: string) => string;
+  readonly condensed: () => string;
+  readonly line: () => string;
+}
+
+/** An episode in each of its forms, longest first. Most episodes of a long session are shown in none. */
+const formsOf = ({ from, to, text }: Episode, index: number): Forms => {
   const id = `id="${Notes.episodeId(index)}" entries="${from} to ${to}"`;
-  const opening = text.split("\n").find((line) => /^[^#\s]/.test(line)) ?? "";
+  const opening = (): string => text.split("\n").find((line) => /^[^#\s]/.test(line)) ?? "";
   return {
     whole: (body = text) => quote("episode", body, id),
-    condensed: quote("episode", condensed(text), `${id} note="condensed: ${RECALL_TOOL} opens it whole"`),
-    line: `${Notes.episodeId(index)}: ${shortened(opening.replace(/^[-*] /, ""), LINE_CHARS)}`,
+    condensed: () => quote("episode", condensed(text), `${id} note="condensed: ${RECALL_TOOL} opens it whole"`),
+    line: () => `${Notes.episodeId(index)}: ${shortened(opening().replace(/^[-*] /, ""), LINE_CHARS)}`,
   };
 };
+
+/** The sum of the sizes of `forms`, which is counted only until it passes `most`. */
+const sumUpTo = (most: number, forms: ReadonlyArray<Forms>, size: (form: Forms) => number): number =>
+  forms.reduce((total, form) => (total > most ? total : total + size(form)), 0);
 
 export const render = (episodes: ReadonlyArray<Episode>, budget: number, count: Counter): Section => {
   const forms = episodes.map(formsOf);
   const newest = forms.at(-1);
   if (!newest) return { text: "", kept: [], omitted: [] };
-  const wholeTokens = sum(forms, (form) => count(form.whole()) + 1);
   let left = budget - count(HEADING);
-  const reserve =
-    wholeTokens <= left
-      ? 0
-      : Math.min(
-          left * LINES_SHARE,
-          sum(forms, ({ line }) => count(line)),
-        ) + 40;
+  const allFit = sumUpTo(left, forms, (form) => count(form.whole()) + 1) <= left;
+  const forLines = left * LINES_SHARE;
+  const reserve = allFit
+    ? 0
+    : Math.min(
+        forLines,
+        sumUpTo(forLines, forms, (form) => count(form.line())),
+      ) + 40;
 
   /** Takes `form` of each episode before `end`, newest first, while more than `floor` is left. */
-  const take = (end: number, floor: number, form: (each: (typeof forms)[number]) => string): ReadonlyArray<string> => {
+  const take = (end: number, floor: number, form: (each: Forms) => string): ReadonlyArray<string> => {
     const texts: Array<string> = [];
     for (const each of forms.slice(0, end).toReversed()) {
       const size = count(form(each)) + 1;
@@ -62,14 +69,14 @@ export const render = (episodes: ReadonlyArray<Episode>, budget: number, count: 
     return texts.toReversed();
   };
   const whole = take(forms.length, reserve, (form) => form.whole());
-  const brief = [...take(forms.length - whole.length, reserve, (form) => form.condensed)];
+  const brief = [...take(forms.length - whole.length, reserve, (form) => form.condensed())];
   if (whole.length + brief.length === 0 && left - reserve > 100) {
     const text = fit(episodes.at(-1)?.text ?? "", left - reserve - 40, count, gapIn(Notes.episodeId(forms.length - 1)));
     left -= count(newest.whole(text));
     brief.push(newest.whole(text));
   }
   const older = forms.length - whole.length - brief.length;
-  const lines = take(older, 40, (form) => form.line);
+  const lines = take(older, 40, (form) => form.line());
   const pointer =
     older > 0 && `[… ${RECALL_TOOL} opens the ids ${Notes.episodeId(0)} to ${Notes.episodeId(older - 1)} …]`;
   return {

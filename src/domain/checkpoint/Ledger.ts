@@ -2,7 +2,9 @@
 import type { ToolCall } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Schema from "effect/Schema";
-import { type Line, said, type Said } from "../session/Branch.ts";
+import { allSaid, type Line, positionsIn, type Said } from "../session/Branch.ts";
+import * as Entries from "../session/Entries.ts";
+import * as Incremental from "../session/Incremental.ts";
 import { callsOf } from "../session/Messages.ts";
 import * as Pins from "../session/Pins.ts";
 import { detailsIn } from "../session/Stored.ts";
@@ -39,8 +41,8 @@ const hasFileLists = Schema.is(
 
 /** File lists of others' compactions count only for paths that no call on the branch names: Pi's include failed edits. */
 const inherited = (branch: ReadonlyArray<SessionEntry>, list: "readFiles" | "modifiedFiles"): ReadonlyArray<string> => {
-  const paths = branch.flatMap((entry) =>
-    entry.type === "compaction" && hasFileLists(entry.details) && !detailsIn(entry) ? entry.details[list] : [],
+  const paths = Entries.compactions(branch).flatMap((entry) =>
+    entry.type === "compaction" && !detailsIn(entry) && hasFileLists(entry.details) ? entry.details[list] : [],
   );
   if (paths.length === 0) return [];
   const calls = branch
@@ -58,27 +60,33 @@ const byLastUse = (values: ReadonlyArray<string>): ReadonlyArray<string> =>
 
 const isSkill = (path: string): boolean => /(?:^|[\\/])SKILL\.md$/.test(path);
 
+const skillsRead = Incremental.flatMap((use: ToolUse.ToolUse) =>
+  Files.readBy(use)
+    .filter(isSkill)
+    .map((path) => ({ id: use.id, path })),
+);
+const filesRead = Incremental.flatMap((use: ToolUse.ToolUse) => Files.readBy(use).filter((path) => !isSkill(path)));
+const filesChanged = Incremental.flatMap(Files.changedBy);
+const answersTo = Incremental.flatMap(Answers.givenTo);
+
 export const of = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>): Ledger => {
   const uses = ToolUse.allIn(lines);
-  const words = lines.flatMap((line) => said(line) ?? []);
-  const reads = uses.flatMap((use) => Files.readBy(use).map((path) => ({ id: use.id, path })));
-  const modified = new Set(byLastUse([...inherited(branch, "modifiedFiles"), ...uses.flatMap(Files.changedBy)]));
-
-  const position = new Map(lines.map(({ id }, at) => [id, at]));
+  const words = allSaid(lines);
+  const modified = new Set(byLastUse([...inherited(branch, "modifiedFiles"), ...filesChanged(uses)]));
+  const position = positionsIn(lines);
   const skills = words
     .flatMap(({ id, skill }) => (skill === undefined ? [] : [{ id, path: skill }]))
-    .concat(reads.filter(({ path }) => isSkill(path)))
-    .toSorted((a, b) => (position.get(a.id) ?? 0) - (position.get(b.id) ?? 0));
-  const read = reads.map(({ path }) => path).filter((path) => !isSkill(path));
+    .concat(skillsRead(uses))
+    .toSorted((a, b) => position(a.id) - position(b.id));
   return {
     pins: Pins.of(branch),
     said: words,
-    answers: uses.flatMap(Answers.givenTo),
+    answers: answersTo(uses),
     todos: Todos.of(uses),
     processes: Processes.of(uses),
     failures: Failures.of(uses),
     skills: byLastUse(skills.map(({ path }) => path)),
-    readFiles: byLastUse([...inherited(branch, "readFiles"), ...read]).filter((path) => !modified.has(path)),
+    readFiles: byLastUse([...inherited(branch, "readFiles"), ...filesRead(uses)]).filter((path) => !modified.has(path)),
     modifiedFiles: [...modified],
   };
 };

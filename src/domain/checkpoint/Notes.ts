@@ -1,6 +1,8 @@
 /** What models have written about a branch: one state, and an episode for each compaction. */
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { memoize } from "effect/Function";
 import * as Forgotten from "../session/Forgotten.ts";
+import * as Incremental from "../session/Incremental.ts";
 import { type Details, DETAILS_VERSION, detailsIn, type Episode } from "../session/Stored.ts";
 import * as Narrative from "./Narrative.ts";
 import type { Summary } from "./Summary.ts";
@@ -16,62 +18,71 @@ export interface Notes {
 
 type Branch = ReadonlyArray<SessionEntry>;
 
+const isMessage = ({ type }: SessionEntry): boolean => type === "message";
+
 const isCompaction = (entry: SessionEntry): entry is CompactionEntry => entry.type === "compaction";
 
-/** The notes of each compaction on `branch` by its id, whoever wrote it and in whichever format. */
-const writtenOn = (branch: Branch): ReadonlyMap<string, Written> => {
-  const written = new Map<string, Written>();
-  const parents = new Map(branch.map(({ id, parentId }) => [id, parentId]));
-  const from = branch.find(({ type }) => type === "message")?.id ?? "";
-  let previous: CompactionEntry | undefined;
-  let lastOwn: string | null = null;
-  for (const entry of branch.filter(isCompaction)) {
-    const details = detailsIn(entry);
-    const span = { from, to: parents.get(entry.firstKeptEntryId) ?? from };
-    if (details?.version === DETAILS_VERSION) {
-      const { narrative, span: own, earlier, uncoveredFrom, follows = previous?.id ?? null } = details;
-      written.set(entry.id, {
-        narrative,
-        follows,
-        ...(own && { span: own }),
-        ...(earlier && { earlier }),
-        ...(uncoveredFrom && { uncoveredFrom }),
-      });
-    } else if (details) {
-      // A format 1 narrative was rewritten each time, so it alone tells of everything before it.
-      const narrative = Narrative.withProgress(details.narrative, details.turn);
-      const { uncoveredFrom } = details;
-      written.set(entry.id, {
-        narrative,
-        span,
-        follows: previous?.id ?? null,
-        earlier: [],
-        ...(uncoveredFrom && { uncoveredFrom }),
-      });
-    } else {
-      // So was Pi's, which replaces any of Pi's before it. One with no text leaves its span for the next summary.
-      const narrative = Narrative.withoutFileLists(entry.summary);
-      const gap = written.get(previous?.id ?? "")?.uncoveredFrom;
-      const uncoveredFrom = gap ?? previous?.firstKeptEntryId ?? from;
-      const follows = previous?.id ?? null;
-      written.set(
-        entry.id,
-        narrative
-          ? { narrative, span, follows, earlier: episodesOf(written, lastOwn), ...(gap && { uncoveredFrom: gap }) }
-          : { narrative, follows, uncoveredFrom },
-      );
-    }
-    previous = entry;
-    if (details) lastOwn = entry.id;
+/** What a walk along a branch has found so far. */
+interface Walk {
+  /** By the id of the compaction. */
+  readonly written: Map<string, Written>;
+  readonly parents: Map<string, string | null>;
+  firstMessage?: string;
+  previous?: CompactionEntry;
+  lastOwn?: string;
+}
+
+/** The notes of the next compaction on a walk, whoever wrote it and in whichever format. */
+const read = (entry: CompactionEntry, { written, parents, firstMessage = "", previous, lastOwn }: Walk): Written => {
+  const details = detailsIn(entry);
+  const follows = previous?.id ?? null;
+  if (details?.version === DETAILS_VERSION) {
+    const { narrative, span, earlier, uncoveredFrom } = details;
+    return {
+      narrative,
+      follows: details.follows === undefined ? follows : details.follows,
+      ...(span && { span }),
+      ...(earlier && { earlier }),
+      ...(uncoveredFrom && { uncoveredFrom }),
+    };
   }
-  const forget = Forgotten.filterOn(branch);
-  return new Map([...written].map(([id, each]) => [id, forget(each)]));
+  const span = { from: firstMessage, to: parents.get(entry.firstKeptEntryId) ?? firstMessage };
+  if (details) {
+    // A format 1 narrative was rewritten each time, so it alone tells of everything before it.
+    const narrative = Narrative.withProgress(details.narrative, details.turn);
+    const { uncoveredFrom } = details;
+    return { narrative, span, follows, earlier: [], ...(uncoveredFrom && { uncoveredFrom }) };
+  }
+  // So was Pi's, which replaces any of Pi's before it. One with no text leaves its span for the next summary.
+  const narrative = Narrative.withoutFileLists(entry.summary);
+  const gap = written.get(follows ?? "")?.uncoveredFrom;
+  return narrative
+    ? { narrative, span, follows, earlier: episodesOf(written, lastOwn), ...(gap && { uncoveredFrom: gap }) }
+    : { narrative, follows, uncoveredFrom: gap ?? previous?.firstKeptEntryId ?? firstMessage };
 };
 
-const ownEpisode = ({ narrative, span }: Written): ReadonlyArray<Episode> => {
+const walkOf = Incremental.fold<SessionEntry, Walk>(
+  () => ({ written: new Map(), parents: new Map() }),
+  (walk, entry) => {
+    walk.parents.set(entry.id, entry.parentId);
+    if (isMessage(entry)) walk.firstMessage ??= entry.id;
+    if (!isCompaction(entry)) return;
+    walk.written.set(entry.id, read(entry, walk));
+    walk.previous = entry;
+    if (detailsIn(entry)) walk.lastOwn = entry.id;
+  },
+);
+
+/** The notes of each compaction on `branch`, by its id. */
+const writtenOn = (branch: Branch): ReadonlyMap<string, Written> => {
+  const forget = Forgotten.filterOn(branch);
+  return new Map([...walkOf(branch).written].map(([id, each]) => [id, forget(each)]));
+};
+
+const ownEpisode = memoize(({ narrative, span }: Written): ReadonlyArray<Episode> => {
   const { episode } = Narrative.split(narrative);
   return span && episode ? [{ ...span, text: episode }] : [];
-};
+});
 
 /** The episodes of the compaction `id`, and of those that it builds on. */
 const episodesOf = (written: ReadonlyMap<string, Written>, id: string | null | undefined): ReadonlyArray<Episode> => {
@@ -95,17 +106,16 @@ export const after = (
   summary: Summary,
   cut: string,
 ): Written => {
-  const messages = branch
-    .slice(
-      0,
-      branch.findIndex(({ id }) => id === cut),
-    )
-    .filter(({ type }) => type === "message");
-  const from = writtenIn(branch, previous)?.uncoveredFrom ?? previous?.firstKeptEntryId ?? messages[0]?.id ?? cut;
+  const leaving = branch.slice(
+    0,
+    branch.findLastIndex(({ id }) => id === cut),
+  );
+  const from =
+    writtenIn(branch, previous)?.uncoveredFrom ?? previous?.firstKeptEntryId ?? leaving.find(isMessage)?.id ?? cut;
   const narrative = Forgotten.filterOn(branch)(summary.narrative.text);
   return summary.rung === "offline"
     ? { narrative, uncoveredFrom: from }
-    : { narrative, span: { from, to: messages.at(-1)?.id ?? from } };
+    : { narrative, span: { from, to: leaving.findLast(isMessage)?.id ?? from } };
 };
 
 /** The notes that a compaction holding `own` shows. Without `follows`, it is about to be added to `branch`. */

@@ -1,6 +1,7 @@
 /** Messages as plain text, for a model to read as a record rather than a conversation. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ToolCall } from "@earendil-works/pi-ai";
+import { memoize } from "effect/Function";
 import { isAnswer } from "../checkpoint/ledger/Answers.ts";
 import { type Counter, estimate, sum } from "../context/Tokens.ts";
 import type { Line } from "../session/Branch.ts";
@@ -78,4 +79,6 @@ export const newest = (lines: ReadonlyArray<Line>, tokens: number, count: Counte
 
 export const full = ({ message }: Line): string => entry(message, body(message));
 
-export const tokensIn = (lines: ReadonlyArray<Line>): number => sum(lines, ({ message }) => estimate(body(message)));
+const tokensOf = memoize(({ message }: Line): number => estimate(body(message)));
+
+export const tokensIn = (lines: ReadonlyArray<Line>): number => sum(lines, tokensOf);

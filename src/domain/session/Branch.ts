@@ -4,7 +4,9 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { memoize } from "effect/Function";
 import { MessageType } from "../Names.ts";
 import { foreignEdits } from "./Edits.ts";
+import * as Entries from "./Entries.ts";
 import * as Forgotten from "./Forgotten.ts";
+import * as Incremental from "./Incremental.ts";
 import * as Masks from "./Masks.ts";
 import { imagesOf, isSent, textOf } from "./Messages.ts";
 import { type Mask, maskIn } from "./Stored.ts";
@@ -41,13 +43,15 @@ const linesIn = memoize((entry: SessionEntry): ReadonlyArray<Line> => {
   return message && message.role !== "system" && isSent(message) ? [{ id: entry.id, message }] : [];
 });
 
-/** Leaves out system messages, failed replies, `!!` commands, forgotten text, and whatever another extension hides. */
-export const visible = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> => {
-  const edits = new Set(foreignEdits(branch));
+const linesOn = Incremental.flatMap(linesIn);
+
+/** What the model was shown in place of each message that another extension changed, by the id of its entry. */
+const shownOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyMap<string, Mask["shown"]> => {
+  const edits = new Set(Entries.edits(branch).length > 0 ? foreignEdits(branch) : []);
   // Of an edit and a mask of the same message, the later one was made from the earlier.
   const shown = new Map<string, Mask["shown"]>();
   // Beside a hook that masks, what was cut from a result before it was ever sent has not been through that hook.
-  const hasMasks = branch.some((entry) => entry.type === "custom" && maskIn(entry));
+  const hasMasks = Entries.custom(branch).some(maskIn);
   const unsent = new Set<string>();
   for (const entry of hasMasks || edits.size > 0 ? branch : []) {
     const message = entry.type === "message" ? entry.message : undefined;
@@ -61,12 +65,19 @@ export const visible = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line
     )
       shown.set(entry.targetId, entry.replacement);
   }
-  const lines = branch.flatMap((entry) => {
-    const fields = shown.get(entry.id);
-    if (fields === undefined) return linesIn(entry);
-    return fields ? linesIn(entry).map(({ id, message }) => ({ id, message: Masks.showing(message, fields) })) : [];
-  });
-  return Forgotten.filterOn(branch)(lines);
+  return shown;
+};
+
+/** Leaves out system messages, failed replies, `!!` commands, forgotten text, and whatever another extension hides. */
+export const visible = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> => {
+  const shown = shownOn(branch);
+  const asShown = (line: Line): Line | ReadonlyArray<Line> => {
+    const fields = shown.get(line.id);
+    if (fields === undefined) return line;
+    return fields ? { id: line.id, message: Masks.showing(line.message, fields) } : [];
+  };
+  const lines = linesOn(branch);
+  return Forgotten.filterOn(branch)(shown.size > 0 ? lines.flatMap(asShown) : lines);
 };
 
 /** Results that are newer than the last reply have not been through other extensions' hooks, which might mask them. */
@@ -79,9 +90,9 @@ export const splitAt = (
   lines: ReadonlyArray<Line>,
   id: string | undefined,
 ): readonly [before: ReadonlyArray<Line>, from: ReadonlyArray<Line>] => {
-  const from = branch.findIndex((entry) => entry.id === id);
-  const earlier = new Set(branch.slice(0, Math.max(0, from)).map((entry) => entry.id));
-  const at = lines.findLastIndex((line) => earlier.has(line.id)) + 1;
+  const from = branch.findLastIndex((entry) => entry.id === id);
+  const later = new Set(branch.slice(Math.max(0, from)).map((entry) => entry.id));
+  const at = lines.findLastIndex((line) => !later.has(line.id)) + 1;
   return [lines.slice(0, at), lines.slice(at)];
 };
 
@@ -110,4 +121,20 @@ export const said = ({ id, message }: Line): Said | undefined => {
   const end = text.search(/\n<\/skill>(?:\n\n|$)/);
   if (skill === undefined || end < 0) return { ...base, text };
   return { ...base, skill, text: `/skill:${name} ${text.slice(end + "\n</skill>".length).trimStart()}`.trimEnd() };
+};
+
+export const allSaid: (lines: ReadonlyArray<Line>) => ReadonlyArray<Said> = Incremental.flatMap((line: Line) => {
+  const words = said(line);
+  return words ? [words] : [];
+});
+
+const indexOf = Incremental.fold<Line, Map<string, number>>(
+  () => new Map(),
+  (index, { id }, at) => void index.set(id, at),
+);
+
+/** Looks up where the line of an entry stands among `lines`. An entry with none comes after them all. */
+export const positionsIn = (lines: ReadonlyArray<Line>): ((id: string) => number) => {
+  const index = indexOf(lines);
+  return (id) => Math.min(index.get(id) ?? Infinity, lines.length);
 };

@@ -2,6 +2,7 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as EffectRegExp from "effect/RegExp";
 import { textsIn } from "./Edits.ts";
+import * as Entries from "./Entries.ts";
 import { allText, mapText } from "./mapText.ts";
 import { blocksOf } from "./Messages.ts";
 import { detailsIn, type Forget, forgetIn, VERSION } from "./Stored.ts";
@@ -49,13 +50,11 @@ export const locate = (branch: ReadonlyArray<SessionEntry>, text: string): Forge
 
 /** Removes all that was forgotten on `branch` from a value's text. With nothing forgotten, it is the value itself. */
 export const filterOn = (branch: ReadonlyArray<SessionEntry>): (<A>(value: A) => A) => {
-  const texts = branch
-    .filter(({ type }) => type === "custom")
-    .flatMap((entry) => {
-      const place = forgetIn(entry);
-      const source = place && branch.find(({ id }) => id === place.id);
-      return (source && textsOf(source)[place.part]?.slice(place.offset, place.offset + place.length)) || [];
-    });
+  const texts = Entries.custom(branch).flatMap((entry) => {
+    const place = forgetIn(entry);
+    const source = place && branch.find(({ id }) => id === place.id);
+    return (source && textsOf(source)[place.part]?.slice(place.offset, place.offset + place.length)) || [];
+  });
   if (texts.length === 0) return (value) => value;
   // The placeholder is matched too, so that forgetting a part of it does not nest.
   const pattern = patternFor([...texts, PLACEHOLDER]);

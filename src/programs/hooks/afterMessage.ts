@@ -8,13 +8,13 @@ import { isStale } from "../compaction/abandon.ts";
 import { measureContext, type ObserverServices, type Situation } from "../compaction/measureContext.ts";
 import { observe } from "../compaction/observe.ts";
 
-/** In mid-run, a finished summary can wait for Pi's question, and background work can begin with the next request. */
+/** In mid-run, a summary can wait for Pi's question, and background work can begin with the next request. */
 const canWait = Effect.fnUntraced(function* (situation: Situation): Effect.fn.Return<boolean, never, ObserverServices> {
   const { job, outcome, pays, mustSave } = situation;
   if (outcome !== "working" || mustSave || (job === "ready" && pays) || (yield* isStale(situation))) return false;
   const observed = yield* observe(situation, { moment: "turn" });
   const decision = Policy.decide(observed);
-  return job === "ready"
+  return job === "ready" || job === "drafting" || job === "verifying"
     ? decision._tag === "Wait" && decision.reason === "left to Pi"
     : decision._tag === "Compact" && decision.waitFor === "nothing" && observed.piAsks !== "now";
 });

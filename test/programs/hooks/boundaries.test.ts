@@ -250,6 +250,22 @@ during(
   },
 );
 
+during(
+  "needs no boundary when Pi is about to ask for a summary that is still being written",
+  { session: withTurns(memorySession(), 25), config: { compactAt: "auto" }, script: slow },
+  function* ({ session, compactions }) {
+    reporting(session, 95_000);
+    yield* beforeRequest(session.manager.buildSessionProjection().messages);
+    yield* TestClock.adjust("1 second");
+    reporting(session, 113_000);
+    assert.isFalse(yield* needsBoundary(result));
+    assert.isEmpty(compactions());
+
+    const { compaction } = yield* fastForward(beforeCompact({ reason: "threshold", instructions: undefined }));
+    assert.deepInclude(compaction.details.receipt, { rung: "one-pass", trigger: "threshold" });
+  },
+);
+
 const small = () => memorySession({ model: testModel({ contextWindow: 64_000 }) });
 
 for (const [trigger, purpose] of [

@@ -1,4 +1,5 @@
 /** The commands that are still failing. Where the record leaves doubt, a command is left out. */
+import * as Incremental from "../../session/Incremental.ts";
 import * as Commands from "./Commands.ts";
 import * as ErrorLines from "./ErrorLines.ts";
 import { changedBy } from "./Files.ts";
@@ -93,12 +94,16 @@ const verdictOn = (use: ToolUse, steps: ReadonlyArray<Step>): Verdict => {
   return (use.failed && !foundNothing ? afterFailure : afterSuccess)(use, relevant, new Set(lastChain(steps)));
 };
 
+const editsAndCommands = Incremental.filter(
+  (use: ToolUse) => changedBy(use).length > 0 || shellCommand(use) !== undefined,
+);
+
 /** Oldest first. The walk goes backwards, so that each run is judged knowing every run that came after it. */
 export const of = (uses: ReadonlyArray<ToolUse>): ReadonlyArray<Failure> => {
   const failures: Array<Failure> = [];
   const later = new Set<string>();
   let edits = 0;
-  for (const use of uses.toReversed()) {
+  for (const use of editsAndCommands(uses).toReversed()) {
     if (changedBy(use).length > 0 && ++edits >= STALE_AFTER_EDITS) break;
     const command = shellCommand(use);
     if (command === undefined || isDetached(use)) continue;

@@ -1,4 +1,5 @@
 /** The processes that were left running in the background, as far as the record shows. */
+import * as Incremental from "../../session/Incremental.ts";
 import { slice } from "../../Text.ts";
 import { actionOf, fieldsOf, hasAny, idsAt, listOf, textAt } from "./Json.ts";
 import { baseName, type Step, stepsOf } from "./Shell.ts";
@@ -154,18 +155,20 @@ const endedBy = (use: ToolUse): ReadonlyArray<string> => {
   return [...(isAskedOver ? lowerIds(args) : []), ...reports.filter(isOver).flatMap(lowerIds)];
 };
 
-/** Oldest first. */
-export const of = (uses: ReadonlyArray<ToolUse>): ReadonlyArray<Process> => {
-  let jobs: Jobs = [];
-  for (const use of uses) {
-    const job = startedByTool(use);
-    const command = shellCommand(use);
-    if (job) jobs = started(jobs, job);
-    else if (command !== undefined) jobs = afterShell(jobs, use, command);
-    else if (jobs.length > 0) {
-      const ended = endedBy(use);
-      jobs = jobs.filter(({ keeper, handles }) => keeper !== "tool" || !ended.some((id) => handles.has(id)));
-    }
-  }
-  return jobs.map(({ id, command, output }) => ({ id, command, output }));
+const afterUse = (jobs: Jobs, use: ToolUse): Jobs => {
+  const job = startedByTool(use);
+  if (job) return started(jobs, job);
+  const command = shellCommand(use);
+  if (command !== undefined) return afterShell(jobs, use, command);
+  const ended = jobs.length > 0 ? endedBy(use) : [];
+  return jobs.filter(({ keeper, handles }) => keeper !== "tool" || !ended.some((id) => handles.has(id)));
 };
+
+const running = Incremental.fold<ToolUse, { jobs: Jobs }>(
+  () => ({ jobs: [] }),
+  (state, use) => void (state.jobs = afterUse(state.jobs, use)),
+);
+
+/** Oldest first. */
+export const of = (uses: ReadonlyArray<ToolUse>): ReadonlyArray<Process> =>
+  running(uses).jobs.map(({ id, command, output }) => ({ id, command, output }));

@@ -1,5 +1,6 @@
 /** The newest state of each to-do or plan tool, from arguments and details. No list is read from a result's text. */
 import type { ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
+import * as Incremental from "../../session/Incremental.ts";
 import { actionOf, hasAny, idsAt } from "./Json.ts";
 import { ID_KEYS, type Item, itemOf, type List, listIn, type Status, statusNamed } from "./TodoItems.ts";
 import * as ToolUse from "./ToolUse.ts";
@@ -110,10 +111,12 @@ const listNameOf = ({ name }: ToolUse.ToolUse): string => {
   return noun === name ? name : `${noun.replace(/s$/, "")} tools`;
 };
 
+const aboutLists = Incremental.filter((use: ToolUse.ToolUse) => changeIn(use) !== undefined);
+
 /** The lists that have something open, the one last used at the end. */
 export const of = (uses: ReadonlyArray<ToolUse.ToolUse>): ReadonlyArray<TodoList> => {
   const lists = new Map<string, { readonly use: ToolUse.ToolUse; readonly state: State }>();
-  for (const use of uses) {
+  for (const use of aboutLists(uses)) {
     const change = changeIn(use);
     if (!change || change.kind === "show") continue;
     const name = listNameOf(use);

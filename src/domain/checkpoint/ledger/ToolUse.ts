@@ -1,6 +1,7 @@
 /** A call together with its result, whether the model, another tool or the user (with `!`) made it. */
 import type { ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
 import type { Line } from "../../session/Branch.ts";
+import * as Incremental from "../../session/Incremental.ts";
 import { callsOf, textOf } from "../../session/Messages.ts";
 import { type Fields, fieldsOf, isText, listOf, spaced } from "./Json.ts";
 
@@ -48,23 +49,21 @@ const usesIn = ({ id, message }: Line, call: ToolCall | undefined): ReadonlyArra
 
 const known = new WeakMap<Line, { readonly call: ToolCall | undefined; readonly uses: ReadonlyArray<ToolUse> }>();
 
-/**
- * Every finished use, oldest first. The same line and call give the same objects each time, so that what is read from a
- * use can be memoized, and a compaction does not study the whole history again.
- */
-export const allIn = (lines: ReadonlyArray<Line>): ReadonlyArray<ToolUse> => {
-  const calls = new Map<string, ToolCall>();
-  return lines.flatMap((line) => {
+const usesOn = Incremental.fold<Line, { readonly calls: Map<string, ToolCall>; readonly uses: Array<ToolUse> }>(
+  () => ({ calls: new Map(), uses: [] }),
+  ({ calls, uses }, line) => {
     const { message } = line;
     for (const call of callsOf(message)) calls.set(call.id, call);
     const call = message.role === "toolResult" ? calls.get(message.toolCallId) : undefined;
     const before = known.get(line);
-    if (before && before.call === call) return before.uses;
-    const uses = usesIn(line, call);
-    known.set(line, { call, uses });
-    return uses;
-  });
-};
+    const read = before && before.call === call ? before : { call, uses: usesIn(line, call) };
+    known.set(line, read);
+    for (const each of read.uses) uses.push(each);
+  },
+);
+
+/** Every finished use, oldest first. The same line and call give the same objects, so what is read from one can be kept. */
+export const allIn = (lines: ReadonlyArray<Line>): ReadonlyArray<ToolUse> => usesOn(lines).uses.slice();
 
 const SHELL = /\b(?:bash|zsh|sh|shell|powershell|pwsh|terminal|exec|(?:run|execute) (?:command|cmd))\b/;
 
