@@ -47,8 +47,10 @@ export const meanContext = (bills: ReadonlyArray<Bill>): number => {
   return turns.reduce((total, { prompt }) => total + prompt, 0) / turns.length;
 };
 
+const rate = (dollars: number): string => `$${dollars}`.replace(/\.\d$/, "$&0");
+
 export const describePrices = ({ input, output, cacheRead, cacheWrite, tiers }: Prices): string =>
-  `$${input} input, $${output} output, $${cacheRead} cache read${cacheWrite > 0 ? ` and $${cacheWrite} cache write` : ""} for a million tokens${tiers?.length ? ", more in a long context" : ""}`;
+  `${rate(input)} input, ${rate(output)} output, ${rate(cacheRead)} cache read${cacheWrite > 0 ? ` and ${rate(cacheWrite)} cache write` : ""} for a million tokens${tiers?.length ? ", more in a long context" : ""}`;
 
 export const METHOD = `The cache lasts ${CACHE_MS / 60_000} minutes, the recording's pauses pass on a virtual clock, and Pi's cache warming is off. A summary is about 2,000 tokens and takes one turn; the verifier looks twice, then submits.`;
 

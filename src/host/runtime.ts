@@ -151,7 +151,12 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
     input: () => run(onInput),
     beforeRun: (event) => run(beforeRun(event.messageType === "custom" ? event.message : userMessage(event.prompt))),
     beforeRequest: (event) =>
-      run(Effect.map(beforeRequest(event.messages), (messages) => messages && { messages: [...messages] })),
+      run(
+        Effect.map(
+          beforeRequest(event.messages, ctx.signal?.aborted),
+          (messages) => messages && { messages: [...messages] },
+        ),
+      ),
     fitPayload: (payload) => run(fitPayload(payload)),
     afterMessage: (message) => run(Effect.map(needsBoundary(message), listen)),
     beforeCompact: async ({ reason, customInstructions, signal }) => {

@@ -113,6 +113,33 @@ describe("leaves no commit, request, file or crash after", () => {
   });
 });
 
+/** Due at the first turn's end. */
+const overdue = { ...due, session: history(72_000) };
+
+it("begins no summary on Escape in a tool", async () => {
+  await using pi = await startPi({ ...overdue, agent: () => ({ calls: [["bash", { command: "sleep 60" }]] }) });
+  await pi.send("prompt", { message: "Wait." });
+  await pi.until(() => pi.count("tool_execution_start") > 0);
+  await pi.send("abort");
+  await pi.until(() => pi.count("agent_settled") > 0);
+  await pi.prompt("/compaction status");
+  expect(pi.notices().at(-1)).toContain("Next: at 64k the summary is begun");
+});
+
+it("compacts after a run that a tool ends", async () => {
+  await using pi = await startPi({
+    ...overdue,
+    agentFiles: otherExtension(`pi.registerTool({
+      name: "finish", label: "Finish", description: "Ends the run.", parameters: { type: "object", properties: {} },
+      execute: async () => ({ content: [{ type: "text", text: "Done." }], details: {}, terminate: true }),
+    });`),
+    agent: () => ({ calls: [["finish", {}]] }),
+  });
+  await pi.prompt("Finish.");
+  await pi.until(() => pi.compactions().length > 0);
+  expect(pi.provider.by("agent")).toHaveLength(1);
+});
+
 it("lets pi -p exit without waiting, even past Pi's own threshold", async () => {
   await using box = await sandbox({
     session: history(108_000),

@@ -1,7 +1,7 @@
 // Compactions and trims that are for the money, on a window so large that none is needed for room.
 import { expect, it } from "vitest";
 import { FINAL, history, reading } from "../../harness/content.ts";
-import { submit } from "../../harness/provider.ts";
+import { notes, submit } from "../../harness/provider.ts";
 import { connect, startPi } from "../../harness/rpc.ts";
 import { entriesOf, gate } from "../support/pi.ts";
 
@@ -84,4 +84,27 @@ it("shrinks the request with trimOldResults and no summary, and the agent can re
   expect(trimmed.prompt).toBeLessThan(whole.prompt - 10_000);
   expect([whole.text, trimmed.text, recalled.last].map((text) => text.includes(opening))).toEqual([true, false, true]);
   expect([pi.compactions(), pi.provider.by("summarizer")]).toEqual([[], []]);
+});
+
+it("uses an early summary at once when it finishes in the next run, whose bill alone would not have begun it", async () => {
+  const { script: summarizer, release } = gate(() => ({ text: notes("draft") }));
+  const read = (path) => ({ calls: [["read", { path }]], delayMs: 20 });
+  let turn = ({ prompt }) =>
+    pi.provider.by("summarizer").length > 0 ? { text: FINAL } : read(prompt < 84_000 ? "page0.txt" : "small.txt");
+  await using pi = await startPi({
+    window: 1_000_000,
+    config: { summarizer: "one-pass" },
+    files: { ...reading(1, { chars: 42_000 }).files, "small.txt": "Nothing new." },
+    summarizer,
+    agent: (exchange) => turn(exchange),
+  });
+  await pi.prompt("Read on.");
+  turn = async () => {
+    turn = () => ({ text: FINAL });
+    release();
+    await pi.until(() => pi.lines.some(({ statusText }) => statusText?.includes("summary ready")));
+    return read("small.txt");
+  };
+  await pi.prompt("One more.");
+  expect(pi.provider.by("agent").at(-1).prompt).toBeLessThan(40_000);
 });

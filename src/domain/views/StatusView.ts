@@ -96,7 +96,7 @@ const next = ({ measured, rent, snapshot, size, writer, heldBy }: Status): Reado
   return [
     canBeEarly ? early(rent, used) : false,
     `${canBeEarly ? "Otherwise" : "Next"}: at ${start} ${begins}`,
-    thrift ? `Sooner, from ${Format.tokens(budget.start)}, in a fast run or on a larger bill` : false,
+    thrift ? `Or from ${Format.tokens(budget.start)}, if context grows fast or the bill is larger` : false,
     latest,
     obstacle ? `It is never early, because ${obstacle}` : false,
   ];

@@ -17,7 +17,7 @@ import * as Pending from "../../domain/session/Pending.ts";
 import type { Snapshot } from "../../domain/session/Snapshot.ts";
 import { Instruction, instructionIn } from "../../domain/session/Stored.ts";
 import * as Config from "../../domain/settings/Config.ts";
-import { CompactionJob, type JobState } from "../../services/CompactionJob.ts";
+import { activeJob, CompactionJob, type JobState } from "../../services/CompactionJob.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
 import { type NoModel, PiSession, type Upcoming } from "../../services/PiSession.ts";
 import { RunState } from "../../services/RunState.ts";
@@ -64,6 +64,7 @@ export const measureContext = Effect.fnUntraced(function* (
   const session = yield* PiSession;
   const { file } = yield* (yield* Settings).current;
   const { unsaved, requested } = yield* (yield* RunState).current;
+  const state = yield* (yield* CompactionJob).state;
 
   const snapshot = yield* session.snapshot([...unsaved, ...upcoming]);
   const { model } = snapshot;
@@ -92,7 +93,8 @@ export const measureContext = Effect.fnUntraced(function* (
   return {
     snapshot,
     rent,
-    pays: rent?.pays ?? false,
+    // The rent that is due can rise again, but a summary that was begun for the money is already paid for.
+    pays: rent !== undefined && (rent.pays || activeJob(state)?.isEarly === true),
     thrift,
     writer,
     mayTrim,
@@ -109,7 +111,7 @@ export const measureContext = Effect.fnUntraced(function* (
     used: size.used,
     worst: size.worst,
     outcome,
-    job: stageOf(yield* (yield* CompactionJob).state),
+    job: stageOf(state),
     requested,
     mustShorten: shortening.edits.length > 0,
     instructed: instruction !== undefined,

@@ -5,6 +5,7 @@ import type { NoModel } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { stopWork } from "../compaction/abandon.ts";
+import { beginWork } from "../compaction/beginWork.ts";
 import { runDelegation } from "../compaction/delegate.ts";
 import { commitWhileIdle } from "../compaction/idle.ts";
 import { measureContext } from "../compaction/measureContext.ts";
@@ -34,7 +35,11 @@ export const afterRun = Effect.fn("afterRun")(function* (
     const isSameJob = Effect.map(jobs.state, (now) => activeJob(now)?.first === state.job.first);
     yield* state.job.awaited ? stopWork : stopWork.pipe(Effect.when(isSameJob), Effect.delay(CLAIM_MS), run.fork);
   }
-  yield* answerDanglingCall(yield* measureContext());
+  const situation = yield* measureContext();
+  yield* answerDanglingCall(situation);
   // After an abort, `/compact` may be about to ask for this summary itself.
-  if (!aborted) yield* commitWhileIdle();
+  if (aborted) return;
+  // A tool can end the run, and then the request that was to begin the work never comes.
+  if (!situation.snapshot.headless) yield* beginWork(situation);
+  yield* commitWhileIdle();
 });

@@ -7,7 +7,6 @@ import * as Request from "../../domain/context/Request.ts";
 import * as Trim from "../../domain/context/Trim.ts";
 import { COMPACT_TOOL, EntryType, RECALL_TOOL } from "../../domain/Names.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
-import { isDue } from "../../domain/policy/Quiet.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
 import * as Masks from "../../domain/session/Masks.ts";
 import { keyOf } from "../../domain/session/Models.ts";
@@ -20,8 +19,8 @@ import type { AllServices } from "../../services/AllServices.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
+import { beginWork } from "../compaction/beginWork.ts";
 import { keepWords } from "../compaction/checkpoint.ts";
-import { compact } from "../compaction/compact.ts";
 import { measureContext, type Situation } from "../compaction/measureContext.ts";
 import { observe } from "../compaction/observe.ts";
 import { confirmCommit } from "../compaction/pendingCommit.ts";
@@ -94,17 +93,13 @@ const recordMasks = Effect.fnUntraced(function* (
   return isWhole;
 });
 
-/** Begins background work that is due in mid-run. It changes no entry, so the turn before it needed no boundary. */
-const beginWork = Effect.fnUntraced(function* (situation: Situation): Effect.fn.Return<void, NoModel, AllServices> {
-  if (situation.job !== "none" || situation.outcome !== "working" || !isDue(situation)) return;
-  const observed = yield* observe(situation, { moment: "turn" });
-  const decision = Policy.decide(observed);
-  if (decision._tag === "Compact" && decision.waitFor === "nothing") yield* compact(observed, decision, []);
-});
-
-/** `context_with_system`: the messages to send instead, if they differ. It runs on every turn. */
+/**
+ * `context_with_system`: the messages to send instead, if they differ. It runs on every turn, and once more after a tool
+ * is aborted.
+ */
 export const beforeRequest = Effect.fnUntraced(function* (
   messages: Messages,
+  aborted: boolean = false,
 ): Effect.fn.Return<Messages | undefined, NoModel, AllServices> {
   const run = yield* RunState;
   const now = yield* Clock.currentTimeMillis;
@@ -125,7 +120,7 @@ export const beforeRequest = Effect.fnUntraced(function* (
     sent = Request.withInstruction(sent, snapshot.context.slice(0, instruction.at), instruction.text);
 
   // The job builds on the request before this one, which the provider has already cached.
-  yield* beginWork(situation);
+  if (!aborted) yield* beginWork(situation);
   yield* run.sent({
     messages: sent,
     edited,
