@@ -1,7 +1,7 @@
 /** The wait for a compaction, start-up, and the time that a turn takes, early and late in a process's life. */
 import { asFile, emptySession, FINAL, history, reading, work } from "../harness/content.ts";
 import { gapsOf, median, pacedTask } from "../harness/pace.ts";
-import { notes } from "../harness/provider.ts";
+import { notes, PRICES } from "../harness/provider.ts";
 import { connect, startPi } from "../harness/rpc.ts";
 import { OURS, sandbox, type SandboxOptions, STOCK } from "../harness/sandbox.ts";
 import { ms, printTable, ratio, type Row } from "./table.ts";
@@ -77,17 +77,25 @@ export const longSession = (megabytes: number): string => {
   return asFile(work(session, Math.min(1, cycles) * 100_000));
 };
 
+/** With output this dear no early compaction pays, so ours weighs one on every turn and keeps its context, as stock does. */
+const NEVER_EARLY: SandboxOptions = { model: { cost: { ...PRICES, output: 1500 } } };
+
 export const turns = async (): Promise<void> => {
   const perTurn =
-    (session: string) =>
+    (session: string, prices?: SandboxOptions) =>
     async (side: SandboxOptions): Promise<number> => {
-      await using pi = await startPi({ ...side, session, window: 400_000, ...reading(80, { chars: 800 }) });
+      await using pi = await startPi({ ...side, ...prices, session, window: 400_000, ...reading(80, { chars: 800 }) });
       await pi.prompt("Read every file.");
+      if (prices && pi.provider.by("summarizer").length > 0)
+        throw new Error("A summary began, so the contexts differ.");
       return median(gapsOf(pi.provider.by("agent")));
     };
+  const [short, long] = [history(100_000), longSession(25)];
   printTable("An ordinary turn", HEADER, [
-    await compare("100k tokens in context", 5, perTurn(history(100_000))),
-    await compare("The same, after 25 MB of compacted history", 5, perTurn(longSession(25))),
+    await compare("From 100k tokens, with an early compaction", 7, perTurn(short)),
+    await compare("The same, after 25 MB of compacted history", 7, perTurn(long)),
+    await compare("From 100k tokens, with no compaction", 7, perTurn(short, NEVER_EARLY)),
+    await compare("The same, after 25 MB of compacted history", 7, perTurn(long, NEVER_EARLY)),
   ]);
 };
 

@@ -151,34 +151,35 @@ export const measure = ({ context, systemPrompt, model }: Snapshot): ContextSize
   const words = wordsBeside(context);
   const inForceSince = compactionId(previous);
   let carried = previous !== undefined;
-  /** Entries that came after the last reported size. An edit to any other entry makes that size out of date. */
-  const uncounted = new Set<string>();
+  /** Entries from here on came after the last reported size. An edit to any other makes that size out of date. */
+  let uncounted = 0;
+  let places: ReadonlyMap<string, number> | undefined;
+  const isCounted = (id: string): boolean =>
+    ((places ??= new Map(context.map(({ sourceEntry }, at) => [sourceEntry.id, at]))).get(id) ?? -1) < uncounted;
   /** Pi trusts no reported size from before any edit at all. */
   let isEditedSince = false;
 
-  for (const { sourceEntry: entry, messages } of context) {
+  context.forEach(({ sourceEntry: entry, messages }, at) => {
     // A compaction that was pending has been in force since then, not only since its copy was saved.
     const isNew: boolean = carried && entry.parentId === inForceSince;
     carried &&= !isNew;
-    if (isNew || entry.type === "compaction" || (entry.type === "context_edit" && !uncounted.has(entry.targetId))) {
+    if (isNew || entry.type === "compaction" || (entry.type === "context_edit" && isCounted(entry.targetId))) {
       tally.reported = 0;
     }
-    uncounted.add(entry.id);
     isEditedSince ||= entry.type === "context_edit";
     // A reply that was starved of room is hidden so that its request can go again, but its count of that request holds.
     const hidden = messages.length === 0 ? replyIn(entry) : undefined;
     if (hidden?.stopReason === "length" && Usage.prompt(hidden.usage) > 0) {
       advance(tally, hidden, NOTHING, model);
       tally.reported = tally.prompt;
-      uncounted.clear();
-      uncounted.add(entry.id);
+      uncounted = at;
     }
     for (const message of messages) {
       if (!isSent(message)) continue;
       const size = sizeOf(entry, message, words.get(message));
       advance(tally, message, size, model);
       if (tally.tokens === 0) {
-        uncounted.clear();
+        uncounted = at + 1;
         isEditedSince = false;
       }
       if (message.role === "system") system.push(size);
@@ -193,7 +194,7 @@ export const measure = ({ context, systemPrompt, model }: Snapshot): ContextSize
           imageBytes: size.imageBytes,
         });
     }
-  }
+  });
 
   const scale = Math.min(3, Math.max(0.7, (tally.actual + PRIOR_TOKENS) / (tally.estimated + PRIOR_TOKENS)));
   for (const item of items) item.tokens = Math.ceil(item.tokens * scale);

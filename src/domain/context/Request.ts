@@ -79,8 +79,9 @@ export const withWords = (messages: Messages, context: Snapshot["context"]): Mes
   if (words.size === 0) return messages;
   const texts = new Map([...words].map(([summary, text]) => [identityOf(summary), text]));
   return messages.map((message) => {
+    if (!("summary" in message)) return message;
     const text = texts.get(identityOf(message));
-    return text && "summary" in message ? { ...message, summary: paragraphs(message.summary, text) } : message;
+    return text ? { ...message, summary: paragraphs(message.summary, text) } : message;
   });
 };
 

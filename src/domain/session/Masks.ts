@@ -38,6 +38,26 @@ const covers = (shown: AgentMessage, message: AgentMessage): boolean => {
   return wanted.every((text) => whole.includes(text));
 };
 
+/** Whether `copy` has every field of `value`, unchanged. */
+const holds = (copy: unknown, value: unknown): boolean => {
+  if (copy === value) return true;
+  if (typeof copy !== "object" || typeof value !== "object" || !copy || !value) return false;
+  if (Array.isArray(value)) return Array.isArray(copy) && value.every((each, at) => holds(copy[at], each));
+  for (const key in value) if (!holds(Reflect.get(copy, key), Reflect.get(value, key))) return false;
+  return true;
+};
+
+/** Whether all of `items` are sent unchanged and in order. That is nearly every turn, so it builds no index. */
+const isIntact = (items: ReadonlyArray<Item>, sent: ReadonlyArray<AgentMessage>): boolean => {
+  let found = 0;
+  for (const copy of sent) {
+    const message = items[found]?.message;
+    const isCopy = message && copy.timestamp === message.timestamp && copy.role === message.role;
+    if (isCopy && holds(blocksOf(copy), blocksOf(message))) found++;
+  }
+  return found === items.length;
+};
+
 export interface Comparison {
   /** Those that are not on record yet. */
   readonly masks: ReadonlyArray<Mask>;
@@ -55,6 +75,7 @@ export const compare = (
   known: ReadonlyMap<string, Mask["shown"]>,
   wholeAt: number,
 ): Comparison => {
+  if (isIntact(items, sent)) return { masks: [], isWhole: true };
   const copies = Map.groupBy(sent, identityOf);
   const paired = items.map((item) => ({ item, copy: copies.get(identityOf(item.message))?.shift() }));
   const changed = paired.filter(({ item, copy }) => !copy || !covers(copy, item.message));
