@@ -55,6 +55,16 @@ it.each([
   expect(compare(items, sent, new Map(), 0).masks).toEqual([]);
 });
 
+it.each([
+  ["an argument", "--pin 9174"],
+  ["a result", "with 9174"],
+  ["a user's message", "is 9174"],
+  ["the last message", "Close"],
+])("notices a change to nothing but %s", (_, text) => {
+  const { masks, isWhole } = compare(items, rewritten(text, "####"), new Map(), 0);
+  expect([masks.length, isWhole]).toEqual([1, false]);
+});
+
 it("does not mask a message that is pruned after the model has read it", () => {
   expect(readAfter(messages.toSpliced(4, 1), 1000)).toContain("The spare pin");
 });
