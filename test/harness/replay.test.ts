@@ -92,7 +92,9 @@ it("fires a timer at its time in a pause, and waits for the compaction that it s
 it.each([false, true])(
   "verifies in three turns, and a summary misses the cache if unshared is %s",
   async (unshared) => {
-    const { charges, compactions } = await replay(readingRuns(14), { window: 64_000, prices: PAID_WRITES, unshared });
+    // Under "auto", a bill this small would send the short transcript, which does not ask for the agent's cache.
+    const options = { window: 64_000, prices: PAID_WRITES, config: { compactAt: "60%" }, unshared };
+    const { charges, compactions } = await replay(readingRuns(14), options);
     const summaries = charges.filter(({ role }) => role === "summarizer");
     const [summary] = summaries;
     expect(compactions.length).toBeGreaterThan(0);
