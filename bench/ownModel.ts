@@ -32,11 +32,13 @@ export const ownModel = ({ replies, compactions }: Recording): OwnModel => {
   const least = Math.max(largest, compactions > 0 && largest > 0 ? 0 : LEAST_ASSUMED);
   const prices = pricesOf(model);
   const listed = model && model.contextWindow >= largest ? model.contextWindow : undefined;
+  const basis =
+    least > largest ? "assumed" : `inferred from the session's largest request (${Format.tokens(largest)} tokens)`;
   return {
     window: listed ?? USUAL_WINDOWS.find((window) => window >= least) ?? largest,
     windowSource: listed
       ? `that of ${name} in Pi's catalogue`
-      : `inferred from the session's largest request (${Format.tokens(largest)} tokens), since ${model ? `that is more than Pi's catalogue gives ${name}` : `${name} is not in Pi's catalogue`}`,
+      : `${basis}, since ${model ? `the session outgrew the window that Pi's catalogue gives ${name}` : `${name} is not in Pi's catalogue`}`,
     prices,
     pricesSource:
       prices === model?.cost

@@ -109,7 +109,7 @@ const wholeSession = async (runs: ReadonlyArray<Run>, window: number, prices: Pr
   if (!(stock instanceof Stuck || ours instanceof Stuck)) {
     const again = ratio(ours.dollars + ours.reread.dollars, stock.dollars + stock.reread.dollars);
     say(
-      `That is ${ratio(ours.dollars, stock.dollars)} stock's bill, or ${again} with reading again. Had the session ended after an earlier prompt, it would have been at most ${ratio(worstStop(stock, ours), 1)}.`,
+      `That is ${ratio(ours.dollars, stock.dollars)} stock's bill, or ${again} with reading again. Had the session ended after any prompt, it would have been at most ${ratio(worstStop(stock, ours), 1)}.`,
     );
   }
   say(REREADING);

@@ -16,13 +16,13 @@ it("takes the window and prices of the model that wrote most replies from Pi's c
 });
 
 it.each([
-  ["an unknown model that compacted", reply("local", "x", 50_000), 1, 64_000],
-  ["one that never did", reply("local", "x", 50_000), 0, 200_000],
-  ["one that reported no usage", { provider: "local", model: "x" }, 1, 200_000],
-  ["a known one past its listed window", reply("anthropic", known.id, 600_000), 0, 1_000_000],
-])("infers the window of %s", (_, only, compactions, window) => {
+  ["an unknown model that compacted", reply("local", "x", 50_000), 1, 64_000, /^inferred/],
+  ["one that never did", reply("local", "x", 50_000), 0, 200_000, /^assumed/],
+  ["one that reported no usage", { provider: "local", model: "x" }, 1, 200_000, /^assumed/],
+  ["a known one past its listed window", reply("anthropic", known.id, 600_000), 0, 1_000_000, /^inferred/],
+])("picks a window for %s, and says how", (_, only, compactions, window, source) => {
   const own = ownModel({ replies: [only], compactions });
   expect(own.window).toBe(window);
-  expect(own.windowSource).toMatch(/^inferred/);
+  expect(own.windowSource).toMatch(source);
   expect(own.prices).toEqual(only.provider === "local" ? PAID_WRITES : known.cost);
 });
