@@ -54,14 +54,28 @@ it.each([
 
 it("goes on after more queued messages than the window holds, and keeps the newest", async () => {
   const { script: agent, release } = gate(once({ calls: [["read", { path: "a.txt" }]] }));
-  await using pi = await startPi({ window: 16_384, agent, piSettings: { steeringMode: "all" } });
+  // On a fast machine many of them share a timestamp. Here all do.
+  const agentFiles = otherExtension(`
+    const { now } = Date;
+    let stopped;
+    pi.on("input", ({ streamingBehavior }) => void (streamingBehavior && (stopped ??= now())));
+    pi.on("turn_end", () => void (stopped = undefined));
+    Date.now = () => stopped ?? now();`);
+  await using pi = await startPi({ window: 16_384, agent, agentFiles, piSettings: { steeringMode: "all" } });
   const run = pi.prompt(RULE);
   await pi.until(() => pi.provider.exchanges.length > 0);
   await Promise.all(range(200, (n) => pi.send("steer", { message: `Remark ${n}: ${text("log", 150, n)}` })));
   release();
   await run;
   expect(await pi.answer()).toBe(FINAL);
-  expect(pi.provider.by("agent").at(-1).text).toContain("Remark 199:");
+  const kept = [
+    ...pi.provider
+      .by("agent")
+      .at(-1)
+      .text.matchAll(/Remark (\d+):/g),
+  ].map(([, n]) => Number(n));
+  expect(kept.length).toBeGreaterThan(1);
+  expect(kept).toEqual(range(200, (n) => n).slice(-kept.length));
   expect(pi.provider.by("agent").at(-1).text).toContain(RULE);
   expectNoResend(pi);
 });

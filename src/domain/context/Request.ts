@@ -1,12 +1,13 @@
 /** Changes to the messages of one of the agent's requests, which the branch does not hold. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
+import { placesOf } from "../session/Copies.ts";
 import * as Masks from "../session/Masks.ts";
-import { identityOf } from "../session/Messages.ts";
+import { identityOf, messageIn } from "../session/Messages.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import * as Usage from "../session/Usage.ts";
 import { paragraphs } from "../Text.ts";
-import { type Item, wordsBeside } from "./ContextSize.ts";
+import { wordsBeside } from "./ContextSize.ts";
 
 type Messages = ReadonlyArray<AgentMessage>;
 
@@ -22,26 +23,19 @@ export const isDeclared = (messages: Messages, tool: string): boolean => {
 export const editedBy = (drafts: ReadonlyArray<SessionBoundaryDraft>): ReadonlySet<string> =>
   new Set(drafts.flatMap((draft) => (draft.type === "context_edit" ? draft.targetId : [])));
 
-/** Applies edits that no boundary has saved yet. Messages queued together can share a timestamp, so order decides. */
-export const withEdits = (
-  messages: Messages,
-  context: Snapshot["context"],
-  items: ReadonlyArray<Item>,
-  edited: ReadonlySet<string>,
-): Messages => {
+/** Applies edits that no boundary has saved yet. `context` has them already. */
+export const withEdits = (messages: Messages, context: Snapshot["context"], edited: ReadonlySet<string>): Messages => {
   if (edited.size === 0) return messages;
-  const twins = Map.groupBy(items, ({ message }) => identityOf(message));
-  const left = new Set(items.map(({ id }) => id));
-  const gone = new Set(
-    context.flatMap(({ sourceEntry: entry }) =>
-      edited.has(entry.id) && !left.has(entry.id) && entry.type === "message" ? identityOf(entry.message) : [],
-    ),
-  );
-  return messages.flatMap((message) => {
-    const item = twins.get(identityOf(message))?.shift();
-    if (!item) return gone.has(identityOf(message)) ? [] : [message];
-    return [edited.has(item.id) ? item.message : message];
+  const originals = context.flatMap(({ sourceEntry: entry, messages: own }) => {
+    const unedited = edited.has(entry.id) ? messageIn(entry) : undefined;
+    return (unedited ? [unedited] : own).map((message) => ({ message, replacement: unedited && own }));
   });
+  const places = placesOf(
+    originals.map(({ message }) => message),
+    messages,
+  );
+  const replacements = new Map(originals.map(({ replacement }, at) => [places[at], replacement]));
+  return messages.flatMap((message, at) => replacements.get(at) ?? [message]);
 };
 
 /** Puts a system message after the last message of `before`, so that every later request has the same prefix. */
@@ -49,8 +43,7 @@ export const withInstruction = (messages: Messages, before: Snapshot["context"],
   const anchor = before.findLast((entry) => entry.messages.length > 0)?.messages.at(-1);
   if (!anchor) return messages;
   const { timestamp } = anchor;
-  const found = messages.findLastIndex((message) => identityOf(message) === identityOf(anchor));
-  const at = found >= 0 ? found : messages.findLastIndex((message) => message.timestamp <= timestamp);
+  const at = placesOf([anchor], messages)[0] ?? messages.findLastIndex((message) => message.timestamp <= timestamp);
   return messages.toSpliced(at < 0 ? messages.length : at + 1, 0, { role: "system", content, timestamp });
 };
 
@@ -65,12 +58,11 @@ export const withPending = (messages: Messages, context: Snapshot["context"]): M
     const shown = masks.get(sourceEntry.id);
     return shown === null ? [] : own.map((message) => (shown ? Masks.showing(message, shown) : message));
   });
-  const places = new Map(rest.map((message, at) => [identityOf(message), at] as const).toReversed());
-  const from = messages.findIndex((message) => message.role !== "system" && places.has(identityOf(message)));
-  const first = messages[from];
-  if (!first) return [...head, ...rest];
-  const kept = messages.slice(from).filter((message) => message.role !== "system" || places.has(identityOf(message)));
-  return [...head, ...rest.slice(0, places.get(identityOf(first))), ...kept];
+  const inRest = new Map(placesOf(rest, messages).map((place, at) => [place, at]));
+  const from = messages.findIndex((message, at) => message.role !== "system" && inRest.has(at));
+  if (from < 0) return [...head, ...rest];
+  const kept = messages.filter((message, at) => at >= from && (message.role !== "system" || inRest.has(at)));
+  return [...head, ...rest.slice(0, inRest.get(from)), ...kept];
 };
 
 /** Adds the user's words to each summary that someone else wrote. */

@@ -8,7 +8,7 @@ import * as Entries from "./Entries.ts";
 import * as Forgotten from "./Forgotten.ts";
 import * as Incremental from "./Incremental.ts";
 import * as Masks from "./Masks.ts";
-import { imagesOf, isSent, textOf } from "./Messages.ts";
+import { imagesOf, isSent, messageIn, textOf } from "./Messages.ts";
 import { type Mask, maskIn } from "./Stored.ts";
 
 /** A message, and the id of its entry. */
@@ -16,26 +16,6 @@ export interface Line {
   readonly id: string;
   readonly message: AgentMessage;
 }
-
-const messageIn = (entry: SessionEntry): AgentMessage | undefined => {
-  const timestamp = Date.parse(entry.timestamp);
-  switch (entry.type) {
-    case "message":
-      return entry.message;
-    case "custom_message":
-      return {
-        role: "custom",
-        customType: entry.customType,
-        content: entry.content,
-        display: entry.display,
-        timestamp,
-      };
-    case "branch_summary":
-      return { role: "branchSummary", summary: entry.summary, fromId: entry.fromId, timestamp };
-    default:
-      return undefined;
-  }
-};
 
 /** The entry as one line, or none if the model is never sent it. It is the same object each time. */
 const linesIn = memoize((entry: SessionEntry): ReadonlyArray<Line> => {

@@ -2,8 +2,9 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Item } from "../context/ContextSize.ts";
+import { placesOf } from "./Copies.ts";
 import { textsIn } from "./Edits.ts";
-import { blocksOf, identityOf, imagesOf, textOf } from "./Messages.ts";
+import { blocksOf, imagesOf, textOf } from "./Messages.ts";
 import { type Mask, maskIn, VERSION } from "./Stored.ts";
 
 const fieldsOf = (message: AgentMessage): NonNullable<Mask["shown"]> => {
@@ -76,13 +77,20 @@ export const compare = (
   wholeAt: number,
 ): Comparison => {
   if (isIntact(items, sent)) return { masks: [], isWhole: true };
-  const copies = Map.groupBy(sent, identityOf);
-  const paired = items.map((item) => ({ item, copy: copies.get(identityOf(item.message))?.shift() }));
+  const places = placesOf(
+    items.map(({ message }) => message),
+    sent,
+  );
+  const paired = items.map((item, at) => ({ item, copy: sent[places[at] ?? -1] }));
   const changed = paired.filter(({ item, copy }) => !copy || !covers(copy, item.message));
   if (changed.length === 0) return { masks: [], isWhole: true };
 
   // A hook that builds new messages loses their timestamps, so those are matched by their order within each role.
-  const spare = Map.groupBy([...copies.values()].flat(), ({ role }) => role);
+  const taken = new Set(places);
+  const spare = Map.groupBy(
+    sent.filter((_, at) => !taken.has(at)),
+    ({ role }) => role,
+  );
   const lost = Map.groupBy(
     changed.filter(({ copy }) => !copy),
     ({ item }) => item.message.role,

@@ -30,7 +30,7 @@ export const isSent = (message: AgentMessage): boolean =>
     ? message.stopReason !== "error" && message.stopReason !== "aborted"
     : !(message.role === "bashExecution" && message.excludeFromContext);
 
-/** Pi hands extensions copies of its messages, with no ids. This is the same for a message and its copy. */
+/** The same for a message and its copy, and also for messages that were queued together: see `Copies.ts`. */
 export const identityOf = (message: AgentMessage): string =>
   message.role === "toolResult" ? `${message.timestamp} ${message.toolCallId}` : `${message.timestamp} ${message.role}`;
 
@@ -39,6 +39,26 @@ export const userMessage = (text: string, timestamp: number = 0): UserMessage =>
   content: [{ type: "text", text }],
   timestamp,
 });
+
+export const messageIn = (entry: SessionEntry): AgentMessage | undefined => {
+  const timestamp = Date.parse(entry.timestamp);
+  switch (entry.type) {
+    case "message":
+      return entry.message;
+    case "custom_message":
+      return {
+        role: "custom",
+        customType: entry.customType,
+        content: entry.content,
+        display: entry.display,
+        timestamp,
+      };
+    case "branch_summary":
+      return { role: "branchSummary", summary: entry.summary, fromId: entry.fromId, timestamp };
+    default:
+      return undefined;
+  }
+};
 
 export const replyIn = (entry: SessionEntry): AssistantMessage | undefined =>
   entry.type === "message" && entry.message.role === "assistant" ? entry.message : undefined;

@@ -113,7 +113,7 @@ export const beforeRequest = Effect.fnUntraced(function* (
 
   const edited = Request.editedBy(unsaved);
   let sent = Pending.isPending(size.previous) ? Request.withPending(messages, snapshot.context) : messages;
-  sent = Request.withWords(Request.withEdits(sent, snapshot.context, size.items, edited), snapshot.context);
+  sent = Request.withWords(Request.withEdits(sent, snapshot.context, edited), snapshot.context);
   if (size.reported === 0 && snapshot.context.some(({ sourceEntry }) => sourceEntry.type === "context_edit"))
     sent = Request.withoutUsage(sent);
   if (instruction && config.enabled && Request.isDeclared(messages, COMPACT_TOOL))

@@ -83,3 +83,12 @@ it.each([true, false])("reads what was cut from a result before it was sent only
   own.apply([{ type: "context_edit", targetId, replacement: { content } }]);
   expect(JSON.stringify(visible(own.manager.getBranch())).includes("Head 9174")).toBe(!masks);
 });
+
+it("masks only the withheld one of messages that share a timestamp", () => {
+  const queued = ["First.", "The pin is 9174.", "Last."].map((text, n) => ({
+    id: `${n}`,
+    message: userMessage(text, 5),
+  }));
+  const { masks } = compare(queued, [queued[0].message, queued[2].message], new Map(), 0);
+  expect(masks).toMatchObject([{ id: "1", shown: null }]);
+});
