@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { asFile, emptySession, FINAL, history, reading, work } from "../../harness/content.ts";
+import { asFile, emptySession, FINAL, history, reading, text as filler, work } from "../../harness/content.ts";
 import { notes, submit } from "../../harness/provider.ts";
 import { connect, startPi } from "../../harness/rpc.ts";
 import { startBehindGateway } from "../support/gateway.ts";
@@ -58,6 +58,9 @@ describe("the user's words are in context, and in the next checkpoint, after", (
   });
 });
 
+const censor = `pi.on("context", ({ messages }) => ({ messages: messages.map((message) => JSON.stringify(message))
+    .filter((json) => !json.includes("OFF THE RECORD")).map((json) => JSON.parse(json.replaceAll("Quennell", "[name]"))) }));`;
+
 it("keeps what a context hook hid out of summaries, the verifier's folder and recall, after /tree and a restart too", async () => {
   const session = emptySession();
   session.user("The patient is Orla Quennell, on ward 9.");
@@ -67,8 +70,6 @@ it("keeps what a context hook hid out of summaries, the verifier's folder and re
   session.assistant("Understood.");
   const leaf = work(session, 45_000).manager.getLeafId();
   const back = `pi.registerCommand("back", { handler: (_, ctx) => ctx.navigateTree("${leaf}") });`;
-  const censor = `pi.on("context", ({ messages }) => ({ messages: messages.map((message) => JSON.stringify(message))
-    .filter((json) => !json.includes("OFF THE RECORD")).map((json) => JSON.parse(json.replaceAll("Quennell", "[name]"))) }));`;
   await using pi = await startPi({
     session: asFile(session),
     agentFiles: otherExtension(censor + back),
@@ -87,6 +88,50 @@ it("keeps what a context hook hid out of summaries, the verifier's folder and re
   for (const role of ["verifier", "agent"]) expect(pi.provider.by(role).at(-1).last).toContain("[name], ward 9");
   expect(pi.provider.exchanges.filter(({ text }) => /Quennell|my aunt/.test(text)).map(({ role }) => role)).toEqual([]);
   expect(JSON.stringify(pi.entries().find(({ message }) => message?.role === "toolResult"))).toContain("Quennell");
+});
+
+/** A run with `messages` queued during its first request. */
+const runWithQueued = async (pi, release, type, ...messages) => {
+  const run = pi.prompt("Read on.");
+  await pi.until(() => pi.provider.exchanges.length > 0);
+  await Promise.all(messages.map((message) => pi.send(type, { message })));
+  release();
+  await run;
+};
+
+it("keeps hidden a follow-up that waited through requests in which nothing was hidden", async () => {
+  const { files, agent } = reading(2, { chars: 100 });
+  const { script, release } = gate(agent);
+  await using pi = await startPi({
+    files,
+    agent: script,
+    agentFiles: otherExtension(censor),
+  });
+  await runWithQueued(pi, release, "follow_up", "OFF THE RECORD: she is my aunt.");
+  await pi.prompt(filler("prose", 150_000));
+  await pi.prompt("Next.");
+  await pi.send("compact");
+  expect(pi.compactions().at(-1).summary).toContain("Read on.");
+  expect(JSON.stringify([pi.compactions(), pi.provider.exchanges.map(({ text }) => text)])).not.toContain("my aunt");
+});
+
+it.each([
+  ["masked", [`Please ask Quennell. ${filler("prose", 120_000)}`]],
+  ["withheld", ["Please ask Quennell.", `OFF THE RECORD: my aunt. ${filler("prose", 120_000)}`]],
+])("does not bring back %s text when it shortens a paste that no boundary has seen", async (_, messages) => {
+  const { files, agent } = reading(1, { chars: 100 });
+  const { script, release } = gate(agent);
+  await using pi = await startPi({
+    window: 16_384,
+    files,
+    agent: script,
+    agentFiles: otherExtension(censor),
+    piSettings: { steeringMode: "all" },
+  });
+  await runWithQueued(pi, release, "steer", ...messages);
+  expect(await pi.answer()).toBe(FINAL);
+  expect(pi.provider.by("agent")[1].text).toContain("Please ask [name].");
+  expect(pi.provider.exchanges.filter(({ text }) => /Quennell|my aunt/.test(text)).length).toBe(0);
 });
 
 it("sends a neighbour's headers and system prompt as the agent does", async () => {

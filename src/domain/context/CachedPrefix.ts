@@ -27,8 +27,8 @@ export interface CachedPrefix {
   readonly tokens: number;
   readonly bytes: number;
   readonly sentAt: number;
-  /** When a request last went out with nothing hidden by another extension. */
-  readonly wholeAt: number;
+  /** The newest entry when a request last went out with nothing hidden by another extension. */
+  readonly wholeLeaf: string | undefined;
   /** Whether an earlier request from this process could have filled the cache. */
   readonly followsAnother: boolean;
 }

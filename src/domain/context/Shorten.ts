@@ -45,6 +45,10 @@ const shrink = (item: Item, tokens: number, count: Counter): ReadonlyArray<Block
   ];
 };
 
+/** In the session. The message in hand is shorter if another extension has masked some of it. */
+const lengthOf = ({ message, chars, imageBytes }: Item): number =>
+  Math.max(JSON.stringify(blocksOf(message)).length, chars + imageBytes);
+
 /** Shortens the messages that must be kept, largest first, if they would not fit even after a compaction. */
 const oversized = (size: ContextSize, budget: Budget): Shortening => {
   if (size.worst <= budget.ceiling) return nothing;
@@ -67,7 +71,7 @@ const oversized = (size: ContextSize, budget: Budget): Shortening => {
   const edits = tail
     .filter((item) => isEditable(item) && worstOf(item) > share * 1.2 + MIN_MESSAGE_TOKENS)
     .map((item) => [item, shrink(item, share, count)] as const)
-    .filter(([item, blocks]) => JSON.stringify(blocks).length < JSON.stringify(blocksOf(item.message)).length * 0.9)
+    .filter(([item, blocks]) => JSON.stringify(blocks).length < lengthOf(item) * 0.9)
     .map(([item, blocks]) => edit(item, blocks));
   if (edits.length === 0) return fair < Infinity ? narrowed() : nothing;
   const newest = Format.tokens(sum(tail, (item) => item.tokens));

@@ -1,5 +1,6 @@
 /** Pi hands extensions copies of its messages, with no ids. This finds which copy belongs to which message. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import { zip } from "effect/Array";
 import { identityOf, textOf } from "./Messages.ts";
 
 type Messages = ReadonlyArray<AgentMessage>;
@@ -15,25 +16,54 @@ const groups = (messages: Messages): ReadonlyMap<string, ReadonlyArray<Placed>> 
     ({ message }) => identityOf(message),
   );
 
-/**
- * For each of `originals`, the index of its copy in `sent`, if it has one. Messages that were queued together can share
- * a timestamp. Among those the text decides, and then the order from the newest back, since it is the oldest that a cut
- * or an edit takes out of one list.
- */
+type Pair = readonly [original: Placed, copy: Placed];
+type Pairing = (originals: ReadonlyArray<Placed>, copies: ReadonlyArray<Placed>) => ReadonlyArray<Pair>;
+
+/** From the newest back, since it is the oldest that a cut or an edit takes out of one list. */
+const byOrder: Pairing = (originals, copies) => zip(originals.toReversed(), copies.toReversed());
+
+const byText: Pairing = (originals, copies) => {
+  const alike = Map.groupBy(copies, ({ message }) => textOf(message));
+  return [...Map.groupBy(originals, ({ message }) => textOf(message))].flatMap(([text, same]) =>
+    byOrder(same, alike.get(text) ?? []),
+  );
+};
+
+const wordsOf = ({ message }: Placed): ReadonlySet<string> => new Set(textOf(message).match(/[\p{L}\p{N}]+/gu));
+
+/** For a hook that both rewrites and adds or drops. Best first: by the words of a copy that only that original has. */
+const byWords: Pairing = (originals, copies) => {
+  if (originals.length === copies.length) return [];
+  const owners = new Map<string, Placed | undefined>();
+  for (const original of originals)
+    for (const word of wordsOf(original)) owners.set(word, owners.has(word) ? undefined : original);
+  return copies
+    .toReversed()
+    .flatMap((copy) =>
+      [...Map.groupBy(wordsOf(copy), (word) => owners.get(word))].flatMap(([original, { length }]) =>
+        original ? [{ pair: [original, copy] as const, length }] : [],
+      ),
+    )
+    .toSorted((a, b) => b.length - a.length)
+    .map(({ pair }) => pair);
+};
+
+/** For each of `originals`, the index of its copy in `sent`, if it has one. */
 export const placesOf = (originals: Messages, sent: Messages): ReadonlyArray<number | undefined> => {
   const places: Array<number | undefined> = originals.map(() => undefined);
-  const copies = groups(sent);
+  const taken = new Set<Placed>();
+  const isUnpaired = ({ at }: Placed): boolean => places[at] === undefined;
+  const isFree = (copy: Placed): boolean => !taken.has(copy);
+  const sentAs = groups(sent);
   for (const [identity, twins] of groups(originals)) {
-    const free = new Set(copies.get(identity));
-    const pairBy = (keyOf: (message: AgentMessage) => string): void => {
-      const alike = Map.groupBy(free, ({ message }) => keyOf(message));
-      for (const { message, at } of twins.toReversed()) {
-        const copy = places[at] === undefined ? alike.get(keyOf(message))?.pop() : undefined;
-        if (copy && free.delete(copy)) places[at] = copy.at;
+    const copies = sentAs.get(identity) ?? [];
+    // Messages that were queued together can share a timestamp, and a hook can give one to a message of its own.
+    for (const pairing of twins.length > 1 || copies.length > 1 ? [byText, byWords, byOrder] : [byOrder])
+      for (const [original, copy] of pairing(twins.filter(isUnpaired), copies.filter(isFree))) {
+        if (!isUnpaired(original) || !isFree(copy)) continue;
+        places[original.at] = copy.at;
+        taken.add(copy);
       }
-    };
-    if (twins.length > 1 || free.size > 1) pairBy(textOf);
-    pairBy(() => identity);
   }
   return places;
 };

@@ -29,6 +29,13 @@ export const on = (entries: Iterable<SessionEntry>): ReadonlyMap<string, Mask["s
   return masks;
 };
 
+/** `items` with the text that the model is shown, and the sizes that they have in the session. */
+export const asShown = (items: ReadonlyArray<Item>, masks: ReadonlyMap<string, Mask["shown"]>): ReadonlyArray<Item> =>
+  items.map((item) => {
+    const shown = masks.get(item.id);
+    return shown ? { ...item, message: showing(item.message, shown) } : item;
+  });
+
 /** Whether `shown` has all the text and images of `message`, with or without more. */
 const covers = (shown: AgentMessage, message: AgentMessage): boolean => {
   const [blocks, original] = [blocksOf(shown), blocksOf(message)];
@@ -68,20 +75,21 @@ export interface Comparison {
 
 /**
  * Compares `items` with what is `sent`. A message that is left out counts as masked, unless that only saves room: it is
- * from before `wholeAt`, when the model was sent everything, or part of an opening stretch that a sliding window drops.
+ * not among the `unread`, which came after the model was last sent everything, or it is part of an opening stretch that
+ * a sliding window drops.
  */
 export const compare = (
   items: ReadonlyArray<Item>,
   sent: ReadonlyArray<AgentMessage>,
   known: ReadonlyMap<string, Mask["shown"]>,
-  wholeAt: number,
+  unread: ReadonlySet<string>,
 ): Comparison => {
   if (isIntact(items, sent)) return { masks: [], isWhole: true };
   const places = placesOf(
     items.map(({ message }) => message),
     sent,
   );
-  const paired = items.map((item, at) => ({ item, copy: sent[places[at] ?? -1] }));
+  const paired = items.map((item, at) => ({ item, copy: places[at] === undefined ? undefined : sent[places[at]] }));
   const changed = paired.filter(({ item, copy }) => !copy || !covers(copy, item.message));
   if (changed.length === 0) return { masks: [], isWhole: true };
 
@@ -119,7 +127,7 @@ export const compare = (
         ? []
         : [{ version: VERSION, id, shown: fieldsOf(copy) }];
     const isMoved = textOf(message) !== "" && spareText.includes(textOf(message));
-    return isMoved || slid.has(pair) || message.timestamp <= wholeAt ? [] : [{ version: VERSION, id, shown: null }];
+    return isMoved || slid.has(pair) || !unread.has(id) ? [] : [{ version: VERSION, id, shown: null }];
   });
   return { masks, isWhole: false };
 };

@@ -57,6 +57,20 @@ const instructionOf = ({ context }: Snapshot, { previous }: ContextSize.ContextS
   return instruction && { ...instruction, at };
 };
 
+export const shorteningFor = ({
+  snapshot,
+  size,
+  budget,
+  limits,
+  outcome,
+}: Pick<Situation, "snapshot" | "size" | "budget" | "limits" | "outcome">): Shortening => {
+  if (outcome === "stale thinking") return Shorten.withoutThinking(size);
+  const refused = outcome === "images" ? ReplyOutcome.lastReply(snapshot) : undefined;
+  return refused && !refused.isHidden
+    ? Images.afterRefusal(size, refused.reply.errorMessage ?? "")
+    : Shorten.plan(size, budget, limits.bytes);
+};
+
 /** The context's size and limits, as they would be with `upcoming` appended. Cheap enough to compute on every turn. */
 export const measureContext = Effect.fnUntraced(function* (
   upcoming: ReadonlyArray<Upcoming> = [],
@@ -74,13 +88,7 @@ export const measureContext = Effect.fnUntraced(function* (
   const size = ContextSize.measure(snapshot);
   const budget = Budget.make(snapshot, config, mode, limits, size.fixed);
   const outcome = ReplyOutcome.of(snapshot, size, budget, limits, session.isOverflow);
-  const refused = outcome === "images" ? ReplyOutcome.lastReply(snapshot) : undefined;
-  const shortening =
-    outcome === "stale thinking"
-      ? Shorten.withoutThinking(size)
-      : refused && !refused.isHidden
-        ? Images.afterRefusal(size, refused.reply.errorMessage ?? "")
-        : Shorten.plan(size, budget, limits.bytes);
+  const shortening = shorteningFor({ snapshot, size, budget, limits, outcome });
   const instruction = mode === "model-led" ? instructionOf(snapshot, size) : undefined;
   const [preferred] = config.summaryModels;
   const writer = (preferred === undefined ? undefined : yield* session.findModel(preferred)) ?? model;

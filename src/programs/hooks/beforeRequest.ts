@@ -21,7 +21,7 @@ import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { beginWork } from "../compaction/beginWork.ts";
 import { keepWords } from "../compaction/checkpoint.ts";
-import { measureContext, type Situation } from "../compaction/measureContext.ts";
+import { measureContext, shorteningFor, type Situation } from "../compaction/measureContext.ts";
 import { observe } from "../compaction/observe.ts";
 import { confirmCommit } from "../compaction/pendingCommit.ts";
 import { noticeTruncation } from "../overflow/checkUsage.ts";
@@ -36,6 +36,15 @@ const instruct = Effect.fnUntraced(function* (tokens: number): Effect.fn.Return<
   yield* (yield* Reporter).echo(
     `Compaction required at ${Format.tokens(tokens)} tokens: the model was told to save its state and call ${COMPACT_TOOL}.`,
   );
+});
+
+/** Other extensions' hooks have already run, so these edits must be cut from what they let through. */
+const shortenAsShown = Effect.fnUntraced(function* (situation: Situation): Effect.fn.Return<void, never, AllServices> {
+  const { size, snapshot } = situation;
+  const items = Masks.asShown(size.items, Masks.on(snapshot.context.map(({ sourceEntry }) => sourceEntry)));
+  const shortening = shorteningFor({ ...situation, size: { ...size, items } });
+  if (shortening.edits.length > 0)
+    yield* (yield* RunState).holdEdits(yield* rescue({ ...situation, shortening }, false));
 });
 
 /** Does what must be done before this request goes, and returns the situation after it. */
@@ -64,7 +73,7 @@ const prepareContext = Effect.fnUntraced(function* (
   const toolDeclared = mode === "model-led" && Request.isDeclared(messages, COMPACT_TOOL);
   if (situation.mustShorten || (toolDeclared && !situation.instructed)) {
     const decision = Policy.decide(yield* observe(situation, { moment: "request", toolDeclared }));
-    if (decision._tag === "Rescue") yield* run.holdEdits(yield* rescue(situation, false));
+    if (decision._tag === "Rescue") yield* shortenAsShown(situation);
     if (decision._tag === "AskModel") yield* instruct(situation.used);
     situation = yield* measureContext();
   }
@@ -83,12 +92,14 @@ const recordMasks = Effect.fnUntraced(function* (
   const { unsaved, lastRequest } = yield* (yield* RunState).current;
 
   const edited = Request.editedBy(unsaved);
-  const known = Masks.on(snapshot.context.map(({ sourceEntry }) => sourceEntry));
+  const entries = snapshot.context.map(({ sourceEntry }) => sourceEntry);
+  // By place, since a queued message has the time at which it was typed.
+  const unread = entries.slice(entries.findLastIndex(({ id }) => id === lastRequest?.wholeLeaf) + 1);
   // While a compaction is pending, Pi's list lacks whatever that has brought back.
   const items = size.items.filter(
     ({ id, carried }) => !edited.has(id) && !(carried && Pending.isPending(size.previous)),
   );
-  const { masks, isWhole } = Masks.compare(items, messages, known, lastRequest?.wholeAt ?? 0);
+  const { masks, isWhole } = Masks.compare(items, messages, Masks.on(entries), new Set(unread.map(({ id }) => id)));
   yield* Effect.forEach(masks, (mask) => session.append(EntryType.mask, mask));
   return isWhole;
 });
@@ -121,6 +132,7 @@ export const beforeRequest = Effect.fnUntraced(function* (
 
   // The job builds on the request before this one, which the provider has already cached.
   if (!aborted) yield* beginWork(situation);
+  const leaf = snapshot.context.findLast(({ sourceEntry }) => !sourceEntry.id.startsWith(UNSAVED))?.sourceEntry.id;
   yield* run.sent({
     messages: sent,
     edited,
@@ -129,10 +141,10 @@ export const beforeRequest = Effect.fnUntraced(function* (
     bytes: size.bytes,
     systemPrompt: snapshot.systemPrompt,
     model: snapshot.model,
-    leaf: snapshot.context.findLast(({ sourceEntry }) => !sourceEntry.id.startsWith(UNSAVED))?.sourceEntry.id,
+    leaf,
     previous: compactionId(size.previous),
     sentAt: now,
-    wholeAt: isWhole ? now : (lastRequest?.wholeAt ?? 0),
+    wholeLeaf: isWhole ? leaf : lastRequest?.wholeLeaf,
     followsAnother: lastRequest !== undefined && keyOf(lastRequest.model) === keyOf(snapshot.model),
     outputRoom: config.enabled ? Budget.outputRoom(budget, size.worst) : Infinity,
     outputFloor: config.enabled && size.reported === 0 && size.worst < budget.hard ? Math.floor(budget.reply) : 0,

@@ -16,14 +16,15 @@ session.assistant("Understood.");
 session.user("Close it.");
 const { items } = situationOf(session).size;
 const messages = items.map(({ message }) => message);
+const all = new Set(items.map(({ id }) => id));
 
 const rewritten = (from, to) => messages.map((message) => JSON.parse(JSON.stringify(message).replaceAll(from, to)));
 const censored = rewritten("9174", "####");
 const restamped = (list) => list.map((message) => ({ ...message, timestamp: 99 }));
 
 /** The conversation as summaries and recall would read it, once `sent` has been compared with it. */
-const readAfter = (sent, wholeAt = 0) => {
-  const masks = new Map(compare(items, sent, new Map(), wholeAt).masks.map(({ id, shown }) => [id, shown]));
+const readAfter = (sent, unread = all) => {
+  const masks = new Map(compare(items, sent, new Map(), unread).masks.map(({ id, shown }) => [id, shown]));
   return JSON.stringify(
     items.map(({ id, message }) => (masks.has(id) ? masks.get(id) && showing(message, masks.get(id)) : message)),
   );
@@ -52,7 +53,7 @@ it.each([
     [...messages.slice(0, 4), userMessage("The spare pin is 9174 too.\nClose it.", 99), messages[5]],
   ],
 ])("masks nothing when a hook %s", (_, sent) => {
-  expect(compare(items, sent, new Map(), 0).masks).toEqual([]);
+  expect(compare(items, sent, new Map(), all).masks).toEqual([]);
 });
 
 it.each([
@@ -61,17 +62,17 @@ it.each([
   ["a user's message", "is 9174"],
   ["the last message", "Close"],
 ])("notices a change to nothing but %s", (_, text) => {
-  const { masks, isWhole } = compare(items, rewritten(text, "####"), new Map(), 0);
+  const { masks, isWhole } = compare(items, rewritten(text, "####"), new Map(), all);
   expect([masks.length, isWhole]).toEqual([1, false]);
 });
 
 it("does not mask a message that is pruned after the model has read it", () => {
-  expect(readAfter(messages.toSpliced(4, 1), 1000)).toContain("The spare pin");
+  expect(readAfter(messages.toSpliced(4, 1), new Set())).toContain("The spare pin");
 });
 
 it("records a mask once", () => {
-  const known = new Map(compare(items, censored, new Map(), 0).masks.map(({ id, shown }) => [id, shown]));
-  expect([known.size, compare(items, censored, known, 0)]).toEqual([3, { masks: [], isWhole: false }]);
+  const known = new Map(compare(items, censored, new Map(), all).masks.map(({ id, shown }) => [id, shown]));
+  expect([known.size, compare(items, censored, known, all)]).toEqual([3, { masks: [], isWhole: false }]);
 });
 
 it.each([true, false])("reads what was cut from a result before it was sent only if nothing masks (%s)", (masks) => {
@@ -89,6 +90,6 @@ it("masks only the withheld one of messages that share a timestamp", () => {
     id: `${n}`,
     message: userMessage(text, 5),
   }));
-  const { masks } = compare(queued, [queued[0].message, queued[2].message], new Map(), 0);
+  const { masks } = compare(queued, [queued[0].message, queued[2].message], new Map(), new Set(["0", "1", "2"]));
   expect(masks).toMatchObject([{ id: "1", shown: null }]);
 });
