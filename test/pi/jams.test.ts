@@ -2,7 +2,7 @@
 import { expect, it } from "vitest";
 import { FINAL, reading, text } from "../../harness/content.ts";
 import { startPi } from "../../harness/rpc.ts";
-import { gate, otherExtension } from "../support/pi.ts";
+import { gate, otherExtension, runWithQueued } from "../support/pi.ts";
 
 const RULE = "Leave the lockfile alone.";
 const range = (length, each) => Array.from({ length }, (_, n) => each(n));
@@ -62,11 +62,8 @@ it("goes on after more queued messages than the window holds, and keeps the newe
     pi.on("turn_end", () => void (stopped = undefined));
     Date.now = () => stopped ?? now();`);
   await using pi = await startPi({ window: 16_384, agent, agentFiles, piSettings: { steeringMode: "all" } });
-  const run = pi.prompt(RULE);
-  await pi.until(() => pi.provider.exchanges.length > 0);
-  await Promise.all(range(200, (n) => pi.send("steer", { message: `Remark ${n}: ${text("log", 150, n)}` })));
-  release();
-  await run;
+  const remarks = range(200, (n) => `Remark ${n}: ${text("log", 150, n)}`);
+  await runWithQueued(pi, release, RULE, "steer", remarks);
   expect(await pi.answer()).toBe(FINAL);
   const kept = [
     ...pi.provider

@@ -6,7 +6,7 @@ import { asFile, emptySession, FINAL, history, reading, text as filler, work } f
 import { notes, submit } from "../../harness/provider.ts";
 import { connect, startPi } from "../../harness/rpc.ts";
 import { startBehindGateway } from "../support/gateway.ts";
-import { gate, occurrences, otherExtension } from "../support/pi.ts";
+import { gate, occurrences, otherExtension, runWithQueued } from "../support/pi.ts";
 
 describe("the user's words are in context, and in the next checkpoint, after", () => {
   const RULE = "Amounts are whole cents, never floats.";
@@ -90,15 +90,6 @@ it("keeps what a context hook hid out of summaries, the verifier's folder and re
   expect(JSON.stringify(pi.entries().find(({ message }) => message?.role === "toolResult"))).toContain("Quennell");
 });
 
-/** A run with `messages` queued during its first request. */
-const runWithQueued = async (pi, release, type, ...messages) => {
-  const run = pi.prompt("Read on.");
-  await pi.until(() => pi.provider.exchanges.length > 0);
-  await Promise.all(messages.map((message) => pi.send(type, { message })));
-  release();
-  await run;
-};
-
 it("keeps hidden a follow-up that waited through requests in which nothing was hidden", async () => {
   const { files, agent } = reading(2, { chars: 100 });
   const { script, release } = gate(agent);
@@ -107,7 +98,7 @@ it("keeps hidden a follow-up that waited through requests in which nothing was h
     agent: script,
     agentFiles: otherExtension(censor),
   });
-  await runWithQueued(pi, release, "follow_up", "OFF THE RECORD: she is my aunt.");
+  await runWithQueued(pi, release, "Read on.", "follow_up", ["OFF THE RECORD: she is my aunt."]);
   await pi.prompt(filler("prose", 150_000));
   await pi.prompt("Next.");
   await pi.send("compact");
@@ -128,7 +119,7 @@ it.each([
     agentFiles: otherExtension(censor),
     piSettings: { steeringMode: "all" },
   });
-  await runWithQueued(pi, release, "steer", ...messages);
+  await runWithQueued(pi, release, "Read on.", "steer", messages);
   expect(await pi.answer()).toBe(FINAL);
   expect(pi.provider.by("agent")[1].text).toContain("Please ask [name].");
   expect(pi.provider.exchanges.filter(({ text }) => /Quennell|my aunt/.test(text)).length).toBe(0);

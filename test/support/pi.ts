@@ -14,6 +14,15 @@ export const gate = (reply) => {
   return { script: (...args) => promise.then(() => reply(...args)), release: resolve };
 };
 
+/** Runs `prompt`, queues `messages` while its first reply is held by a `gate`, and then releases that. */
+export const runWithQueued = async (pi, release, prompt, type, messages) => {
+  const run = pi.prompt(prompt);
+  await pi.until(() => pi.provider.exchanges.length > 0);
+  await Promise.all(messages.map((message) => pi.send(type, { message })));
+  release();
+  await run;
+};
+
 /** An extension of someone else's, as `agentFiles`. */
 export const otherExtension = (body, name = "other") => ({
   [`extensions/${name}.ts`]: `export default (pi) => { ${body} };`,

@@ -53,7 +53,7 @@ export const withInstruction = (messages: Messages, before: Snapshot["context"],
  */
 export const withPending = (messages: Messages, context: Snapshot["context"]): Messages => {
   const head = context[0]?.messages ?? [];
-  const masks = Masks.on(context.map(({ sourceEntry }) => sourceEntry));
+  const masks = Masks.on(context);
   const rest = context.slice(1).flatMap(({ sourceEntry, messages: own }) => {
     const shown = masks.get(sourceEntry.id);
     return shown === null ? [] : own.map((message) => (shown ? Masks.showing(message, shown) : message));

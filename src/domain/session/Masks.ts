@@ -1,10 +1,10 @@
 /** What other extensions' `context` hooks hide from the model. They cannot be asked, so their work is compared and noted. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Item } from "../context/ContextSize.ts";
 import { placesOf } from "./Copies.ts";
 import { textsIn } from "./Edits.ts";
 import { blocksOf, imagesOf, textOf } from "./Messages.ts";
+import type { Snapshot } from "./Snapshot.ts";
 import { type Mask, maskIn, VERSION } from "./Stored.ts";
 
 const fieldsOf = (message: AgentMessage): NonNullable<Mask["shown"]> => {
@@ -20,10 +20,10 @@ export const showing = (message: AgentMessage, shown: NonNullable<Mask["shown"]>
 };
 
 /** By the id of the masked entry. Null for a message that was withheld whole. */
-export const on = (entries: Iterable<SessionEntry>): ReadonlyMap<string, Mask["shown"]> => {
+export const on = (context: Snapshot["context"]): ReadonlyMap<string, Mask["shown"]> => {
   const masks = new Map<string, Mask["shown"]>();
-  for (const entry of entries) {
-    const mask = maskIn(entry);
+  for (const { sourceEntry } of context) {
+    const mask = maskIn(sourceEntry);
     if (mask) masks.set(mask.id, mask.shown);
   }
   return masks;

@@ -41,7 +41,7 @@ const instruct = Effect.fnUntraced(function* (tokens: number): Effect.fn.Return<
 /** Other extensions' hooks have already run, so these edits must be cut from what they let through. */
 const shortenAsShown = Effect.fnUntraced(function* (situation: Situation): Effect.fn.Return<void, never, AllServices> {
   const { size, snapshot } = situation;
-  const items = Masks.asShown(size.items, Masks.on(snapshot.context.map(({ sourceEntry }) => sourceEntry)));
+  const items = Masks.asShown(size.items, Masks.on(snapshot.context));
   const shortening = shorteningFor({ ...situation, size: { ...size, items } });
   if (shortening.edits.length > 0)
     yield* (yield* RunState).holdEdits(yield* rescue({ ...situation, shortening }, false));
@@ -92,14 +92,15 @@ const recordMasks = Effect.fnUntraced(function* (
   const { unsaved, lastRequest } = yield* (yield* RunState).current;
 
   const edited = Request.editedBy(unsaved);
-  const entries = snapshot.context.map(({ sourceEntry }) => sourceEntry);
+  const { context } = snapshot;
   // By place, since a queued message has the time at which it was typed.
-  const unread = entries.slice(entries.findLastIndex(({ id }) => id === lastRequest?.wholeLeaf) + 1);
+  const read = context.findLastIndex(({ sourceEntry }) => sourceEntry.id === lastRequest?.wholeLeaf) + 1;
+  const unread = new Set(context.slice(read).map(({ sourceEntry }) => sourceEntry.id));
   // While a compaction is pending, Pi's list lacks whatever that has brought back.
   const items = size.items.filter(
     ({ id, carried }) => !edited.has(id) && !(carried && Pending.isPending(size.previous)),
   );
-  const { masks, isWhole } = Masks.compare(items, messages, Masks.on(entries), new Set(unread.map(({ id }) => id)));
+  const { masks, isWhole } = Masks.compare(items, messages, Masks.on(context), unread);
   yield* Effect.forEach(masks, (mask) => session.append(EntryType.mask, mask));
   return isWhole;
 });
