@@ -1,63 +1,15 @@
-import {
-  type AssistantMessage,
-  isContextOverflow,
-  isRetryableAssistantError,
-  type ProviderResponse,
-  type SimpleStreamOptions,
-} from "@earendil-works/pi-ai";
+import type { AssistantMessage, ProviderResponse, SimpleStreamOptions } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { alternateRoles } from "../domain/provider/Payload.ts";
-import * as Refusals from "../domain/provider/Refusals.ts";
-import * as MessageText from "../domain/session/MessageText.ts";
-import { isBilledByRequest } from "../domain/session/Models.ts";
-import * as Usage from "../domain/session/Usage.ts";
-import { estimate, sum } from "../domain/Tokens.ts";
-import {
-  ModelClient,
-  type ModelError,
-  ModelOverflow,
-  ModelRefused,
-  type ModelRequest,
-  ModelUnavailable,
-} from "../services/ModelClient.ts";
+import { ModelClient, ModelRefused, type ModelRequest } from "../services/ModelClient.ts";
 import { Progress } from "../services/Progress.ts";
 import { withAgentHeaders } from "./agentRequest.ts";
+import { classify } from "./modelErrors.ts";
 
 /** The timeouts are those of the settings, so the provider's client gets none to speak of. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-
-/** Seconds or a date in `retry-after`; OpenAI also sends `retry-after-ms`. */
-const retryAfterMs = (headers: ProviderResponse["headers"] = {}): number | undefined => {
-  const header = headers["retry-after"] ?? "";
-  return [
-    Number.parseFloat(headers["retry-after-ms"] ?? ""),
-    Number(header || Number.NaN) * 1000,
-    Date.parse(header) - Date.now(),
-  ].find((ms) => ms >= 0);
-};
-
-const classify = (
-  { conversation, maxTokens }: ModelRequest,
-  reply: AssistantMessage,
-  response: ProviderResponse | undefined,
-): ModelError => {
-  const failure = { message: reply.errorMessage || "the request failed", usage: reply.usage };
-  const { message } = failure;
-  const status = response?.status ?? 0;
-  const tokens = (): number =>
-    sum(conversation.messages, (each) => estimate(MessageText.body(each))) + Math.min(maxTokens, 1000);
-  const replies = conversation.messages.filter((each) => each.role === "assistant");
-  const cached = replies.findLast(({ usage }) => Usage.billed(usage) > 0)?.usage.cacheRead ?? 0;
-  if (Refusals.exceedsMinute(message, tokens, cached)) return new ModelOverflow(failure);
-  if (Refusals.speaksOfRoles(message) || Refusals.imageLimit(message)) return new ModelRefused(failure);
-  const isTooLarge = isContextOverflow(reply) || Refusals.speaksOfSize(message);
-  if (isTooLarge && !Refusals.isAboutAllowance(message)) return new ModelOverflow(failure);
-  return isRetryableAssistantError(reply) || isTooLarge || status === 408 || status >= 500
-    ? new ModelUnavailable({ ...failure, retryAfterMs: retryAfterMs(response?.headers) })
-    : new ModelRefused(failure);
-};
 
 /** The verifier's turns share a cache of their own. A one-off request should not pay for writing one. */
 const caching = ({ purpose }: ModelRequest, sessionId: string): SimpleStreamOptions => {
@@ -81,8 +33,8 @@ export const ModelClientLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.
             ...(model.reasoning && request.thinking !== "off" && { reasoning: request.thinking }),
             ...(thinkingBudgets && { thinkingBudgets }),
             ...(request.alternates && { onPayload: alternateRoles }),
-            // Copilot takes a premium request from the user's allowance for each that it believes to be theirs.
-            ...(isBilledByRequest(model) && { headers: { "X-Initiator": "agent" } }),
+            // Copilot is told that the user did not send this request.
+            ...(model.provider === "github-copilot" && { headers: { "X-Initiator": "agent" } }),
             transformHeaders: (headers) => withAgentHeaders(pi, model.provider, headers),
             // A WebSocket of our own would keep Pi from exiting, and a failure on the agent's would move it off for good.
             transport: "sse",

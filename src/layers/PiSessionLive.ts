@@ -88,6 +88,8 @@ export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.La
           ...entries,
           model,
           headless,
+          cwd: ctx.cwd,
+          lastResponse: agentRequest(pi).response,
           isRouted: ctx.model?.api === "pi-virtual",
           thinking,
           systemPrompt: ctx.getSystemPrompt(),

@@ -1,4 +1,5 @@
 /** What Pi and other extensions do to the agent's requests after our own hook has seen them, kept so that ours can match. */
+import type { ProviderResponse } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 
 type Headers = Readonly<Record<string, string | null>>;
@@ -11,6 +12,7 @@ export interface AgentRequest {
   /** The request in its wire format, and the tools that were active then. */
   readonly payload?: unknown;
   readonly activeTools?: ReadonlyArray<string>;
+  readonly response?: ProviderResponse | undefined;
   /** Pi has begun to repeat the request, to keep the provider's cache warm. */
   readonly isWarming?: boolean;
 }
@@ -23,7 +25,8 @@ export const agentRequest = (pi: ExtensionAPI): AgentRequest => latest.get(pi) ?
 export const watchAgentRequests = (pi: ExtensionAPI): void => {
   const note = (seen: AgentRequest): undefined => void latest.set(pi, { ...agentRequest(pi), ...seen });
   pi.on("before_agent_start", ({ systemPromptOptions }) => note({ options: systemPromptOptions }));
-  pi.on("context_with_system", () => note({ isWarming: false }));
+  pi.on("context_with_system", () => note({ isWarming: false, response: undefined }));
+  pi.on("after_provider_response", ({ status, headers }) => note({ response: { status, headers } }));
   pi.on("cache_warming_decision", () => note({ isWarming: true }));
   pi.on("before_provider_headers", ({ headers }, ctx) => note({ provider: ctx.model?.provider, headers }));
   pi.on("before_provider_request", ({ payload }) => note({ payload, activeTools: pi.getActiveTools() }));

@@ -1,4 +1,4 @@
-import type { ModelThinkingLevel } from "@earendil-works/pi-ai";
+import type { ModelThinkingLevel, ProviderResponse } from "@earendil-works/pi-ai";
 import type { ProjectedSessionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Model } from "./Models.ts";
 
@@ -23,6 +23,10 @@ export interface Snapshot {
   readonly pi: PiSettings;
   /** How long the provider keeps a prompt cached, if Pi knows. */
   readonly cacheMs: number | undefined;
+  /** The working folder. */
+  readonly cwd: string;
+  /** The status and headers with which the provider answered the agent's latest request, if Pi saw them. */
+  readonly lastResponse: ProviderResponse | undefined;
   /** Print or JSON mode: Pi exits when the run ends. */
   readonly headless: boolean;
   /** The latest compaction, then every entry that is still in context. */

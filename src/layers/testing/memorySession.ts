@@ -102,6 +102,8 @@ export const memorySession = (options: SessionOptions = {}): MemorySession => {
           thinking: "off",
           systemPrompt: "",
           cacheMs: undefined,
+          cwd: manager.getCwd(),
+          lastResponse: undefined,
           pi,
           headless,
         })),
