@@ -3,7 +3,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { migrateSessionEntries, parseSessionEntries, SessionManager } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import { tokensIn } from "../harness/provider.ts";
-import { recall, whenAsked } from "../src/index.ts";
+import { recall, beforeCompact } from "../src/index.ts";
 import { type MemorySession, memorySession, testLayer, testModel } from "../src/testing.ts";
 import { type Fact, neededLater, visibleText } from "./scorer.ts";
 import { percent, printTable, type Row, type Sample } from "./table.ts";
@@ -62,7 +62,7 @@ const score = Effect.fnUntraced(function* (
         boundary(past, (past.length * (round + 1)) / compactions),
       ),
     );
-    const result = yield* whenAsked({ reason: "manual", instructions: undefined });
+    const result = yield* beforeCompact({ reason: "manual", instructions: undefined });
     if (result?.compaction) session.apply([{ type: "compaction", ...result.compaction }]);
   }
   const context = visibleText(session.manager.buildSessionProjection().messages);

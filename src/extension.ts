@@ -1,4 +1,7 @@
-/** Pi's entry. It must load fast, so Effect and everything built on it are imported on first need. */
+/**
+ * Pi's entry. It must load fast, so it only registers handlers, and imports the runtime when one of them first needs
+ * it. A program that embeds Pi can run many sessions on one copy of this extension, so each has a runtime of its own.
+ */
 import type { ExtensionAPI, ExtensionContext, ExtensionFactory } from "@earendil-works/pi-coding-agent";
 import { COMPACT_TOOL, NAME } from "./domain/Names.ts";
 import type { CommandName } from "./domain/settings/Command.ts";
@@ -12,8 +15,9 @@ import { registerRenderers } from "./host/renderers.ts";
 import { obstacle } from "./host/requirements.ts";
 import type { Runtime } from "./host/runtime/runtime.ts";
 import { compactTool, recallTool } from "./host/toolDefinitions.ts";
-import { watchAgentRequests } from "./layers/agentRequest.ts";
+import { isServed, watchAgentRequests } from "./layers/agentRequest.ts";
 import { notify } from "./layers/notify.ts";
+import { ownEventOf, watchRunners } from "./layers/piInternals.ts";
 import { keepParent, takeParent } from "./host/unsavedFork.ts";
 
 export interface ExtensionOptions {
@@ -24,22 +28,44 @@ export interface ExtensionOptions {
 /** Long enough for Pi to finish starting, and short enough to be ready before the first prompt is typed. */
 const WARM_UP_MS = 300;
 
+interface Session {
+  /** The context that the runtime is given. That of `before_agent_start` would keep one run's system prompt for good. */
+  ctx?: ExtensionContext;
+  runtime?: Promise<Runtime>;
+  /** Present while a short headless run goes without the runtime. */
+  lazy?: LazyStart | undefined;
+  warmUp?: NodeJS.Timeout;
+  /** The first tool call of the latest reply. */
+  firstCallId?: string | undefined;
+}
+
 const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
-  let loading: Promise<Runtime> | undefined;
-  let warmUp: NodeJS.Timeout | undefined;
+  const sessions = new WeakMap<object, Session>();
+  let newest: Session | undefined;
 
-  let lazy: LazyStart | undefined;
-  /** The context of `before_agent_start` keeps that run's system prompt for good, so the runtime gets this one. */
-  let sessionCtx: ExtensionContext | undefined;
+  const sessionOf = ({ sessionManager }: ExtensionContext): Session => {
+    const known = sessions.get(sessionManager);
+    if (known) return known;
+    // From now on `pi.*` acts on the new session, so the one before it must stop what it is doing.
+    newest?.runtime?.then((runtime) => runtime.standDown()).catch(() => {});
+    sessions.set(sessionManager, (newest = {}));
+    return newest;
+  };
 
-  const start = async (ctx: ExtensionContext): Promise<Runtime> => {
-    const missed = lazy?.event;
-    lazy = undefined;
-    const runtime = (await import("./host/runtime/runtime.ts")).makeRuntime(pi, sessionCtx ?? ctx, layer);
+  const start = async (session: Session, ctx: ExtensionContext): Promise<Runtime> => {
+    const missed = session.lazy?.event;
+    session.lazy = undefined;
+    const runtime = (await import("./host/runtime/runtime.ts")).makeRuntime(pi, session.ctx ?? ctx, layer);
     if (missed) await runtime.beforeRun(missed);
     return runtime;
   };
-  const load = (ctx: ExtensionContext): Promise<Runtime> => (loading ??= start(ctx));
+  const load = (ctx: ExtensionContext): Promise<Runtime> => {
+    const session = sessionOf(ctx);
+    return (session.runtime ??= start(session, ctx));
+  };
+  const loaded = (ctx: ExtensionContext): Promise<Runtime> | undefined => sessionOf(ctx).runtime;
+  /** Whether to let a request pass untouched: it is this extension's own, or the run goes without the runtime. */
+  const passes = (ctx: ExtensionContext): boolean => Boolean(ownEventOf(ctx) ?? sessionOf(ctx).lazy);
 
   const registerCommand = (name: CommandName, description: string): void =>
     pi.registerCommand(name, {
@@ -48,6 +74,25 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
       handler: async (args, ctx) => (await load(ctx)).command(name, args, ctx),
     });
 
+  /** Names that a replaced extension also uses are taken only at the start of a session, when it is known if they are free. */
+  const takeInheritedNames = (ctx: ExtensionContext): void => {
+    const installed = stillInstalled(pi, ctx.cwd);
+    if (installed.length > 0)
+      notify(
+        ctx,
+        `${NAME} replaces ${installed.join(" and ")}, which is still installed. Remove it, or both will compact.`,
+        "warning",
+      );
+    for (const name of inheritedCommands(pi)) registerCommand(name, "Kept from an older extension. See /compaction");
+    if (!pi.getAllTools().some(({ name }) => name === COMPACT_TOOL)) {
+      pi.registerTool({
+        ...compactTool,
+        execute: async (_id, args, _signal, _update, toolCtx) => (await load(toolCtx)).compact(args.message),
+      });
+    }
+  };
+
+  watchRunners();
   registerCommand("compaction", "Show or change how the context is compacted");
   registerRenderers(pi);
   watchAgentRequests(pi);
@@ -56,73 +101,50 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
     execute: async (_id, args, signal, _update, ctx) => (await load(ctx)).recall(args, signal),
   });
 
-  pi.on("session_start", async ({ reason, previousSessionFile }, ctx) => {
-    // Names that a replaced extension also uses are taken only now, when it is known whether they are free.
-    if (!sessionCtx) {
-      const installed = stillInstalled(pi, ctx.cwd);
-      if (installed.length > 0)
-        notify(
-          ctx,
-          `${NAME} replaces ${installed.join(" and ")}, which is still installed. Remove it, or both will compact.`,
-          "warning",
-        );
-      for (const name of inheritedCommands(pi)) registerCommand(name, "Kept from an older extension. See /compaction");
-      if (!pi.getAllTools().some(({ name }) => name === COMPACT_TOOL)) {
-        pi.registerTool({
-          ...compactTool,
-          execute: async (_id, args, _signal, _update, toolCtx) => (await load(toolCtx)).compact(args.message),
-        });
-      }
-    }
-    sessionCtx = ctx;
+  pi.on("session_start", async (event, ctx) => {
+    const session = sessionOf(ctx);
+    const isFirst = !session.ctx;
+    session.ctx = ctx;
+    if (!isServed(pi, ctx)) return;
+    if (isFirst) takeInheritedNames(ctx);
+    // A runtime that fails to load is reported by the first hook that needs it.
     if (ctx.mode === "tui")
-      onSpareEscape(
-        ctx,
-        () =>
-          void loading?.then(
-            (runtime) => runtime.onEscape(),
-            () => {},
-          ),
-      );
-    clearTimeout(warmUp);
-    // A failure to load is reported by the first hook that needs the runtime.
-    if (ctx.hasUI)
-      warmUp = setTimeout(
-        () =>
-          void load(ctx)
-            .then((runtime) => runtime.refresh())
-            .catch(() => {}),
-        WARM_UP_MS,
-      ).unref();
-    if (reason === "new") await keepModel(pi, ctx);
-    const parent = reason === "fork" && (previousSessionFile ?? takeParent(ctx));
+      onSpareEscape(ctx, () => void session.runtime?.then((runtime) => runtime.onEscape()).catch(() => {}));
+    const warmUp = async (): Promise<unknown> => (await load(ctx)).refresh();
+    clearTimeout(session.warmUp);
+    if (ctx.hasUI) session.warmUp = setTimeout(() => void warmUp().catch(() => {}), WARM_UP_MS).unref();
+    await keepModel(pi, ctx, event);
+    const parent = event.reason === "fork" && (event.previousSessionFile ?? takeParent(ctx));
     if (parent) await (await load(ctx)).afterFork(parent);
   });
   pi.on("session_shutdown", async ({ reason }, ctx) => {
-    clearTimeout(warmUp);
+    clearTimeout(sessionOf(ctx).warmUp);
     if (reason === "fork") keepParent(ctx);
-    await (await loading)?.dispose();
+    await (await loaded(ctx))?.dispose();
   });
 
-  pi.on("input", async () => void (await (await loading)?.input()));
+  pi.on("input", async (_, ctx) => void (await (await loaded(ctx))?.input()));
   pi.on("before_agent_start", async (event, ctx) => {
+    const session = sessionOf(ctx);
     // A replaced layer may bring settings of its own.
-    lazy =
-      loading || layer || ctx.hasUI ? undefined : await (await import("./host/lazyStart.ts")).begin(pi, ctx, event);
-    if (!lazy) await (await load(ctx)).beforeRun(event);
+    const mayBeLazy = !session.runtime && !layer && !ctx.hasUI && isServed(pi, ctx);
+    session.lazy = mayBeLazy ? await (await import("./host/lazyStart.ts")).begin(pi, ctx, event) : undefined;
+    if (!session.lazy) await (await load(ctx)).beforeRun(event);
   });
-  pi.on("context_with_system", async (event, ctx) => (lazy ? undefined : (await load(ctx)).beforeRequest(event)));
-  pi.on("before_provider_request", async ({ payload }, ctx) =>
-    lazy ? undefined : (await load(ctx)).fitPayload(payload),
+  pi.on("context_with_system", async (event, ctx) =>
+    passes(ctx) ? undefined : (await load(ctx)).beforeRequest(event),
   );
-  let firstCallId: string | undefined;
-  pi.on("tool_execution_start", async ({ toolCallId }) => {
-    if (toolCallId === firstCallId) await (await loading)?.beforeTools();
+  pi.on("before_provider_request", async ({ payload }, ctx) =>
+    passes(ctx) ? undefined : (await load(ctx)).fitPayload(payload),
+  );
+  pi.on("tool_execution_start", async ({ toolCallId }, ctx) => {
+    if (toolCallId === sessionOf(ctx).firstCallId) await (await loaded(ctx))?.beforeTools();
   });
   pi.on("message_end", async (event, ctx) => {
-    if (lazy?.staysQuiet(event.message)) return undefined;
+    const session = sessionOf(ctx);
+    if (session.lazy?.staysQuiet(event.message)) return undefined;
     if (event.message.role === "assistant")
-      firstCallId = event.message.content.find((block) => block.type === "toolCall")?.id;
+      session.firstCallId = event.message.content.find((block) => block.type === "toolCall")?.id;
     const runtime = await load(ctx);
     const corrected = event.message.role === "assistant" ? await runtime.correctUsage(event.message) : undefined;
     const message = corrected ?? event.message;
@@ -131,13 +153,20 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
       await runtime.afterMessage(message);
     return corrected && { message: corrected };
   });
-  pi.on("agent_settled", async ({ aborted }) => {
-    lazy = undefined;
-    await (await loading)?.afterRun(aborted);
+  pi.on("agent_settled", async ({ aborted }, ctx) => {
+    sessionOf(ctx).lazy = undefined;
+    await (await loaded(ctx))?.afterRun(aborted);
   });
-  pi.on("session_before_compact", async (event, ctx) => (await load(ctx)).beforeCompact(event));
-  pi.on("session_compact", async (_, ctx) => (await load(ctx)).afterCompaction(true));
+
+  pi.on("session_before_compact", async (event, ctx) => {
+    const own = ownEventOf(ctx);
+    return own ? own.answer : (await load(ctx)).beforeCompact(event);
+  });
+  pi.on("session_compact", async (_, ctx) => {
+    if (!ownEventOf(ctx)) await (await load(ctx)).afterCompaction(true);
+  });
   pi.on("session_compact_failed", async ({ reason, errorMessage = "" }, ctx) => {
+    if (ownEventOf(ctx)) return;
     const runtime = await load(ctx);
     await runtime.afterCompaction(false);
     if (reason === "manual" && /Nothing to compact|Already compacted/.test(errorMessage))
@@ -145,7 +174,9 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
   });
   pi.on("session_before_tree", async (event, ctx) => (await load(ctx)).beforeNavigation(event));
   pi.on("session_tree", async (event, ctx) => (await load(ctx)).afterNavigation(event));
-  pi.on("cache_warming_decision", async () => ((await loading)?.mayWarm() === false ? { action: "stop" } : undefined));
+  pi.on("cache_warming_decision", async (_, ctx) =>
+    (await loaded(ctx))?.mayWarm() === false ? { action: "stop" } : undefined,
+  );
   pi.on("model_select", async (_, ctx) => (await load(ctx)).refresh());
 };
 
@@ -153,7 +184,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
 export const makeExtension =
   (options: ExtensionOptions = {}): ExtensionFactory =>
   (pi) => {
-    const problem = obstacle();
+    const problem = obstacle(pi);
     if (problem) pi.on("session_start", (_, ctx) => notify(ctx, problem, "error"));
     else register(pi, options);
   };

@@ -36,11 +36,7 @@ export { prepare } from "./programs/summary/prepare.ts";
 export { recall } from "./programs/tools/recall.ts";
 export { afterTurn } from "./programs/hooks/afterTurn.ts";
 export { beforeSettling } from "./programs/hooks/beforeSettling.ts";
-export {
-  beforeCompact,
-  /** @deprecated Use `beforeCompact`. */
-  beforeCompact as whenAsked,
-} from "./programs/hooks/beforeCompact.ts";
+export { beforeCompact } from "./programs/hooks/beforeCompact.ts";
 export { overflowSchedule, retrySchedule } from "./programs/summary/schedules.ts";
 export { type ChainServices, fallbackChain, summarize, SummaryFailed } from "./programs/summary/fallbackChain.ts";
 export { agentLoop, type AgentTask } from "./programs/verifier/agentLoop.ts";

@@ -11,6 +11,7 @@ export const EntryType = {
   rescue: `${NAME}:rescue`,
   instruction: `${NAME}:instruction`,
   pin: `${NAME}:pin`,
+  ready: `${NAME}:ready`,
   pending: `${NAME}:pending`,
   mask: `${NAME}:mask`,
   words: `${NAME}:words`,

@@ -1,35 +1,63 @@
 /** Starts the session of a handoff. It loads no Effect, since the new session's extension has not needed it yet. */
+import { rmSync } from "node:fs";
 import type { ModelThinkingLevel } from "@earendil-works/pi-ai";
-import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import {
+  type ExtensionAPI,
+  type ExtensionCommandContext,
+  type ExtensionContext,
+  SessionManager,
+  type SessionStartEvent,
+} from "@earendil-works/pi-coding-agent";
 import { EntryType } from "../domain/Names.ts";
 import { keyOf } from "../domain/session/Models.ts";
 import { notify } from "../layers/notify.ts";
 import type { Seed } from "../services/Workspace.ts";
 
-/** False if another extension cancelled it. Once it has begun, `pi` and `ctx` are of no more use. */
+/**
+ * False if another extension cancelled it. Once it has begun, `pi` and `ctx` are of no more use. Pi's `newSession` ends
+ * the old session before the new one is written, so a saved session is written first and then switched to. On a full
+ * disk, this throws and leaves the user where they were.
+ */
 export const startSession = async (pi: ExtensionAPI, ctx: ExtensionCommandContext, seed: Seed): Promise<boolean> => {
-  const [{ model }, thinking, parent] = [ctx, pi.getThinkingLevel(), ctx.sessionManager.getSessionFile()];
-  const { summary, details } = seed.compaction;
-  const { cancelled } = await ctx.newSession({
-    ...(parent && { parentSession: parent }),
-    setup: async (manager) => {
-      if (model) manager.appendModelChange(model.provider, model.id);
-      manager.appendThinkingLevelChange(thinking);
-      for (const { customType, data } of seed.entries) manager.appendCustomEntry(customType, data);
-      // Pi saves a session only once it has a message.
-      for (const message of seed.messages) manager.appendMessage(message);
-      manager.appendCompaction(summary, null, seed.tokensBefore, details, true);
-    },
-    withSession: async (fresh) => {
-      if (seed.prompt && fresh.hasUI) fresh.ui.setEditorText(seed.prompt);
-      notify(fresh, seed.notice, "info");
-    },
+  const { model, sessionManager: old } = ctx;
+  const thinking = pi.getThinkingLevel();
+  const parentSession = old.getSessionFile();
+  const setup = async (manager: SessionManager): Promise<void> => {
+    if (model) manager.appendModelChange(model.provider, model.id);
+    manager.appendThinkingLevelChange(thinking);
+    for (const { customType, data } of seed.entries) manager.appendCustomEntry(customType, data);
+    // Pi saves a session only once it has a message.
+    for (const message of seed.messages) manager.appendMessage(message);
+    manager.appendCompaction(seed.compaction.summary, null, seed.tokensBefore, seed.compaction.details, true);
+  };
+  const withSession = async (fresh: ExtensionContext): Promise<void> => {
+    if (seed.prompt && fresh.hasUI) fresh.ui.setEditorText(seed.prompt);
+    notify(fresh, seed.notice, "info");
+  };
+  if (!parentSession) return !(await ctx.newSession({ setup, withSession })).cancelled;
+
+  const manager = SessionManager.create(ctx.cwd, old.getSessionDir(), { parentSession });
+  const file = manager.getSessionFile() ?? "";
+  await setup(manager).catch((error: unknown) => {
+    rmSync(file, { force: true });
+    throw error;
   });
+  const { cancelled } = await ctx.switchSession(file, { withSession });
+  if (cancelled) rmSync(file, { force: true });
   return !cancelled;
 };
 
-/** Pi starts a new session on the model of its command line, whatever the session's entries say. */
-export const keepModel = async (pi: ExtensionAPI, ctx: ExtensionContext): Promise<void> => {
+/** Pi starts the session of a handoff on the model of its command line, whatever the session's entries say. */
+export const keepModel = async (
+  pi: ExtensionAPI,
+  ctx: ExtensionContext,
+  { reason, previousSessionFile }: SessionStartEvent,
+): Promise<void> => {
+  if (
+    reason !== "new" &&
+    (reason !== "resume" || previousSessionFile !== ctx.sessionManager.getHeader()?.parentSession)
+  )
+    return;
   const branch = ctx.sessionManager.getBranch();
   if (!branch.some((entry) => entry.type === "custom" && entry.customType === EntryType.origin)) return;
   const chosen = branch.findLast((entry) => entry.type === "model_change");

@@ -3,7 +3,7 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Box, Text } from "@earendil-works/pi-tui";
 import * as Format from "../domain/Format.ts";
 import { EntryType } from "../domain/Names.ts";
-import type { Details, Instruction, Receipt, Rescue } from "../domain/session/Stored.ts";
+import type { Instruction, Receipt, Rescue } from "../domain/session/Stored.ts";
 import * as ReceiptView from "../domain/views/ReceiptView.ts";
 
 export const registerRenderers = (pi: ExtensionAPI): void => {
@@ -14,18 +14,6 @@ export const registerRenderers = (pi: ExtensionAPI): void => {
       ? [...ReceiptView.brief(data, paint), ...ReceiptView.details(data, paint)]
       : ReceiptView.brief(data, paint, paint("dim", ` (${keyText("app.tools.expand")} for more)`));
     return new Text(lines.join("\n"), 1, 0);
-  });
-
-  pi.registerEntryRenderer<{ readonly details?: Details }>(EntryType.pending, ({ data }, _, theme) => {
-    const revision = data?.details?.revision;
-    return (
-      revision &&
-      new Text(
-        ReceiptView.revision(revision, (tone, text) => theme.fg(tone, text)),
-        1,
-        0,
-      )
-    );
   });
 
   pi.registerEntryRenderer<Rescue>(

@@ -5,8 +5,8 @@ import * as Layer from "effect/Layer";
 import { alternateRoles } from "../domain/provider/Payload.ts";
 import { ModelClient, ModelRefused, type ModelRequest } from "../services/ModelClient.ts";
 import { Progress } from "../services/Progress.ts";
-import { withAgentHeaders } from "./agentRequest.ts";
 import { classify } from "./modelErrors.ts";
+import { internalsOf } from "./piInternals.ts";
 
 /** The timeouts are those of the settings, so the provider's client gets none to speak of. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -17,13 +17,21 @@ const caching = ({ purpose }: ModelRequest, sessionId: string): SimpleStreamOpti
   return { sessionId: `${sessionId}-${purpose}`, ...(purpose !== "verify" && { cacheRetention: "none" }) };
 };
 
-/** Goes through Pi's registry, which alone has OAuth, configured headers and other extensions' providers. */
+/**
+ * Goes through Pi's registry, which alone has OAuth, configured headers and other extensions' providers.
+ * Each request passes other extensions' hooks for payloads and headers, as the agent's do.
+ */
 export const ModelClientLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Layer<ModelClient> =>
   Layer.succeed(ModelClient, {
     complete: Effect.fnUntraced(function* (request, onOutput) {
       const { model } = request;
       const progress = yield* Progress;
       const { thinkingBudgets } = pi.getSettings();
+      const hooks = internalsOf(ctx);
+      const onPayload = async (payload: unknown): Promise<unknown> => {
+        const hooked = hooks ? await hooks.payloadHooks(payload, model) : payload;
+        return request.alternates ? alternateRoles(hooked) : hooked;
+      };
       let response: ProviderResponse | undefined;
       let partial: AssistantMessage | undefined;
       const reply = yield* Effect.tryPromise({
@@ -32,10 +40,10 @@ export const ModelClientLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.
             ...caching(request, ctx.sessionManager.getSessionId()),
             ...(model.reasoning && request.thinking !== "off" && { reasoning: request.thinking }),
             ...(thinkingBudgets && { thinkingBudgets }),
-            ...(request.alternates && { onPayload: alternateRoles }),
+            onPayload,
             // Copilot is told that the user did not send this request.
             ...(model.provider === "github-copilot" && { headers: { "X-Initiator": "agent" } }),
-            transformHeaders: (headers) => withAgentHeaders(pi, model.provider, headers),
+            transformHeaders: (headers) => hooks?.headerHooks(headers, model) ?? headers,
             // A WebSocket of our own would keep Pi from exiting, and a failure on the agent's would move it off for good.
             transport: "sse",
             signal,

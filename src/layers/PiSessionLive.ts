@@ -17,7 +17,8 @@ import { keyOf, type Model } from "../domain/session/Models.ts";
 import type { Snapshot } from "../domain/session/Snapshot.ts";
 import * as Forgotten from "../domain/visibility/Forgotten.ts";
 import { NoModel, PiCompactionFailed, PiSession } from "../services/PiSession.ts";
-import { type AgentRequest, agentRequest } from "./agentRequest.ts";
+import { type AgentRequest, agentRequest, isServed } from "./agentRequest.ts";
+import { type Internals, internalsOf } from "./piInternals.ts";
 import { piSettings } from "./piSettings.ts";
 import { project } from "./projection.ts";
 
@@ -76,6 +77,14 @@ const withoutHiddenTools = (
 
 export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Layer<PiSession> => {
   const hasTool = (name: string): boolean => pi.getAllTools().some((tool) => tool.name === name && isOwnTool(tool));
+  const internals = (): Internals => {
+    const found = internalsOf(ctx);
+    if (!found) throw new Error("This version of Pi lets no extension write a compaction.");
+    return found;
+  };
+  /** `pi.*` can come to act on another session, which must get nothing from this one. */
+  const write = (action: () => void): Effect.Effect<void> => Effect.sync(() => void (isServed(pi, ctx) && action()));
+
   return Layer.succeed(PiSession, {
     snapshot: (upcoming = []) =>
       Effect.suspend(() => {
@@ -88,8 +97,9 @@ export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.La
           ...entries,
           model,
           headless,
+          canCommit: internalsOf(ctx) !== undefined,
           cwd: ctx.cwd,
-          lastResponse: agentRequest(pi).response,
+          lastResponse: agentRequest(ctx).response,
           isRouted: ctx.model?.api === "pi-virtual",
           thinking,
           systemPrompt: ctx.getSystemPrompt(),
@@ -114,21 +124,21 @@ export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.La
         const hasBlockedImages =
           pi.getSettings().images?.blockImages && messages.some((message) => imagesOf(message).length > 0);
         if (hasBlockedImages) return undefined;
-        const request = agentRequest(pi);
+        const request = agentRequest(ctx);
         const filtered = Forgotten.inRequest(messages, ctx.sessionManager.getBranch());
         return withPrompt(withoutHiddenTools(convertToLlm([...filtered]), request), request.options?.forceSystemPrompt);
       }),
 
-    append: (customType, data) => Effect.sync(() => pi.appendEntry(customType, data)),
-    send: (note, wake) => Effect.sync(() => pi.sendMessage(note, { triggerTurn: wake })),
+    append: (customType, data) => write(() => pi.appendEntry(customType, data)),
+    send: (note, wake) => write(() => pi.sendMessage(note, { triggerTurn: wake })),
     label: (id, label) =>
       Effect.sync(() => {
         const existing = ctx.sessionManager.getLabel(id);
-        if (existing === undefined) pi.setLabel(id, label);
+        if (existing === undefined && isServed(pi, ctx)) pi.setLabel(id, label);
         return existing ?? label;
       }),
     recordUsage: (usage, note, model = ctx.model) =>
-      Effect.sync(() => {
+      write(() => {
         // Added in Pi 1.8.0.
         if (typeof pi.appendUsage === "function" && model)
           pi.appendUsage({ kind: NAME, provider: model.provider, model: model.id, usage, note });
@@ -136,12 +146,22 @@ export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.La
 
     hasTool: (name) => Effect.sync(() => hasTool(name)),
     declareTool: (name, declared) =>
-      Effect.sync(() => {
+      write(() => {
         const active = pi.getActiveTools();
         if (active.includes(name) !== declared && hasTool(name))
           pi.setActiveTools(declared ? [...active, name] : active.filter((each) => each !== name));
       }),
 
+    askToCompact: (question, ours) =>
+      Effect.promise((signal) =>
+        internals().ask(
+          { type: "session_before_compact", ...question, branchEntries: ctx.sessionManager.getBranch(), signal },
+          { compaction: ours },
+        ),
+      ),
+    appendCompaction: (compaction) => Effect.sync(() => internals().write(compaction)),
+    announce: (event) => Effect.asVoid(Effect.promise(() => internals().tell(event))),
+    runContextHooks: (messages) => Effect.promise(() => internals().contextHooks([...messages])),
     abort: Effect.sync(() => ctx.abort()),
     compact: (instructions) =>
       Effect.callback((resume) =>

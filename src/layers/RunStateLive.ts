@@ -12,8 +12,6 @@ export const memoryRunState = (initial: Partial<Run> = {}): Layer.Layer<RunState
       const ref = yield* Ref.make<Run>({
         phase: "new",
         prompts: 0,
-        requested: false,
-        asked: false,
         unsaved: [],
         ...initial,
       });
@@ -23,19 +21,14 @@ export const memoryRunState = (initial: Partial<Run> = {}): Layer.Layer<RunState
       return RunState.of({
         current: Ref.get(ref),
         prompted: Ref.update(ref, (run) => ({ ...run, prompts: run.prompts + 1 })),
-        started: set({ phase: "running", cancellation: undefined }),
+        started: set({ phase: "running" }),
         sent: (lastRequest) => set({ lastRequest }),
-        settled: set({ phase: "settled", requested: false }),
+        settled: set({ phase: "settled" }),
         leaving: (departure) => set({ departure }),
         navigated: Ref.modify(ref, (run) => [
           run.departure,
           { ...run, departure: undefined, lastRequest: undefined, unsaved: [] },
         ]),
-        requestCompaction: set({ requested: true }),
-        requestAnswered: set({ requested: false, cancellation: undefined }),
-        cancelled: (by, reason) => set({ cancellation: { by, reason } }),
-        whileAsked: (answer) =>
-          set({ asked: true }).pipe(Effect.andThen(answer), Effect.ensuring(set({ asked: false }))),
         holdEdits: (drafts) => Ref.update(ref, (run) => ({ ...run, unsaved: [...run.unsaved, ...drafts] })),
         takeEdits: Ref.modify(ref, (run) => [run.unsaved, { ...run, unsaved: [] }]),
         isFirst: (key) => Effect.sync(() => told.size < told.add(key).size),

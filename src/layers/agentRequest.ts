@@ -1,14 +1,15 @@
-/** What Pi and other extensions do to the agent's requests after our own hook has seen them, kept so that ours can match. */
+/**
+ * What this extension learns of each Pi session by listening, before Effect has loaded: what Pi does to the agent's
+ * requests after the context hooks, and whether `pi.*` still acts on the session. A program that embeds Pi can run many
+ * sessions on one copy of this extension, so everything is kept by session.
+ */
 import type { ProviderResponse } from "@earendil-works/pi-ai";
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-
-type Headers = Readonly<Record<string, string | null>>;
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { internalsOf, ownEventOf } from "./piInternals.ts";
 
 export interface AgentRequest {
-  /** As they were when the latest run began. */
+  /** As they were when the latest run began. Later handlers change the same object, so it holds their work too. */
   readonly options?: { readonly forceSystemPrompt?: string | undefined; readonly hiddenTools?: ReadonlyArray<string> };
-  readonly provider?: string | undefined;
-  readonly headers?: Headers;
   /** The request in its wire format, and the tools that were active then. */
   readonly payload?: unknown;
   readonly activeTools?: ReadonlyArray<string>;
@@ -17,24 +18,36 @@ export interface AgentRequest {
   readonly isWarming?: boolean;
 }
 
-const latest = new WeakMap<ExtensionAPI, AgentRequest>();
+const requests = new WeakMap<object, AgentRequest>();
+const newestSession = new WeakMap<ExtensionAPI, object>();
 
-export const agentRequest = (pi: ExtensionAPI): AgentRequest => latest.get(pi) ?? {};
+export const agentRequest = (ctx: ExtensionContext): AgentRequest => requests.get(ctx.sessionManager) ?? {};
 
-/** Every handler changes the same `options` and `headers`, so when they are read they hold the work of later ones too. */
-export const watchAgentRequests = (pi: ExtensionAPI): void => {
-  const note = (seen: AgentRequest): undefined => void latest.set(pi, { ...agentRequest(pi), ...seen });
-  pi.on("before_agent_start", ({ systemPromptOptions }) => note({ options: systemPromptOptions }));
-  pi.on("context_with_system", () => note({ isWarming: false, response: undefined }));
-  pi.on("after_provider_response", ({ status, headers }) => note({ response: { status, headers } }));
-  pi.on("cache_warming_decision", () => note({ isWarming: true }));
-  pi.on("before_provider_headers", ({ headers }, ctx) => note({ provider: ctx.model?.provider, headers }));
-  pi.on("before_provider_request", ({ payload }) => note({ payload, activeTools: pi.getActiveTools() }));
+/**
+ * Whether `pi.*` acts on the session of `ctx`. If it does not, whatever this extension wrote would go to another
+ * session. Without Pi's internals, the session that started last is taken for the one.
+ */
+export const isServed = (pi: ExtensionAPI, ctx: ExtensionContext): boolean => {
+  try {
+    // Once any of the sessions that share a resource loader is disposed, `pi.*` throws for all of them.
+    pi.getThinkingLevel();
+    return internalsOf(ctx)?.isActive() ?? (newestSession.get(pi) ?? ctx.sessionManager) === ctx.sessionManager;
+  } catch {
+    return false;
+  }
 };
 
-/** Headers may hold credentials, so no other provider gets them. Those that Pi has just resolved are the fresher. */
-export const withAgentHeaders = (pi: ExtensionAPI, provider: string, resolved: Headers): Headers => {
-  const kept = agentRequest(pi);
-  const credentials = Object.entries(resolved).filter(([name]) => /auth|key|token/i.test(name));
-  return kept.provider === provider ? { ...resolved, ...kept.headers, ...Object.fromEntries(credentials) } : resolved;
+export const watchAgentRequests = (pi: ExtensionAPI): void => {
+  const note = (ctx: ExtensionContext, seen: () => AgentRequest): undefined => {
+    if (!requests.has(ctx.sessionManager)) newestSession.set(pi, ctx.sessionManager);
+    if (!ownEventOf(ctx) && isServed(pi, ctx)) requests.set(ctx.sessionManager, { ...agentRequest(ctx), ...seen() });
+  };
+  pi.on("session_start", (_, ctx) => note(ctx, () => ({})));
+  pi.on("before_agent_start", (event, ctx) => note(ctx, () => ({ options: event.systemPromptOptions })));
+  pi.on("context_with_system", (_, ctx) => note(ctx, () => ({ isWarming: false, response: undefined })));
+  pi.on("cache_warming_decision", (_, ctx) => note(ctx, () => ({ isWarming: true })));
+  pi.on("before_provider_request", ({ payload }, ctx) =>
+    note(ctx, () => ({ payload, activeTools: pi.getActiveTools() })),
+  );
+  pi.on("after_provider_response", ({ status, headers }, ctx) => note(ctx, () => ({ response: { status, headers } })));
 };

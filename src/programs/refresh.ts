@@ -10,7 +10,7 @@ import { KnownModels } from "../services/KnownModels.ts";
 import type { NoModel } from "../services/PiSession.ts";
 import { Settings } from "../services/Settings.ts";
 import { measureContext, type Situation } from "./decide/measureContext.ts";
-import { dropIfStale } from "./job/abandon.ts";
+import { syncJob } from "./job/abandon.ts";
 import { notifyOnce } from "./report.ts";
 import { declareTools } from "./tools/declareTools.ts";
 
@@ -24,15 +24,16 @@ export const loadSettings = Effect.fn("loadSettings")(function* (): Effect.fn.Re
   if (unknown.length > 0) yield* notifyOnce(unknown.join("\n"), "warning");
 });
 
-/** Drops a job that is out of date, and declares the tools that now apply. `upcoming` is about to be sent. */
+/** Brings the job up to date, and declares the tools that now apply. `upcoming` is about to be sent. */
 export const sync = Effect.fnUntraced(function* (
   upcoming?: AgentMessage,
 ): Effect.fn.Return<Situation, NoModel, SessionServices> {
-  const situation = yield* measureContext(upcoming ? [{ type: "message", message: upcoming }] : []);
+  const measure = measureContext(upcoming ? [{ type: "message", message: upcoming }] : []);
+  const measured = yield* measure;
+  const situation = (yield* syncJob(measured)) ? yield* measure : measured;
   const { file } = yield* (yield* Settings).current;
   const { config, mode, snapshot } = situation;
   const key = keyOf(snapshot.model);
-  yield* dropIfStale(situation);
   yield* declareTools(situation);
   const isDenied = config.enabled && config.compactAt !== false && config.mode === "model-led" && mode !== "model-led";
   if (isDenied && Config.entryFor(file, key)) {

@@ -1,5 +1,7 @@
 /** Records what went wrong on the branch, and tells the user. */
+import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
+import * as Predicate from "effect/Predicate";
 import * as Format from "../domain/Format.ts";
 import { EntryType } from "../domain/Names.ts";
 import { type FailedAttempt, VERSION } from "../domain/session/Stored.ts";
@@ -7,6 +9,7 @@ import * as FailedAttempts from "../domain/views/FailedAttempts.ts";
 import { PiSession } from "../services/PiSession.ts";
 import { type Level, Reporter } from "../services/Reporter.ts";
 import { RunState } from "../services/RunState.ts";
+import type { Snapshot } from "../domain/session/Snapshot.ts";
 
 export const notifyOnce = Effect.fnUntraced(function* (
   message: string,
@@ -39,4 +42,27 @@ export const recordFailedAttempt = Effect.fnUntraced(function* (
   const level = LEVELS[attempt.kind] ?? "warning";
   const isRepeatable = asked || attempt.kind === "stuck" || attempt.kind === "paused";
   yield* isRepeatable ? reporter.notify(message, level) : notifyOnce(message, level);
+});
+
+/** Why a command failed in a way that it did not foresee, such as on a full disk. */
+export const describeFault = (cause: Cause.Cause<unknown>): string => {
+  const fault = Cause.squash(cause);
+  if (Predicate.isTagged(fault, "CommandRefused")) return String(Reflect.get(fault, "message"));
+  return `The command failed: ${Format.clause(fault instanceof Error ? fault.message : String(fault))}.`;
+};
+
+/** Lets a command return before its `work` is done. Print mode would exit meanwhile, so there it waits. */
+export const inBackground = Effect.fnUntraced(function* <E, R>(
+  work: Effect.Effect<unknown, E, R>,
+  { headless }: Snapshot,
+) {
+  const run = yield* RunState;
+  const reporter = yield* Reporter;
+  if (headless) return yield* Effect.asVoid(work);
+  yield* work.pipe(
+    Effect.catchCause((cause) =>
+      Cause.hasInterruptsOnly(cause) ? Effect.void : reporter.notify(describeFault(cause), "error"),
+    ),
+    run.fork,
+  );
 });

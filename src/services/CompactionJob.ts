@@ -1,11 +1,18 @@
+/**
+ * The one compaction that can be under way, as a single state.
+ *
+ *     Idle or Requested → Running → Ready → Committing → Idle
+ *
+ * A job that fails or is dropped goes straight back to Idle. With `summarizer: "pi"` there is no job, and the state is
+ * Delegated until Pi has written its summary.
+ */
 import type { Usage } from "@earendil-works/pi-ai";
 import * as Context from "effect/Context";
-import type * as Deferred from "effect/Deferred";
 import type * as Effect from "effect/Effect";
 import type { ChainResult, Urgency } from "../domain/policy/Fallback.ts";
 import type { Summary } from "../domain/prompts/Summary.ts";
 import type { Model } from "../domain/session/Models.ts";
-import type { Breakdown, Trigger } from "../domain/session/Stored.ts";
+import type { Breakdown, Receipt, Trigger } from "../domain/session/Stored.ts";
 import { add, none } from "../domain/session/Usage.ts";
 
 /** What one request cost, and on which model if that is known. */
@@ -16,95 +23,103 @@ export interface Spent {
 
 export const totalOf = (spent: ReadonlyArray<Spent>): Usage => spent.map(({ usage }) => usage).reduce(add, none);
 
+/** The commands that need a summary for something other than a new compaction. The policy ignores their jobs. */
+export type SummaryCommand = "redo" | "/tree" | "handoff" | "export";
+
 /** One run of the fallback chain. */
 export interface Job {
-  /** Completes with the first result that could be committed. It also identifies the job. */
-  readonly first: Deferred.Deferred<ChainResult | undefined>;
-  /** Completes with the chain's result. Both complete with undefined if the job is dropped. */
-  readonly final: Deferred.Deferred<ChainResult | undefined>;
+  readonly id: symbol;
   /** The first entry that stays in context. */
   readonly cut: string;
   /** A fingerprint of the history before the cut. If it changes, the summary is out of date. */
   readonly basis: string;
-  /** What the summary is for, if not for a new compaction. Whoever asked for it then takes it, and the policy ignores it. */
-  readonly purpose?: "redo" | "/tree" | "handoff" | "export";
+  /** The session's model when the job began, as `provider/id`. */
+  readonly model: string;
   readonly trigger: Trigger;
-  /** Why it began when it did, and whether that was to save money. */
+  /** Why it began when it did, in words for the user. */
   readonly why: string;
+  /** Whether it began only to save money. */
   readonly isEarly: boolean;
-  /** Whether the agent has been waiting for the whole chain from the start. */
-  readonly awaited: boolean;
+  /** Who is waiting for the summary, and will take it. */
+  readonly waiter: "nobody" | "agent" | SummaryCommand;
   readonly startedAt: number;
   readonly urgency: Urgency;
   readonly stage: string;
+  /** The one-pass summary, while it is being verified. */
+  readonly draft?: Summary;
   readonly spent: ReadonlyArray<Spent>;
-  /** Why each retry was needed, and that of the retry under way. */
+  /** The cause of each retry so far. */
   readonly retries: ReadonlyArray<string>;
+  /** The cause of the retry that is under way. */
   readonly retrying?: string | undefined;
   readonly warnings: ReadonlyArray<string>;
 }
 
-/** The session just before a compaction, kept for the receipt. */
-export interface BeforeCommit {
-  /** The id of the latest compaction. Once the branch shows another, this one has been saved. */
+/** A compaction that has been offered to Pi or to other extensions, with what its receipt needs from before it. */
+export interface Offer {
+  /** The id of the latest compaction before it. Once the branch shows another, a compaction has been saved. */
   readonly previous: string | undefined;
   readonly trigger: Trigger;
   readonly tokens: Breakdown;
   readonly at: number;
 }
 
-export interface Delegation {
-  readonly before: BeforeCommit;
-  readonly cut: string;
-  readonly instructions: string | undefined;
+export interface Cancellation {
+  readonly by: "user" | "extension";
+  readonly reason: string;
 }
 
 export type JobState =
-  | { readonly _tag: "Idle" }
-  /** `draft` is the one-pass summary, while it is being verified. */
-  | { readonly _tag: "Running"; readonly job: Job; readonly draft?: Summary }
+  /** `failed` tells whoever waited for the last job how it failed. */
+  | {
+      readonly _tag: "Idle";
+      readonly failed?: { readonly id: symbol; readonly result: Exclude<ChainResult, { readonly _tag: "Commit" }> };
+    }
+  /** The user has run `/compaction now`, and the job has not begun. */
+  | { readonly _tag: "Requested" }
+  | { readonly _tag: "Running"; readonly job: Job }
   | {
       readonly _tag: "Ready";
       readonly job: Job;
-      readonly draft?: Summary;
       readonly summary: Summary;
-      readonly finishedAt: number;
+      readonly report: Pick<Receipt, "elapsedMs" | "corrections">;
     }
-  /** Pi has been handed the compaction, or with no `job` left to write its own, and the branch does not show it yet. */
-  | { readonly _tag: "Committing"; readonly before: BeforeCommit; readonly job?: Job }
-  /** The run is being stopped, so that Pi can write the summary. */
-  | { readonly _tag: "Delegated"; readonly delegation: Delegation };
+  /** There is no `job` if Pi was left to write the summary, or for an undo or an edit. */
+  | {
+      readonly _tag: "Committing";
+      readonly offer: Offer;
+      readonly job?: Job | undefined;
+      readonly cancellation?: Cancellation;
+    }
+  | {
+      readonly _tag: "Delegated";
+      readonly offer: Offer;
+      readonly cut: string;
+      readonly instructions: string | undefined;
+      readonly cancellation?: Cancellation;
+    };
 
 export type StateOf<Tag extends JobState["_tag"]> = Extract<JobState, { readonly _tag: Tag }>;
 
-/**
- * The one compaction under way. Each transition names the states that it leaves, and from any other it does nothing.
- * Those that take a `job` also do nothing once that job has been replaced.
- */
+export const IDLE: JobState = { _tag: "Idle" };
+
 export class CompactionJob extends Context.Service<
   CompactionJob,
   {
     readonly state: Effect.Effect<JobState>;
-    /** Idle to Running, with `work` on a fiber of its own. Tells whether it started. */
-    readonly start: <R>(job: Job, work: Effect.Effect<void, never, R>) => Effect.Effect<boolean, never, R>;
-    /** Running: records progress or a new urgency. */
-    readonly update: (job: Job, change: (now: Job) => Partial<Job>) => Effect.Effect<void>;
-    /** Running: keeps a summary to fall back on. */
-    readonly draft: (job: Job, summary: Summary) => Effect.Effect<void>;
-    /** Running to Ready. */
-    readonly finish: (job: Job, summary: Summary) => Effect.Effect<void>;
-    /** Running to Idle, from the job's own fiber. Returns the job as it ended. */
-    readonly fail: (job: Job) => Effect.Effect<Job | undefined>;
-    /** Running or Ready to Idle. Returns the job once its requests and files are gone. */
-    readonly drop: Effect.Effect<Job | undefined>;
-    /** Running or Ready to Committing. Returns the job once its requests and files are gone. */
-    readonly commit: (before: BeforeCommit) => Effect.Effect<Job | undefined>;
-    /** Idle to Committing, with no job. */
-    readonly leaveToPi: (before: BeforeCommit) => Effect.Effect<void>;
-    /** Idle to Delegated. */
-    readonly delegate: (delegation: Delegation) => Effect.Effect<void>;
-    /** Committing or Delegated to Idle. Returns the state that it left. */
-    readonly close: <Tag extends "Committing" | "Delegated">(from: Tag) => Effect.Effect<StateOf<Tag> | undefined>;
+    /**
+     * Moves to the state that `next` gives, and returns the state that was left. If `next` gives undefined, nothing
+     * changes and the result is undefined. No other move can begin while `next` runs.
+     */
+    readonly move: <R = never>(
+      next: (state: JobState) => Effect.Effect<JobState | undefined, never, R> | JobState | undefined,
+    ) => Effect.Effect<JobState | undefined, never, R>;
+    /** Waits for the first state, from the present one on, for which `isReached` holds. */
+    readonly until: (isReached: (state: JobState) => boolean) => Effect.Effect<JobState>;
+    /** Runs a job's work on the one worker fiber. */
+    readonly run: <R>(work: Effect.Effect<void, never, R>) => Effect.Effect<void, never, R>;
+    /** Interrupts the worker, and waits until its requests have ended and their cost is on the job. */
+    readonly interrupt: Effect.Effect<void>;
   }
 >()("pi-effect-compact/CompactionJob") {}
 
@@ -112,8 +127,14 @@ export class CompactionJob extends Context.Service<
 export const jobIn = (state: JobState): Job | undefined =>
   state._tag === "Running" || state._tag === "Ready" ? state.job : undefined;
 
-/** The same, if it is for a new compaction. */
+export const isForCommand = ({ waiter }: Job): boolean => waiter !== "nobody" && waiter !== "agent";
+
+/** The same as `jobIn`, but only if the summary is for a new compaction. */
 export const activeJob = (state: JobState): Job | undefined => {
   const job = jobIn(state);
-  return job?.purpose ? undefined : job;
+  return job && !isForCommand(job) ? job : undefined;
 };
+
+/** Whether the context is about to change, so that no request and no other change should begin. */
+export const isBusy = (state: JobState): boolean =>
+  state._tag === "Committing" || state._tag === "Delegated" || jobIn(state)?.waiter === "agent";

@@ -1,6 +1,14 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage, Message, Usage } from "@earendil-works/pi-ai";
-import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
+import type {
+  CompactionEntry,
+  CompactionResult,
+  SessionBeforeCompactEvent,
+  SessionBeforeCompactResult,
+  SessionBoundaryDraft,
+  SessionCompactEvent,
+  SessionCompactFailedEvent,
+} from "@earendil-works/pi-coding-agent";
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
@@ -24,6 +32,9 @@ export interface Note {
   readonly content: string;
   readonly display: boolean;
 }
+
+/** What other extensions are told when they are asked about a compaction. */
+export type Question = Pick<SessionBeforeCompactEvent, "preparation" | "reason" | "willRetry">;
 
 export class PiSession extends Context.Service<
   PiSession,
@@ -56,6 +67,19 @@ export class PiSession extends Context.Service<
     readonly hasTool: (name: string) => Effect.Effect<boolean>;
     readonly declareTool: (name: string, declared: boolean) => Effect.Effect<void>;
 
+    /**
+     * Emits `session_before_compact`, with `ours` as this extension's answer. The last answer wins, as in Pi. This and the
+     * next three members may be used only if the snapshot says `canCommit`.
+     */
+    readonly askToCompact: (
+      question: Question,
+      ours: CompactionResult,
+    ) => Effect.Effect<SessionBeforeCompactResult | undefined>;
+    readonly appendCompaction: (compaction: CompactionResult) => Effect.Effect<CompactionEntry>;
+    /** Tells other extensions how a compaction ended. */
+    readonly announce: (event: SessionCompactEvent | SessionCompactFailedEvent) => Effect.Effect<void>;
+    /** `messages` as other extensions' `context` hooks would let them through. */
+    readonly runContextHooks: (messages: ReadonlyArray<AgentMessage>) => Effect.Effect<ReadonlyArray<AgentMessage>>;
     readonly abort: Effect.Effect<void>;
     /** Runs Pi's compaction, which asks every extension and stops any run. */
     readonly compact: (instructions: string | undefined) => Effect.Effect<void, PiCompactionFailed>;

@@ -8,12 +8,6 @@ export interface Run {
   readonly phase: "new" | "running" | "settled";
   /** Counts the user's prompts, to tell whether one came meanwhile. */
   readonly prompts: number;
-  /** `/compaction now` is waiting for a boundary. */
-  readonly requested: boolean;
-  /** Pi is waiting for an answer to `session_before_compact`. */
-  readonly asked: boolean;
-  /** Who cancelled the compaction under way, and why, if they said. */
-  readonly cancellation?: { readonly by: "user" | "extension"; readonly reason: string } | undefined;
   readonly departure?: Departure | undefined;
   readonly lastRequest?: CachedPrefix | undefined;
   /** Context edits made for one request. Pi can save them only at the next boundary. */
@@ -41,13 +35,6 @@ export class RunState extends Context.Service<
     readonly leaving: (departure: Departure) => Effect.Effect<void>;
     /** `/tree` has moved, so the last request and unsaved edits no longer apply. Returns what was left. */
     readonly navigated: Effect.Effect<Departure | undefined>;
-
-    readonly requestCompaction: Effect.Effect<void>;
-    /** A compaction has begun or been refused, which answers any request and ends any earlier cancellation. */
-    readonly requestAnswered: Effect.Effect<void>;
-    readonly cancelled: (by: "user" | "extension", reason: string) => Effect.Effect<void>;
-    /** `asked` is true for as long as `answer` runs. */
-    readonly whileAsked: <A, E, R>(answer: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>;
 
     readonly holdEdits: (drafts: ReadonlyArray<SessionBoundaryDraft>) => Effect.Effect<void>;
     readonly takeEdits: Effect.Effect<ReadonlyArray<SessionBoundaryDraft>>;

@@ -119,7 +119,10 @@ const step = (
     };
   }
   // A summary may have failed for the same reason as the request, which has now been mended.
-  if (rescueIn(entry)?.retry) return { ...attempts, failed: [], sinceReply: since({ retrying: true }) };
+  if (rescueIn(entry)?.retry) {
+    const failed = attempts.failed.filter(({ kind }) => kind === "cancelled");
+    return { ...attempts, failed, sinceReply: since({ retrying: true }) };
+  }
   const call = callIn(entry, lastReply);
   return call ? { ...attempts, call } : attempts;
 };

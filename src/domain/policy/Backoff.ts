@@ -10,7 +10,7 @@ const MIN_SAVING_AT_LIMIT = 0.03;
 /** Of the window. The cut moves with nearly every turn, so a failure is also not repeated until this much is new. */
 const BACKOFF = 0.1;
 const BACKOFF_AT_LIMIT = 0.02;
-const FAILURES: ReadonlyArray<FailedAttempt["kind"]> = ["refused", "unusable", "cancelled"];
+const FAILURES: ReadonlyArray<FailedAttempt["kind"]> = ["refused", "unusable"];
 
 const frees = ({ plan, used }: Pick<Observation, "plan" | "used">, share: number): boolean =>
   plan !== undefined && plan.saving >= used * share;
@@ -32,13 +32,19 @@ const recent = (
 /** A failure that is too recent to try again, even at the hard limit. */
 export const failureAtLimit = (o: Observation): FailedAttempt | undefined => recent(o, FAILURES, BACKOFF_AT_LIMIT);
 
+export const cancellationAtLimit = (o: Observation): FailedAttempt | undefined =>
+  recent(o, ["cancelled"], BACKOFF_AT_LIMIT);
+
 /** Pi was lately left to write its own summary. Had that worked, the attempts before it would be forgotten. */
 export const piFailure = (o: Observation): FailedAttempt | undefined => recent(o, ["declined"], BACKOFF);
 
 /** What has just happened that holds off a compaction below the hard limit, until the context has grown. */
-export const heldBy = (o: Observation): "undo" | "failure" | undefined => {
+export const heldBy = (o: Observation): "undo" | "cancellation" | "failure" | undefined => {
   const { undoneAt } = o.attempts;
   if (undoneAt !== undefined && o.used - undoneAt < Math.max(o.budget.window * BACKOFF, undoneAt * 0.25)) return "undo";
+  // Each cancellation wastes a summary, so the pause doubles with each.
+  const cancellations = o.attempts.failed.filter(({ kind }) => kind === "cancelled").length;
+  if (recent(o, ["cancelled"], BACKOFF * 2 ** (cancellations - 1))) return "cancellation";
   return recent(o, FAILURES, BACKOFF) && "failure";
 };
 

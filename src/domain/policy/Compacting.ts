@@ -6,8 +6,9 @@ import type { Urgency } from "./Fallback.ts";
 import { hasRoom, type Observation } from "./Observation.ts";
 
 /**
- * Whether to leave the commit until Pi asks for it. Other extensions hear only of a compaction that goes through Pi,
- * so with `"auto"` one that is for the window's sake does, as long as that cannot starve the next reply.
+ * With `"auto"`, a summary that was begun because the window is filling up is held until Pi starts its own compaction.
+ * The model then keeps its whole context for as long as it would under Pi alone. It is not held if that would leave the
+ * next reply without room.
  */
 export const waitsForPi = (o: Omit<Observation, "plan">): boolean =>
   o.config.compactAt === "auto" &&
@@ -53,14 +54,17 @@ export const offlineInPisPlace = (trigger: Trigger): DecisionOf<"Compact"> => ({
 
 /** Pi's compaction stops the run, which would hold back queued messages. So with `summarizer: "pi"` it may have to wait. */
 const delegateAtLimit = (o: Observation, trigger: Trigger): Decision => {
-  if (o.piAsks !== "never" && o.next !== "input" && !Backoff.failureAtLimit(o)) return { _tag: "Delegate", trigger };
-  return hasRoom(o) ? wait("left to Pi") : offlineInPisPlace(trigger);
+  if (o.piAsks !== "never" && o.next !== "input" && !Backoff.failureAtLimit(o) && !Backoff.cancellationAtLimit(o))
+    return { _tag: "Delegate", trigger };
+  return hasRoom(o) || !o.canCommit ? wait("left to Pi") : offlineInPisPlace(trigger);
 };
 
 /** The context must shrink now. */
 export const atLimit = (o: Observation, trigger: Trigger): Decision => {
   if (!Backoff.helpsAtLimit(o)) return Backoff.holdBack(o, "skipped", Backoff.tooLittle(o));
   if (o.config.summarizer === "pi") return delegateAtLimit(o, trigger);
+  // Whoever cancelled the last summary may cancel the next. Pi pays for its own only once everyone has agreed.
+  if (Backoff.cancellationAtLimit(o)) return wait(o.moment === "turn" ? "backing off" : "declined");
   if (o.moment !== "turn") return compact(o, trigger, "final");
   // Running the chain again at each turn would change nothing before Pi's own question comes.
   const { recentFailure, canLeaveToPi } = urgencyOf(o, trigger);

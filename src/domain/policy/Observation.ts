@@ -32,8 +32,8 @@ export interface Measurement {
   readonly mustShorten: boolean;
   /** A batch of old tool results is due to be trimmed. */
   readonly mustTrim: boolean;
-  /** The latest compaction is pending, and the next boundary must save it. */
-  readonly mustSave: boolean;
+  /** Whether the extension can write a compaction without Pi asking for one. */
+  readonly canCommit: boolean;
 }
 
 /** A measurement, and what must be read from the whole branch or asked of Pi before acting on it. */
@@ -65,7 +65,6 @@ export const hasRoom = ({ worst, budget }: Measurement): boolean => worst < budg
 
 /** True only if `Policy.decide` would wait after this turn. Pi's boundary hooks cost time, so such a turn goes without. */
 export const isQuiet = (o: Measurement): boolean => {
-  if (o.mustSave) return false;
   if (!o.config.enabled) return o.job === "none";
   const isOrdinary = o.outcome === "working" || o.outcome === "finished";
   const isWaiting =

@@ -35,11 +35,10 @@ const whenAsked: Rule = (o) => {
   return o.plan || o.job !== "none" ? compact(o, asker, "final") : tell("skipped", tooLittle(o));
 };
 
-/** A summary is committed once it is ready, through Pi where that is possible. Only the hard limit cuts its work short. */
+/** A summary is committed once it is ready, unless it is held for Pi. Only the hard limit cuts its work short. */
 const whileWorking: Rule = (o) => {
   if (o.job === "none") return undefined;
-  const isSavedWhenIdle = o.job === "ready" && o.piAsks !== "never" && !o.attempts.call && o.config.resume !== "always";
-  if (isStopping(o) ? isSavedWhenIdle : waitsForPi(o)) return wait("left to Pi");
+  if (!isStopping(o) && waitsForPi(o)) return wait("left to Pi");
   if (o.job === "ready" || o.job === "awaited") return compact(o, "threshold", "final");
   return o.pressure === "limit" && !isStopping(o) ? compact(o, "limit", "first") : wait("working");
 };
@@ -71,10 +70,11 @@ const whenDue = (o: Observation): Decision => {
 };
 
 /** At most one compaction is tried between two replies. */
-const compaction = (o: Observation): Decision =>
-  o.attempted || o.attempts.sinceReply.compacted
-    ? wait("not due")
-    : (whenAsked(o) ?? whileWorking(o) ?? whenEnding(o) ?? whenFull(o) ?? whenDue(o));
+const compaction = (o: Observation): Decision => {
+  if (!o.canCommit && o.config.summarizer !== "pi") return wait("left to Pi");
+  if (o.attempted || o.attempts.sinceReply.compacted) return wait("not due");
+  return whenAsked(o) ?? whileWorking(o) ?? whenEnding(o) ?? whenFull(o) ?? whenDue(o);
+};
 
 /** The model's `compact` call is answered once it has an outcome. */
 const answerModel: Rule = ({ attempts: { call, sinceReply } }) =>

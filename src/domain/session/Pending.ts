@@ -1,12 +1,13 @@
 /**
- * A compaction made while Pi cannot save one. It waits in an entry of its own, which this extension reads as the
- * compaction itself, and the next boundary saves a copy that Pi knows as one.
+ * Reads the `pending` entries of formats 2 and 3, each of which holds a compaction that Pi could not save at the time.
+ * It counts as the compaction itself. Usually a real compaction follows as its copy, and if none does, the next run
+ * saves one.
  */
 import type { CompactionEntry, CompactionEntryDraft, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Schema from "effect/Schema";
 import { EntryType } from "../Names.ts";
 import type { Snapshot } from "./Snapshot.ts";
-import { Details, detailsIn } from "./Stored.ts";
+import { Details } from "./Stored.ts";
 
 /** What Pi needs in order to save a compaction. */
 export type Compaction = CompactionEntryDraft & { readonly firstKeptEntryId: string };
@@ -23,15 +24,15 @@ export const compactionIn = (entry: SessionEntry): CompactionEntry | undefined =
   );
 };
 
-export const isPending = (entry: CompactionEntry | undefined): entry is CompactionEntry =>
+const isPending = (entry: CompactionEntry | undefined): entry is CompactionEntry =>
   entry !== undefined && "isPending" in entry;
 
 /** The copy for Pi to save, if the latest compaction is still pending. */
-export const draftOf = ({ context, branch }: Snapshot): Compaction | undefined => {
+export const draftOf = ({ context, branch }: Snapshot): (Compaction & { readonly details: Details }) | undefined => {
   const entry = context[0]?.sourceEntry;
   if (entry?.type !== "compaction" || !isPending(entry)) return undefined;
   const { summary, firstKeptEntryId, usage } = entry;
   const before = branch().findLast(({ type, id }) => type === "compaction" && id !== entry.id);
-  const details = { follows: before?.id ?? null, ...detailsIn(entry), saves: entry.id };
+  const details = { follows: before?.id ?? null, ...(entry.details as Details), saves: entry.id };
   return { type: "compaction", summary, firstKeptEntryId, details, ...(usage && { usage }) };
 };

@@ -23,6 +23,8 @@ export interface Snapshot {
   readonly pi: PiSettings;
   /** How long the provider keeps a prompt cached, if Pi knows. */
   readonly cacheMs: number | undefined;
+  /** Whether this Pi lets the extension write and announce a compaction. If not, it can only answer Pi's own. */
+  readonly canCommit: boolean;
   /** The working folder. */
   readonly cwd: string;
   /** The status and headers with which the provider answered the agent's latest request, if Pi saw them. */

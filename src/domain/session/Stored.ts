@@ -114,6 +114,35 @@ export const FailedAttempt = Schema.Struct({
 });
 export type FailedAttempt = typeof FailedAttempt.Type;
 
+const tokenKinds = { input: Schema.Finite, output: Schema.Finite, cacheRead: Schema.Finite, cacheWrite: Schema.Finite };
+
+/** A summary that was finished while Pi was idle. It holds until a compaction or a failed attempt follows it. */
+export const ReadySummary = Schema.Struct({
+  version,
+  cut: Schema.String,
+  /** A fingerprint of the history before the cut. */
+  basis: Schema.String,
+  trigger: Trigger,
+  why: Schema.String,
+  early: Schema.Boolean,
+  rung: Schema.Literals(["verified", "one-pass", "offline"]),
+  narrative: Schema.String,
+  asOf: Schema.optionalKey(Schema.String),
+  /** One for each request. The compaction that uses the summary books them. */
+  usages: Schema.Array(
+    Schema.Struct({
+      ...tokenKinds,
+      totalTokens: Schema.Finite,
+      cost: Schema.Struct({ ...tokenKinds, total: Schema.Finite }),
+    }),
+  ),
+  retries: Strings,
+  warnings: Strings,
+  elapsedMs: Schema.Finite,
+  corrections: Receipt.fields.corrections,
+});
+export type ReadySummary = typeof ReadySummary.Type;
+
 /** Follows the context edits of one rescue, and marks them as this extension's. */
 export const Rescue = Schema.Struct({
   version,
@@ -191,6 +220,7 @@ const customData = <S extends Schema.Top>(
 
 export const receiptIn = customData(EntryType.receipt, Receipt);
 export const failedAttemptIn = customData(EntryType.failedAttempt, FailedAttempt);
+export const readyIn = customData(EntryType.ready, ReadySummary);
 export const rescueIn = customData(EntryType.rescue, Rescue);
 export const instructionIn = customData(EntryType.instruction, Instruction);
 export const pinIn = customData(EntryType.pin, Pin);

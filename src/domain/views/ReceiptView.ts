@@ -1,6 +1,6 @@
 /** A receipt as lines of text. Pi loads this as it starts, so it imports nothing that needs Effect. */
 import * as Format from "../Format.ts";
-import type { Breakdown, Details, Receipt } from "../session/Stored.ts";
+import type { Breakdown, Receipt } from "../session/Stored.ts";
 import * as Corrections from "./Corrections.ts";
 
 type Tone = "accent" | "warning" | "muted" | "dim" | "text";
@@ -40,10 +40,6 @@ export const brief = (receipt: Receipt, paint: Paint, hint: string = ""): Readon
     ...warnings.map((warning) => paint("warning", Format.brief(warning, 400))),
   ];
 };
-
-/** A change by the user. Pi later saves it as a compaction, and announces it as one, which would mislead on its own. */
-export const revision = (command: NonNullable<Details["revision"]>, paint: Paint): string =>
-  paint("muted", `After the next turn, Pi lists this ${Format.brief(command, 10)} as a [compaction].`);
 
 /** One row a part: the solid bar is what remains, and the light one what was freed. */
 const chart = ({ before, after }: Receipt, paint: Paint): ReadonlyArray<string> => {

@@ -1,5 +1,6 @@
 /** Runs the user's commands, with what only they can have: a new session, and the Escape key. */
 import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import type { CommandName } from "../../domain/settings/Command.ts";
 import { runCommand } from "../../programs/commands/runCommand.ts";
@@ -8,6 +9,9 @@ import { Escape } from "../../services/Escape.ts";
 import { type Place, Workspace } from "../../services/Workspace.ts";
 import { startSession } from "../newSession.ts";
 import type { Result, Run } from "./runner.ts";
+import { isServed } from "../../layers/agentRequest.ts";
+import { notify } from "../../layers/notify.ts";
+import { describeFault } from "../../programs/report.ts";
 
 export interface Commands {
   readonly command: (name: CommandName, args: string, ctx: ExtensionCommandContext) => Result<void>;
@@ -25,6 +29,12 @@ export const makeCommands = (pi: ExtensionAPI, run: Run): Commands => {
   return {
     onEscape: async () => (waiting.size > 0 ? waiting.forEach((wake) => wake()) : run(stopWork)),
     command: async (name, args, ctx) => {
+      if (!isServed(pi, ctx))
+        return notify(
+          ctx,
+          "Compaction is left to Pi here, because another session shares this one's resource loader.",
+          "error",
+        );
       let starting: Promise<boolean> | undefined;
       const workspace: Place = {
         cwd: ctx.cwd,
@@ -32,10 +42,14 @@ export const makeCommands = (pi: ExtensionAPI, run: Run): Commands => {
         newSession: (seed) => Effect.promise(() => (starting = startSession(pi, ctx, seed))),
       };
       await run(
-        runCommand(name, args).pipe(Effect.provideService(Workspace, workspace), Effect.provideService(Escape, escape)),
+        runCommand(name, args).pipe(
+          Effect.provideService(Workspace, workspace),
+          Effect.provideService(Escape, escape),
+          Effect.catchDefect((defect) => Effect.sync(() => notify(ctx, describeFault(Cause.die(defect)), "error"))),
+        ),
       );
       // A new session ends this runtime, and the program with it, before it is ready itself.
-      await starting;
+      await starting?.catch(() => {});
     },
   };
 };

@@ -16,7 +16,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { userMessage } from "../../domain/session/Messages.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
-import { agentRequest } from "../../layers/agentRequest.ts";
+import { agentRequest, isServed } from "../../layers/agentRequest.ts";
 import { afterCompaction, afterNothingToCompact } from "../../programs/hooks/afterCompaction.ts";
 import { afterFork, type Parent } from "../../programs/hooks/afterFork.ts";
 import { needsBoundary } from "../../programs/hooks/afterMessage.ts";
@@ -35,7 +35,9 @@ import { beforeRequest } from "../../programs/request/beforeRequest.ts";
 import { correctUsage, noteServed } from "../../programs/request/checkUsage.ts";
 import { fitPayload } from "../../programs/request/fitPayload.ts";
 import { makeForgetAgain } from "../../programs/request/forgetAgain.ts";
-import { RunState } from "../../services/RunState.ts";
+import { noteCancellation } from "../../programs/commit/confirm.ts";
+import { dropJob } from "../../programs/job/abandon.ts";
+import { learnMasks } from "../../programs/request/masks.ts";
 import { type Commands, makeCommands } from "./commands.ts";
 import * as Filter from "./filter.ts";
 import type { Replacement } from "./live.ts";
@@ -65,16 +67,22 @@ export interface Runtime extends Commands, Tools {
   /** Whether Pi may send the last request again, to keep the cache warm. */
   readonly mayWarm: () => boolean;
   readonly correctUsage: (reply: AssistantMessage) => Result<AssistantMessage>;
+  /** Stops all work, because `pi.*` now acts on another session. */
+  readonly standDown: () => Promise<void>;
   readonly dispose: () => Promise<void>;
 }
 
 const boundary = ({ entries, context }: BoundaryState): Boundary => ({ entries, pending: context.pendingMessages });
 
 export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement?: Replacement): Runtime => {
+  const { sessionManager: manager } = ctx;
   const { branch, close, run: runAlone } = makeRunner(pi, ctx, replacement);
   const forgetAgain = makeForgetAgain(branch);
   // Nearly any program can begin a summary, so none runs before the newest entries have been checked.
-  const run: Run = (program, signal) => runAlone(Effect.andThen(forgetAgain(), program), signal);
+  const runAnyway: Run = (program, signal) => runAlone(Effect.andThen(forgetAgain(), program), signal);
+  // A session that `pi.*` does not act on is left to Pi. It keeps only recall, and the filter for forgotten text.
+  const run: Run = async (program, signal) => (isServed(pi, ctx) ? runAnyway(program, signal) : undefined);
+  const isHere = ({ sessionManager }: ExtensionContext): boolean => sessionManager === manager;
   let sentAt = 0;
 
   // Pi copies the whole branch for each boundary that has a listener.
@@ -84,24 +92,21 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
     for (const stop of listeners) stop();
     listeners = isWanted
       ? [
-          pi.on("turn_end", (event, { signal }) => run(afterTurn(boundary(event)), signal)),
-          pi.on("agent_before_settle", (event) => run(beforeSettling(boundary(event)))),
+          pi.on("turn_end", (event, at) => (isHere(at) ? run(afterTurn(boundary(event)), at.signal) : undefined)),
+          pi.on("agent_before_settle", (event, at) => (isHere(at) ? run(beforeSettling(boundary(event))) : undefined)),
         ]
       : [];
   };
 
   const stopHearing = pi.events.on(CANCELLED_CHANNEL, (data) => {
-    if (isCancellation(data))
-      void run(
-        RunState.use((state) =>
-          state.cancelled("extension", `${data.source ?? "Another extension"} cancelled it. ${data.reason}`),
-        ),
-      );
+    if (!isCancellation(data)) return;
+    const reason = `${data.source ?? "Another extension"} cancelled it. ${data.reason}`;
+    void run(noteCancellation({ by: "extension", reason }));
   });
 
   return {
     ...makeCommands(pi, run),
-    ...makeTools(run),
+    ...makeTools(runAnyway),
     refresh: () => run(refresh),
     input: () => run(onInput),
     beforeRun: (event) => run(beforeRun(event.messageType === "custom" ? event.message : userMessage(event.prompt))),
@@ -114,14 +119,14 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
       return messages === event.messages ? undefined : { messages: [...messages] };
     },
     beforeTools: () => run(beforeTools, ctx.signal),
-    fitPayload: (payload) => run(fitPayload(payload, agentRequest(pi).isWarming)),
+    fitPayload: (payload) => run(fitPayload(payload, agentRequest(ctx).isWarming)),
     afterMessage: (message) => run(Effect.map(needsBoundary(message), listen)),
     beforeCompact: async (event) => {
       const { reason, customInstructions, signal } = event;
-      listen(true);
+      listen(isServed(pi, ctx));
       signal.addEventListener(
         "abort",
-        () => void run(RunState.use((state) => state.cancelled("user", "the user cancelled it"))),
+        () => void run(noteCancellation({ by: "user", reason: "the user cancelled it" })),
       );
       const result = await run(beforeCompact({ reason, instructions: customInstructions }), signal);
       Filter.beforePisCompaction(event, branch());
@@ -131,7 +136,10 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
     afterRun: (aborted) => run(afterRun(aborted)),
     afterNothingToCompact: () => run(afterNothingToCompact),
     beforeNavigation: async ({ preparation, signal }) => {
-      const summary = await run(beforeNavigation(preparation), signal);
+      const summary = await run(
+        Effect.andThen(preparation.userWantsSummary ? learnMasks : Effect.void, beforeNavigation(preparation)),
+        signal,
+      );
       Filter.beforePisBranchSummary(preparation, branch());
       return signal.aborted ? { cancel: true } : summary && { summary };
     },
@@ -140,6 +148,12 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
     afterFork: (parent) => run(afterFork(branch(), parent)),
     mayWarm: () => !Forgotten.since(branch(), sentAt),
     correctUsage: (reply) => run(Effect.andThen(noteServed(reply), correctUsage(reply))),
+    standDown: async () => {
+      if (isServed(pi, ctx)) return;
+      listen(false);
+      stopHearing();
+      await runAlone(dropJob("another session has started"));
+    },
     dispose: async () => {
       await run(shutDown);
       listen(false);

@@ -1,11 +1,17 @@
 import { isContextOverflow, isRetryableAssistantError, type ToolCall, type Usage } from "@earendil-works/pi-ai";
-import { convertToLlm, type SessionBoundaryDraft, SessionManager } from "@earendil-works/pi-coding-agent";
+import {
+  type CompactionEntry,
+  convertToLlm,
+  type SessionBeforeCompactResult,
+  type SessionBoundaryDraft,
+  SessionManager,
+} from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { callsOf, userMessage } from "../../domain/session/Messages.ts";
 import { keyOf, type Model } from "../../domain/session/Models.ts";
 import type { PiSettings } from "../../domain/session/Snapshot.ts";
-import { PiCompactionFailed, PiSession } from "../../services/PiSession.ts";
+import { PiCompactionFailed, PiSession, type Question } from "../../services/PiSession.ts";
 import { project } from "../projection.ts";
 import { assistantMessage, type ScriptedReply } from "./scriptedModel.ts";
 
@@ -30,6 +36,8 @@ export interface SessionOptions {
   readonly pi?: Partial<PiSettings>;
   readonly headless?: boolean;
   readonly manager?: SessionManager;
+  /** Another extension's `session_before_compact` handler, which runs after this extension's own. */
+  readonly beforeCompact?: (question: Question) => Effect.Effect<SessionBeforeCompactResult | undefined>;
 }
 
 /** Each method that adds an entry returns its id. */
@@ -42,6 +50,8 @@ export interface MemorySession {
   readonly declaredTools: ReadonlySet<string>;
   /** Cost that was recorded outside any entry. */
   readonly unattributed: ReadonlyArray<Usage>;
+  /** The name of each event that other extensions have been sent. */
+  readonly announced: ReadonlyArray<string>;
   readonly user: (text: string) => string;
   readonly assistant: (reply: string | ScriptedReply) => string;
   /** A call and its result. Returns the result's id. */
@@ -68,6 +78,7 @@ export const memorySession = (options: SessionOptions = {}): MemorySession => {
   const pi = { autoCompact: true, reserveTokens: 16_384, keepRecentTokens: 20_000, ...options.pi };
   const declaredTools = new Set<string>();
   const unattributed: Array<Usage> = [];
+  const announced: Array<string> = [];
   let timestamp = 0;
 
   const session: MemorySession = {
@@ -75,6 +86,7 @@ export const memorySession = (options: SessionOptions = {}): MemorySession => {
     model: options.model ?? testModel(),
     declaredTools,
     unattributed,
+    announced,
     user: (text) => manager.appendMessage(userMessage(text, ++timestamp)),
     assistant: (reply) =>
       manager.appendMessage(
@@ -102,6 +114,7 @@ export const memorySession = (options: SessionOptions = {}): MemorySession => {
           thinking: "off",
           systemPrompt: "",
           cacheMs: undefined,
+          canCommit: true,
           cwd: manager.getCwd(),
           lastResponse: undefined,
           pi,
@@ -120,6 +133,17 @@ export const memorySession = (options: SessionOptions = {}): MemorySession => {
       hasTool: () => Effect.succeed(true),
       declareTool: (name, declared) =>
         Effect.sync(() => void (declared ? declaredTools.add(name) : declaredTools.delete(name))),
+      askToCompact: Effect.fnUntraced(function* (question, compaction) {
+        announced.push("session_before_compact");
+        return (options.beforeCompact && (yield* options.beforeCompact(question))) ?? { compaction };
+      }),
+      appendCompaction: ({ summary, firstKeptEntryId, tokensBefore, details, usage }) =>
+        Effect.sync(() => {
+          const id = manager.appendCompaction(summary, firstKeptEntryId, tokensBefore, details, true, usage);
+          return manager.getEntry(id) as CompactionEntry;
+        }),
+      announce: ({ type }) => Effect.sync(() => void announced.push(type)),
+      runContextHooks: Effect.succeed,
       abort: Effect.void,
       compact: () =>
         Effect.fail(

@@ -1,24 +1,24 @@
 import * as Effect from "effect/Effect";
 import { offlineInPisPlace } from "../../domain/policy/Compacting.ts";
-import { type NoModel, PiSession } from "../../services/PiSession.ts";
+import { activeJob, CompactionJob, IDLE, isBusy } from "../../services/CompactionJob.ts";
+import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { deliver } from "../commit/deliver.ts";
+import { commit } from "../commit/commit.ts";
 import { decideNow } from "../decide/decide.ts";
-import { measureContext } from "../decide/measureContext.ts";
 import { observe } from "../decide/observe.ts";
+import { dropJob } from "../job/abandon.ts";
 import { compact } from "../job/compact.ts";
-import type { JobServices } from "../job/job.ts";
-import { CommandRefused, refuse } from "./CommandRefused.ts";
+import { sync } from "../refresh.ts";
+import { inBackground } from "../report.ts";
+import { learnMasks } from "../request/masks.ts";
+import { refuse } from "./CommandRefused.ts";
 
-/** Pi asks no extension when its own rule finds nothing to cut, as on a small window. This compacts without Pi. */
-export const compactWithoutPi = Effect.fn("compactWithoutPi")(function* (): Effect.fn.Return<
-  void,
-  NoModel,
-  JobServices
-> {
+/** Compacts for the user while Pi is idle. Pi is not asked to, because it would refuse prompts meanwhile. */
+export const compactWhileIdle = Effect.fn("compactWhileIdle")(function* () {
+  yield* learnMasks;
   const [observed, decision] = yield* decideNow([], { moment: "manual" });
-  if (!observed.plan) return;
+  if (!observed.plan && observed.job === "none") return;
   const result = yield* compact(
     observed,
     decision._tag === "Compact"
@@ -26,38 +26,52 @@ export const compactWithoutPi = Effect.fn("compactWithoutPi")(function* (): Effe
       : offlineInPisPlace("manual"),
     [],
   );
-  if (result._tag === "Drafted") yield* deliver(result.compaction, observed, false);
+  if (result._tag === "Drafted") yield* commit(result.compaction, observed);
+  yield* sync();
+});
+
+/** Records that the user wants a compaction. A job that is under way becomes that compaction. */
+const request = Effect.gen(function* () {
+  const jobs = yield* CompactionJob;
+  if (!activeJob(yield* jobs.state)) yield* dropJob("a compaction was asked for");
+  yield* jobs.move((state) =>
+    state._tag === "Running" || state._tag === "Ready"
+      ? { ...state, job: { ...state.job, trigger: "manual", isEarly: false } }
+      : { _tag: "Requested" },
+  );
 });
 
 /** `/compaction now`. */
-export const compactNow = Effect.fnUntraced(function* (): Effect.fn.Return<
-  string | undefined,
-  CommandRefused | NoModel,
-  JobServices
-> {
+export const compactNow = Effect.fnUntraced(function* () {
   const session = yield* PiSession;
+  const reporter = yield* Reporter;
+  const jobs = yield* CompactionJob;
   const run = yield* RunState;
-  const { phase, asked } = yield* run.current;
-  const { config, plan, piAsks, job, mustSave, used, budget, snapshot } = yield* observe(yield* measureContext(), {
-    moment: "manual",
-  });
-  if (asked || job === "awaited" || job === "delegated")
-    return "A compaction is already running. /compaction status shows its progress.";
+  const { config, plan, piAsks, job, used, budget, snapshot } = yield* observe(yield* sync(), { moment: "manual" });
+  if (isBusy(yield* jobs.state)) return "A compaction is already running. /compaction status shows its progress.";
+
+  const { phase } = yield* run.current;
   if (phase === "running") {
     if (!config.enabled) return yield* refuse("Compaction is left to Pi. Use /compaction on, or Pi's /compact.");
-    yield* run.requestCompaction;
+    if (!snapshot.canCommit && config.summarizer !== "pi")
+      return yield* refuse("This version of Pi lets no extension compact during a run. Use Pi's /compact.");
+    yield* request;
     return "Compacting after this turn. The task goes on.";
   }
 
-  const isOurs = config.enabled && (config.summarizer !== "pi" || used >= budget.hard);
-  if (isOurs && !plan) return "There is nothing to compact: everything in context belongs to the newest exchange.";
-  const work =
-    isOurs && (piAsks === "never" || mustSave)
-      ? compactWithoutPi()
-      : Effect.catch(session.compact(undefined), ({ cancelled, message }) =>
-          cancelled ? Effect.void : Reporter.use((reporter) => reporter.echo(`Not compacted: ${message}`)),
-        );
-  // Print mode would exit under work that nothing waits for.
-  yield* snapshot.headless ? work : run.fork(work);
+  const isOurs =
+    config.enabled && snapshot.canCommit && (config.summarizer !== "pi" || (piAsks === "never" && used >= budget.hard));
+  if (isOurs && !plan && job === "none")
+    return "There is nothing to compact: everything in context belongs to the newest exchange.";
+  if (isOurs) yield* request;
+  const work = isOurs
+    ? Effect.ensuring(
+        compactWhileIdle(),
+        jobs.move(({ _tag }) => (_tag === "Requested" ? IDLE : undefined)),
+      )
+    : Effect.catch(session.compact(undefined), ({ cancelled, message }) =>
+        cancelled ? Effect.void : reporter.echo(`Not compacted: ${message}`),
+      );
+  yield* inBackground(work, snapshot);
   return undefined;
 });

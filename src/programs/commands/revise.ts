@@ -12,22 +12,24 @@ import { isCompaction } from "../../domain/session/Messages.ts";
 import { isSelfHosted } from "../../domain/session/Models.ts";
 import { compactionId, detailsIn, handoffIn } from "../../domain/session/Stored.ts";
 import type { SessionServices } from "../../services/AllServices.ts";
-import { totalOf } from "../../services/CompactionJob.ts";
+import { CompactionJob, isBusy, totalOf } from "../../services/CompactionJob.ts";
 import { Editor } from "../../services/Editor.ts";
 import { linesOf } from "../../services/History.ts";
 import type { NoModel } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { renderCheckpoint } from "../commit/checkpoint.ts";
-import { confirmCommit } from "../commit/confirm.ts";
-import { deliver } from "../commit/deliver.ts";
+import { commit } from "../commit/commit.ts";
+import { offerFrom } from "../commit/confirm.ts";
 import { type Change, compactionEntry } from "../commit/entry.ts";
 import { measureContext, type Situation } from "../decide/measureContext.ts";
-import { bookUsage } from "../job/abandon.ts";
+import { bookUsage, dropJob } from "../job/abandon.ts";
 import type { JobServices } from "../job/job.ts";
 import { summarizeFor } from "../job/summarizeFor.ts";
 import { taskOn } from "../summary/prepare.ts";
 import { CommandRefused, refuse } from "./CommandRefused.ts";
+import { sync } from "../refresh.ts";
+import { inBackground } from "../report.ts";
 
 type Answer<Services> = Effect.fn.Return<string | undefined, CommandRefused | NoModel, Services>;
 
@@ -41,10 +43,12 @@ interface InForce {
 const inForce = Effect.fnUntraced(function* (
   verb: string,
 ): Effect.fn.Return<InForce, CommandRefused | NoModel, SessionServices> {
-  if ((yield* (yield* RunState).current).asked)
-    return yield* refuse("Pi is compacting right now. Try again when it has finished.");
-  yield* confirmCommit;
+  const jobs = yield* CompactionJob;
+  if (isBusy(yield* jobs.state))
+    return yield* refuse("A compaction is running right now. Try again when it has finished.");
   const situation = yield* measureContext();
+  if (!situation.snapshot.canCommit)
+    return yield* refuse(`This version of Pi lets no extension write a compaction, so there is no ${verb}. Use /tree.`);
   const compaction = situation.size.previous;
   const written = Notes.writtenIn(situation.snapshot.branch(), compaction);
   if (!compaction || !written || compaction.summary === AgentNotes.nothingRemoved)
@@ -75,7 +79,15 @@ const revise = Effect.fn("revise")(function* (
       `Not undone: the context would be about ${needed} tokens, ${over} over the ${room} that this model has room for. Switch to a model with a larger window, or use /compaction search.`,
     );
   }
-  yield* deliver(entry, now, false);
+  const jobs = yield* CompactionJob;
+  yield* dropJob("the history that it covered has changed");
+  const offer = yield* offerFrom(now, "manual");
+  const isFree = yield* jobs.move((state) =>
+    isBusy(state) ? undefined : { _tag: "Committing", offer, job: change.job },
+  );
+  const whyNot = isFree ? yield* commit(entry, now) : "a compaction began meanwhile";
+  if (whyNot) return yield* refuse(`Nothing was changed: ${Format.clause(whyNot)}.`);
+  yield* sync();
   return rendered.omitted;
 });
 
@@ -137,15 +149,13 @@ export const redo = Effect.fnUntraced(function* (instructions: string | undefine
         `No new summary was written, so the old one stands: ${Format.clause(message)}. Run /compaction redo to try again.`,
       ),
     ),
-    Effect.catch(({ message }) => reporter.notify(message, "error")),
   );
-  // Print mode would exit under work that nothing waits for.
-  if (situation.snapshot.headless) return yield* Effect.as(work, undefined);
-  yield* reporter.notify(
-    "Writing the last summary again from the history. The old one stands until that is done.",
-    "info",
-  );
-  yield* run.fork(work);
+  if (!situation.snapshot.headless)
+    yield* reporter.notify(
+      "Writing the last summary again from the history. The old one stands until that is done.",
+      "info",
+    );
+  yield* inBackground(work, situation.snapshot);
   return undefined;
 });
 

@@ -9,7 +9,7 @@ import { totalOf } from "../../services/CompactionJob.ts";
 import { type NoModel, PiSession, type Upcoming } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { confirmCommit } from "../commit/confirm.ts";
+import { learnMasks } from "../request/masks.ts";
 import { measureContext, type Situation } from "../decide/measureContext.ts";
 import { bookUsage } from "../job/abandon.ts";
 import type { JobServices } from "../job/job.ts";
@@ -44,7 +44,7 @@ export const summarizeBranch = Effect.fn("summarizeBranch")(function* (
   const run = yield* RunState;
   if (!(yield* session.isIdle))
     return yield* refuse(`The agent is working. Run /compaction ${purpose} when it has stopped.`);
-  yield* confirmCommit;
+  yield* learnMasks;
   const { prompts, lastRequest } = yield* run.current;
   const drafts = [END];
   const before = yield* measureContext(drafts);

@@ -15,15 +15,15 @@ import {
   VERSION,
 } from "../../domain/session/Stored.ts";
 import { FIRST_EARLY } from "../../domain/views/ReceiptView.ts";
+import { type Cancellation, CompactionJob, IDLE, type Offer, type StateOf } from "../../services/CompactionJob.ts";
 import type { SessionServices } from "../../services/AllServices.ts";
-import { type BeforeCommit, CompactionJob } from "../../services/CompactionJob.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { measureContext, type Situation } from "../decide/measureContext.ts";
 import { recordAbandonedJob } from "../job/abandon.ts";
 
-export const beforeCommit = ({ size }: Situation, trigger: Trigger): Effect.Effect<BeforeCommit> =>
+export const offerFrom = ({ size }: Situation, trigger: Trigger): Effect.Effect<Offer> =>
   Effect.map(Clock.currentTimeMillis, (at) => ({
     previous: compactionId(size.previous),
     trigger,
@@ -32,11 +32,11 @@ export const beforeCommit = ({ size }: Situation, trigger: Trigger): Effect.Effe
   }));
 
 /** The compaction that has been saved since `before`, if one has. */
-export const savedSince = (before: BeforeCommit, { size }: Situation): CompactionEntry | undefined =>
+export const savedSince = (before: Offer, { size }: Situation): CompactionEntry | undefined =>
   compactionId(size.previous) === before.previous ? undefined : size.previous;
 
 /** For a summary by Pi or another extension. */
-const foreignReceipt = (before: BeforeCommit, size: ContextSize.ContextSize, now: number): Receipt => ({
+const foreignReceipt = (before: Offer, size: ContextSize.ContextSize, now: number): Receipt => ({
   version: VERSION,
   rung: "pi",
   trigger: before.trigger,
@@ -54,7 +54,7 @@ const foreignReceipt = (before: BeforeCommit, size: ContextSize.ContextSize, now
 
 /** Puts the receipt of the `saved` compaction in the transcript, and labels the way back in `/tree`. */
 export const writeReceipt = Effect.fn("writeReceipt")(function* (
-  before: BeforeCommit,
+  before: Offer,
   { size, snapshot }: Situation,
   saved: CompactionEntry,
 ): Effect.fn.Return<Receipt, never, PiSession | Reporter | RunState> {
@@ -67,7 +67,9 @@ export const writeReceipt = Effect.fn("writeReceipt")(function* (
       branch.findIndex(({ id }) => id === saved.id),
     )
     .findLast(({ type }) => type === "message");
-  const number = branch.filter((entry) => entry.type === "compaction" && !detailsIn(entry)?.saves).length;
+  const number = branch.filter(
+    (entry) => entry.type === "compaction" && !detailsIn(entry)?.saves && !detailsIn(entry)?.revision,
+  ).length;
   const back = last && { id: last.id, label: yield* session.label(last.id, `before compaction ${number}`) };
   const own = detailsIn(saved)?.receipt ?? foreignReceipt(before, size, yield* Clock.currentTimeMillis);
   const receipt: Receipt = {
@@ -86,20 +88,36 @@ export const writeReceipt = Effect.fn("writeReceipt")(function* (
   return receipt;
 });
 
-/** Checks the branch for the pending compaction, since a later extension can erase or replace what was handed over. */
-export const confirmCommit = Effect.gen(function* (): Effect.fn.Return<void, NoModel, SessionServices> {
-  const pending = yield* (yield* CompactionJob).close("Committing");
-  if (!pending) return;
-  const { before, job } = pending;
+/** Records who cancelled the compaction that is on offer, and why. The first to say so is believed. */
+export const noteCancellation = Effect.fnUntraced(function* (cancellation: Cancellation) {
+  const jobs = yield* CompactionJob;
+  yield* jobs.move((state) => ("offer" in state ? { cancellation, ...state } : undefined));
+});
+
+/** Ends the state Committing, and returns it. */
+export const takeCommit = Effect.gen(function* () {
+  const jobs = yield* CompactionJob;
+  const left = yield* jobs.move(({ _tag }) => (_tag === "Committing" ? IDLE : undefined));
+  return left?._tag === "Committing" ? left : undefined;
+});
+
+/** Reads from the branch what became of an offer, since another extension can cancel it or answer with its own summary. */
+export const concludeCommit = Effect.fnUntraced(function* ({ offer, job, cancellation }: StateOf<"Committing">) {
+  const reporter = yield* Reporter;
   const situation = yield* measureContext();
-  const saved = savedSince(before, situation);
+  const saved = savedSince(offer, situation);
   if (!saved) {
-    const { cancellation } = yield* (yield* RunState).current;
-    if (job) yield* recordAbandonedJob(job, "cancelled", cancellation?.reason ?? "another extension discarded it");
+    if (job) yield* recordAbandonedJob(job, "cancelled", cancellation?.reason ?? "another extension cancelled it");
     return;
   }
-  const isOwn = detailsIn(saved) !== undefined;
-  if (job && !isOwn) yield* recordAbandonedJob(job, "dropped", "another extension's summary was used");
-  const receipt = yield* writeReceipt(before, situation, saved);
-  if (isOwn) yield* (yield* Reporter).publish({ type: "end", entryId: saved.id, receipt });
-}).pipe(Effect.uninterruptible);
+  const details = detailsIn(saved);
+  if (details?.revision) return;
+  if (job && !details) yield* recordAbandonedJob(job, "dropped", "another extension's summary was used");
+  const receipt = yield* writeReceipt(offer, situation, saved);
+  if (details) yield* reporter.publish({ type: "end", entryId: saved.id, receipt });
+}, Effect.uninterruptible);
+
+/** Writes the receipt of the compaction that was on offer, or records that it was not saved. */
+export const confirmCommit: Effect.Effect<void, NoModel, SessionServices> = Effect.flatMap(takeCommit, (commit) =>
+  commit ? concludeCommit(commit) : Effect.void,
+);

@@ -11,6 +11,8 @@ import { measureContext, type ObserverServices } from "../decide/measureContext.
 import type { Rendered } from "./checkpoint.ts";
 
 /** Builds every compaction entry and its receipt: for a job, a redo, an undo, an edit or a handoff. */
+export type OwnCompaction = Compaction & { readonly details: Details };
+
 /** What a new entry changes. */
 export interface Change {
   /** The first entry that stays in context. */
@@ -31,7 +33,7 @@ export const compactionEntry = Effect.fnUntraced(function* (
   { text, kept, omitted, warnings, readFiles, modifiedFiles, hide }: Rendered,
   before: ContextSize.ContextSize,
   drafts: ReadonlyArray<Upcoming> = [],
-): Effect.fn.Return<Compaction & { readonly details: Details }, NoModel, ObserverServices> {
+): Effect.fn.Return<OwnCompaction, NoModel, ObserverServices> {
   const draft: Compaction = { type: "compaction", summary: text, firstKeptEntryId: cut };
   const { size: after } = yield* measureContext([...drafts, draft]);
   const removed = before.items.length - after.items.length;

@@ -3,10 +3,9 @@ import * as Effect from "effect/Effect";
 import type { Decision, DecisionOf } from "../../domain/policy/Decision.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
 import type { SessionServices } from "../../services/AllServices.ts";
-import { type NoModel, PiSession } from "../../services/PiSession.ts";
-import { Reporter } from "../../services/Reporter.ts";
-import { RunState } from "../../services/RunState.ts";
-import { dropIfStale } from "../job/abandon.ts";
+import { CompactionJob, IDLE } from "../../services/CompactionJob.ts";
+import type { NoModel } from "../../services/PiSession.ts";
+import { syncJob } from "../job/abandon.ts";
 import { recordFailedAttempt } from "../report.ts";
 import { measureContext } from "./measureContext.ts";
 import { observe, type Observed, type Occasion } from "./observe.ts";
@@ -17,8 +16,8 @@ export const decideNow = Effect.fnUntraced(function* (
   occasion: Occasion,
 ): Effect.fn.Return<readonly [Observed, Decision], NoModel, SessionServices> {
   const situation = yield* measureContext(drafts);
-  const hasDropped = yield* dropIfStale(situation);
-  const observed = yield* observe(hasDropped ? yield* measureContext(drafts) : situation, occasion);
+  const hasChanged = yield* syncJob(situation);
+  const observed = yield* observe(hasChanged ? yield* measureContext(drafts) : situation, occasion);
   return [observed, Policy.decide(observed)];
 });
 
@@ -26,10 +25,11 @@ export const decideNow = Effect.fnUntraced(function* (
 export const explainWait = Effect.fnUntraced(function* (
   { plan, used, requested, moment }: Observed,
   decision: DecisionOf<"Wait">,
-): Effect.fn.Return<void, never, PiSession | RunState | Reporter> {
+) {
   if (!decision.tell) return;
   const { kind, text } = decision.tell;
-  yield* (yield* RunState).requestAnswered;
+  const jobs = yield* CompactionJob;
+  yield* jobs.move(({ _tag }) => (_tag === "Requested" ? IDLE : undefined));
   yield* recordFailedAttempt(
     { kind, reason: text, cut: plan?.cut ?? "", tokens: used },
     requested || moment === "manual",

@@ -10,7 +10,6 @@ import { type JobStage, type Measurement, type Pressure, pressureOf } from "../.
 import * as Payback from "../../domain/policy/Payback.ts";
 import * as ReplyOutcome from "../../domain/policy/ReplyOutcome.ts";
 import { keyOf } from "../../domain/session/Models.ts";
-import * as Pending from "../../domain/session/Pending.ts";
 import type { Snapshot } from "../../domain/session/Snapshot.ts";
 import { Instruction, instructionIn } from "../../domain/session/Stored.ts";
 import * as Usage from "../../domain/session/Usage.ts";
@@ -24,6 +23,8 @@ import { Settings } from "../../services/Settings.ts";
 
 /** A measurement, and the session that it was taken from. */
 export interface Situation extends Measurement, Payback.Facts {
+  /** Whether the settings and the tools allow a compaction that only saves money. */
+  readonly mayBeEarly: boolean;
   readonly mayTrim: boolean;
   /** The batch of old tool results that is due. */
   readonly trims: ReadonlyArray<ContextEditEntryDraft>;
@@ -37,15 +38,21 @@ export type ObserverServices = PiSession | Settings | CompactionJob | ModelLimit
 
 const stageOf = (state: JobState): JobStage => {
   const job = activeJob(state);
-  if (!job) return state._tag === "Delegated" ? "delegated" : "none";
-  if (job.awaited) return "awaited";
-  return state._tag !== "Running" ? "ready" : state.draft ? "verifying" : "drafting";
+  if (!job) return state._tag === "Delegated" || state._tag === "Committing" ? "delegated" : "none";
+  if (job.waiter === "agent") return "awaited";
+  return state._tag !== "Running" ? "ready" : job.draft ? "verifying" : "drafting";
 };
 
-const pressureIn = (facts: Payback.Facts, outcome: ReplyOutcome.ReplyOutcome, state: JobState): Pressure => {
+const pressureIn = (
+  facts: Payback.Facts & Pick<Situation, "mayBeEarly">,
+  outcome: ReplyOutcome.ReplyOutcome,
+  state: JobState,
+): Pressure => {
   const { size, budget, config, since } = facts;
   // A summary that was begun for the money is already paid for, whatever the figures say now.
-  const pays = activeJob(state)?.isEarly || Payback.pays(facts, outcome === "finished" ? "finished" : "working");
+  const pays =
+    facts.mayBeEarly &&
+    (activeJob(state)?.isEarly || Payback.pays(facts, outcome === "finished" ? "finished" : "working"));
   // In a series of short scripted runs, each one past the start point would begin a summary and exit before its use.
   const isInherited = size.items.some(
     ({ message, carried }) =>
@@ -77,7 +84,7 @@ export const measureContext = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Situation, NoModel, ObserverServices> {
   const session = yield* PiSession;
   const { file } = yield* (yield* Settings).current;
-  const { unsaved, requested } = yield* (yield* RunState).current;
+  const { unsaved } = yield* (yield* RunState).current;
   const state = yield* (yield* CompactionJob).state;
 
   const snapshot = yield* session.snapshot([...unsaved, ...upcoming]);
@@ -86,7 +93,12 @@ export const measureContext = Effect.fnUntraced(function* (
   const mode = Budget.modeFor(config, model, config.mode === "model-led" && (yield* session.hasTool(COMPACT_TOOL)));
   const limits = yield* (yield* ModelLimits).of(model);
   const size = ContextSize.measure(snapshot, yield* MessageSizes);
-  const budget = Budget.withinMessages(Budget.make(snapshot, config, mode, limits, size.fixed), size, limits);
+  // The default follows Pi's switch for automatic compaction. A threshold that the user set does not.
+  const isTimedByPi = config.compactAt === "auto" ? !snapshot.pi.autoCompact : false;
+  const canAct = snapshot.canCommit || config.summarizer === "pi";
+  const timing = isTimedByPi || !canAct ? { ...config, compactAt: false as const } : config;
+  const canRecall = yield* session.hasTool(RECALL_TOOL);
+  const budget = Budget.withinMessages(Budget.make(snapshot, timing, mode, limits, size.fixed), size, limits);
   const outcome = ReplyOutcome.of(snapshot, size, budget);
   const shortening = Fitting.plan({ snapshot, size, config, limits });
   const instruction = mode === "model-led" ? instructionOf(snapshot, size) : undefined;
@@ -100,10 +112,11 @@ export const measureContext = Effect.fnUntraced(function* (
     mode,
     limits,
     writer,
+    // What leaves the context could not be had again without the recall tool.
+    mayBeEarly: timing.compactAt === "auto" && canRecall,
     since: snapshot.headless ? performance.timeOrigin : 0,
   };
-  // What is trimmed could not be had again without the recall tool.
-  const mayTrim = config.trimOldResults === true && (yield* session.hasTool(RECALL_TOOL));
+  const mayTrim = config.trimOldResults === true && canRecall;
   const trims = mayTrim ? Trim.plan(size, model, false) : [];
   return {
     ...facts,
@@ -111,14 +124,14 @@ export const measureContext = Effect.fnUntraced(function* (
     mayTrim,
     trims,
     mustTrim: trims.length > 0,
-    mustSave: Pending.isPending(size.previous),
+    canCommit: snapshot.canCommit,
     shortening,
     instruction,
     used: size.used,
     worst: size.worst,
     outcome,
     job: stageOf(state),
-    requested,
+    requested: state._tag === "Requested" || activeJob(state)?.trigger === "manual",
     mustShorten: shortening.edits.length > 0,
     instructed: instruction !== undefined,
   };

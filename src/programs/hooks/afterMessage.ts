@@ -4,14 +4,17 @@ import * as Policy from "../../domain/policy/Policy.ts";
 import { isQuiet } from "../../domain/policy/Observation.ts";
 import type { NoModel } from "../../services/PiSession.ts";
 import { RunState } from "../../services/RunState.ts";
-import { isStale } from "../job/abandon.ts";
+import { staleness } from "../job/abandon.ts";
 import { measureContext, type ObserverServices, type Situation } from "../decide/measureContext.ts";
 import { observe } from "../decide/observe.ts";
+import { CompactionJob } from "../../services/CompactionJob.ts";
+import * as ContinuedAnswer from "../../domain/context/ContinuedAnswer.ts";
 
 /** In mid-run, a summary can wait for Pi's question, and background work can begin with the next reply. */
 const canWait = Effect.fnUntraced(function* (situation: Situation): Effect.fn.Return<boolean, never, ObserverServices> {
-  const { job, outcome, pressure, mustSave } = situation;
-  if (outcome !== "working" || mustSave || (job === "ready" && pressure === "early") || (yield* isStale(situation)))
+  const jobs = yield* CompactionJob;
+  const { job, outcome, pressure } = situation;
+  if (outcome !== "working" || (job === "ready" && pressure === "early") || staleness(yield* jobs.state, situation))
     return false;
   const observed = yield* observe(situation, { moment: "turn" });
   const decision = Policy.decide(observed);
@@ -27,5 +30,10 @@ export const needsBoundary = Effect.fnUntraced(function* (
   const { unsaved } = yield* (yield* RunState).current;
   if (unsaved.length > 0) return true;
   const situation = yield* measureContext([{ type: "message", message }]);
+  const { size, snapshot } = situation;
+  // Pi's own list of messages takes in a compaction that Pi did not write only at a boundary that has a listener.
+  const replies = size.items.filter((item) => item.message.role === "assistant" && !item.carried).length;
+  if (size.previous && replies <= 1) return true;
+  if (snapshot.headless && ContinuedAnswer.isContinuation(snapshot)) return true;
   return !isQuiet(situation) && !(yield* canWait(situation));
 });

@@ -4,12 +4,12 @@ import * as Predicate from "effect/Predicate";
 import { EntryType, NAME } from "../../domain/Names.ts";
 import { type KeptWords, VERSION } from "../../domain/session/Stored.ts";
 import type { SessionServices } from "../../services/AllServices.ts";
-import { CompactionJob } from "../../services/CompactionJob.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { carryOver } from "../carryOver.ts";
-import { dropJob } from "../job/abandon.ts";
+import { takeCommit } from "../commit/confirm.ts";
+import { dropJob, recordAbandonedJob } from "../job/abandon.ts";
 import { sync } from "../refresh.ts";
 
 /** `session_tree`, with the summary of the branch that was left if there is one. The job may have read that branch. */
@@ -19,7 +19,8 @@ export const afterNavigation = Effect.fn("afterNavigation")(function* (
   summary: { readonly id: string; readonly details?: unknown } | undefined,
 ): Effect.fn.Return<void, NoModel, SessionServices> {
   const left = yield* (yield* RunState).navigated;
-  yield* (yield* CompactionJob).close("Committing");
+  const commit = yield* takeCommit;
+  if (commit?.job) yield* recordAbandonedJob(commit.job, "dropped", "the branch changed");
   yield* dropJob("the branch changed");
   yield* (yield* Reporter).status(undefined);
   if (summary && left && left.said.length > 0) {

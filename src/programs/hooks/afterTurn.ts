@@ -1,10 +1,9 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { BoundaryResult, SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
-import * as Pending from "../../domain/session/Pending.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { RunState } from "../../services/RunState.ts";
-import { confirmCommit } from "../commit/confirm.ts";
+import { commit } from "../commit/commit.ts";
 import { decideNow, explainWait } from "../decide/decide.ts";
 import { compact } from "../job/compact.ts";
 import { delegate } from "../job/delegate.ts";
@@ -46,7 +45,8 @@ const step = Effect.fnUntraced(function* (
     return yield* next(observed.trims, true);
   } else if (decision._tag === "Compact") {
     const result = yield* compact(observed, decision, entries);
-    return yield* next(result._tag === "Drafted" ? [result.compaction] : [], result._tag !== "Dropped");
+    if (result._tag === "Drafted") yield* commit(result.compaction, observed);
+    return yield* next([], result._tag !== "Dropped");
   } else if (decision._tag === "Wait" && decision.tell) {
     yield* explainWait(observed, decision);
     return yield* next([], true);
@@ -64,11 +64,13 @@ const step = Effect.fnUntraced(function* (
 /** `turn_end`: between two tool batches, with the run still going. */
 export const afterTurn: (boundary: Boundary) => Effect.Effect<BoundaryResult, NoModel, JobServices> = Effect.fnUntraced(
   function* ({ entries, pending }) {
-    yield* confirmCommit;
-    const unsaved = yield* (yield* RunState).takeEdits;
-    const compaction = Pending.draftOf(yield* (yield* PiSession).snapshot());
+    const run = yield* RunState;
+    const session = yield* PiSession;
     // Earlier extensions' edits come last, so that they outrank a rescue which did not know of them.
-    const drafts = [...(compaction ? [compaction] : []), ...unsaved, ...entries];
-    return yield* step({ entries: [...drafts, ...(yield* afterFailure(drafts))], pending }, false, MAX_STEPS);
+    const drafts = [...(yield* run.takeEdits), ...entries];
+    // Where no compaction can be written, a trial could neither pass other extensions' hooks nor lead to a remedy.
+    const { canCommit } = yield* session.snapshot();
+    const retry = canCommit ? yield* afterFailure(drafts) : [];
+    return yield* step({ entries: [...drafts, ...retry], pending }, false, MAX_STEPS);
   },
 );

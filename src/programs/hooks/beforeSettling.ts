@@ -5,10 +5,10 @@ import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
 import type { Snapshot } from "../../domain/session/Snapshot.ts";
 import type { SessionServices } from "../../services/AllServices.ts";
 import type { NoModel } from "../../services/PiSession.ts";
-import { confirmCommit } from "../commit/confirm.ts";
 import { decideNow, explainWait } from "../decide/decide.ts";
 import { answerTo, continuation } from "../tools/compact.ts";
 import type { Boundary } from "./afterTurn.ts";
+import * as ContinuedAnswer from "../../domain/context/ContinuedAnswer.ts";
 
 /** Pi hides a failed or cut-off reply before it tries a compaction, and does not bring it back if none happens. */
 const unhide = (snapshot: Snapshot): ReadonlyArray<SessionBoundaryDraft> => {
@@ -23,12 +23,14 @@ export const beforeSettling = Effect.fnUntraced(function* ({
   entries,
   pending,
 }: Boundary): Effect.fn.Return<BoundaryResult, NoModel, SessionServices> {
-  yield* confirmCommit;
   const [observed, decision] = yield* decideNow(entries, { moment: "settle", pending });
   const isRetry = decision._tag === "Continue" && decision.cause === "retry";
   const drafts = [...entries, ...(observed.config.enabled && !isRetry ? unhide(observed.snapshot) : [])];
   if (decision._tag === "Wait") yield* explainWait(observed, decision);
-  if (decision._tag !== "Continue") return { entries: drafts };
+  if (decision._tag !== "Continue") {
+    const { snapshot } = observed;
+    return { entries: snapshot.headless ? [...drafts, ...ContinuedAnswer.joined(snapshot.branch())] : drafts };
+  }
 
   const { call } = observed.attempts;
   const { cause } = decision;

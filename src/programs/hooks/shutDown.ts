@@ -1,15 +1,19 @@
 import * as Effect from "effect/Effect";
-import type { SessionServices } from "../../services/AllServices.ts";
-import type { NoModel } from "../../services/PiSession.ts";
-import { RunState } from "../../services/RunState.ts";
+import { activeJob, CompactionJob, IDLE } from "../../services/CompactionJob.ts";
+import { Reporter } from "../../services/Reporter.ts";
 import { confirmCommit } from "../commit/confirm.ts";
-import { commitWhileIdle } from "../commit/deliver.ts";
-import { dropJob } from "../job/abandon.ts";
+import { dropJob, storeSummary } from "../job/abandon.ts";
 
 /** `session_shutdown`. A finished summary is kept for the next start. A request that stayed open would keep Pi alive. */
-export const shutDown = Effect.gen(function* (): Effect.fn.Return<void, NoModel, SessionServices> {
-  yield* (yield* RunState).settled;
-  yield* Effect.ignore(commitWhileIdle(false));
-  yield* dropJob("the session ended");
+export const shutDown = Effect.gen(function* () {
+  const jobs = yield* CompactionJob;
+  const reporter = yield* Reporter;
+  const reason = "the session ended";
+  yield* Effect.ignoreCause(storeSummary);
+  const kept = yield* jobs.move((state) =>
+    state._tag === "Ready" && activeJob(state)?.waiter === "nobody" ? IDLE : undefined,
+  );
+  if (kept) yield* reporter.publish({ type: "failure", reason, cancelled: true });
+  yield* dropJob(reason);
   yield* confirmCommit;
 });

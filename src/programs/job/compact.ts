@@ -1,62 +1,66 @@
+/** Carries out the policy's decision to compact. Every hook and command that compacts comes through here. */
 import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
-import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import type { DecisionOf } from "../../domain/policy/Decision.ts";
-import type { ChainResult } from "../../domain/policy/Fallback.ts";
-import type { Compaction } from "../../domain/session/Pending.ts";
 import * as Reasons from "../../domain/views/Reasons.ts";
-import { activeJob, CompactionJob, jobIn } from "../../services/CompactionJob.ts";
-import type { NoModel } from "../../services/PiSession.ts";
+import { activeJob, CompactionJob, isForCommand, jobIn } from "../../services/CompactionJob.ts";
 import { RunState } from "../../services/RunState.ts";
-import { commit } from "../commit/commit.ts";
+import { draftCompaction } from "../commit/commit.ts";
 import type { Observed } from "../decide/observe.ts";
 import { taskFor } from "../summary/prepare.ts";
 import { dropJob } from "./abandon.ts";
-import { type JobServices, type Order, startJob } from "./job.ts";
-
-export type Compacted =
-  | { readonly _tag: "Drafted"; readonly compaction: Compaction }
-  | Exclude<ChainResult, { readonly _tag: "Commit" }>
-  | { readonly _tag: "Running" | "Dropped" };
+import { awaitJob, type Order, startJob, updateJob } from "./job.ts";
 
 const orderFor = (observed: Observed, { trigger, urgency, waitFor }: DecisionOf<"Compact">): Order => ({
   cut: observed.plan?.cut ?? "",
   trigger,
   why: Reasons.now(observed, trigger),
   isEarly: trigger === "threshold" && observed.pressure === "early",
-  awaited: waitFor === "final",
+  waiter: waitFor === "nothing" ? "nobody" : "agent",
   urgency,
 });
 
+const RUNNING = { _tag: "Running" } as const;
+const DROPPED = { _tag: "Dropped" } as const;
+
 /**
- * Carries out the policy's decision to compact, for every hook: starts the fallback chain or joins the running one,
- * waits as long as the decision says, and drafts the entry that is to follow `drafts`.
+ * Starts the job or joins the one that is running, and waits as long as the decision says. If there is a summary by
+ * then, it drafts the compaction, which the caller must hand to Pi or to `commit`. `drafts` are about to join the branch.
  */
 export const compact = Effect.fn("compact")(function* (
   observed: Observed,
   decision: DecisionOf<"Compact">,
   drafts: ReadonlyArray<SessionBoundaryDraft>,
   instructions: string | undefined = observed.attempts.call?.instructions,
-): Effect.fn.Return<Compacted, NoModel, JobServices> {
+) {
   const jobs = yield* CompactionJob;
-  const waitingSince = yield* Clock.currentTimeMillis;
   const run = yield* RunState;
-  yield* run.requestAnswered;
-  // Work in the background can begin once a redo or the like has ended. A compaction that someone waits for cannot.
-  if (jobIn(yield* jobs.state)?.purpose) {
-    if (decision.waitFor === "nothing") return { _tag: "Running" };
+  const waitingSince = yield* Clock.currentTimeMillis;
+  // Background work can begin once a redo or an export has ended. A compaction that the agent waits for cannot.
+  const other = jobIn(yield* jobs.state);
+  if (other && isForCommand(other)) {
+    if (decision.waitFor === "nothing") return RUNNING;
     yield* dropJob("a compaction was due");
   }
-  const order = orderFor(observed, decision);
-  const task = taskFor(observed, (yield* run.current).lastRequest, order.cut, instructions);
-  const job = activeJob(yield* jobs.state) ?? (yield* startJob(observed, order, task));
-  if (!job) return { _tag: "Dropped" };
-  yield* jobs.update(job, () => ({ urgency: decision.urgency }));
 
-  if (decision.waitFor === "nothing") return { _tag: "Running" };
-  const result = yield* Deferred.await(job[decision.waitFor]);
-  if (result?._tag !== "Commit") return result ?? { _tag: "Dropped" };
-  const compaction = yield* commit(observed, drafts, waitingSince);
-  return compaction ? { _tag: "Drafted", compaction } : { _tag: "Dropped" };
+  const order = orderFor(observed, decision);
+  const { lastRequest } = yield* run.current;
+  const task = taskFor(observed, lastRequest, order.cut, instructions);
+  const job = activeJob(yield* jobs.state) ?? (yield* startJob(observed, order, task));
+  if (!job) return DROPPED;
+  yield* updateJob(job.id, () => ({ urgency: order.urgency, waiter: order.waiter }));
+  if (decision.waitFor === "nothing") return RUNNING;
+
+  return yield* awaitJob(job.id, decision.waitFor).pipe(
+    Effect.flatMap(
+      Effect.fnUntraced(function* (result) {
+        if (result._tag !== "Summarized") return result;
+        const compaction = yield* draftCompaction(observed, drafts, waitingSince);
+        return compaction ? ({ _tag: "Drafted", compaction } as const) : DROPPED;
+      }),
+    ),
+    // A job can outlive the wait for it, as when `/compact` aborts the run and then asks for the same summary.
+    Effect.ensuring(updateJob(job.id, () => ({ waiter: "nobody" }))),
+  );
 });

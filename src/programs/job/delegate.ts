@@ -7,11 +7,11 @@ import * as Policy from "../../domain/policy/Policy.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
 import type { Trigger } from "../../domain/session/Stored.ts";
 import type { SessionServices } from "../../services/AllServices.ts";
-import { CompactionJob, type Delegation } from "../../services/CompactionJob.ts";
+import { CompactionJob, IDLE, type StateOf } from "../../services/CompactionJob.ts";
 import { type NoModel, type Note, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { beforeCommit, savedSince, writeReceipt } from "../commit/confirm.ts";
+import { offerFrom, savedSince, writeReceipt } from "../commit/confirm.ts";
 import { measureContext } from "../decide/measureContext.ts";
 import type { Observed } from "../decide/observe.ts";
 import { recordFailedAttempt } from "../report.ts";
@@ -26,9 +26,15 @@ export const delegate = Effect.fn("delegate")(function* (
   trigger: Trigger,
 ): Effect.fn.Return<void, never, SessionServices> {
   const { plan, attempts, outcome, used } = observed;
-  const before = yield* beforeCommit(observed, trigger);
-  yield* (yield* CompactionJob).delegate({ before, cut: plan?.cut ?? "", instructions: attempts.call?.instructions });
-  yield* (yield* RunState).requestAnswered;
+  const jobs = yield* CompactionJob;
+  const offer = yield* offerFrom(observed, trigger);
+  const delegated = {
+    _tag: "Delegated",
+    offer,
+    cut: plan?.cut ?? "",
+    instructions: attempts.call?.instructions,
+  } as const;
+  yield* jobs.move(({ _tag }) => (_tag === "Idle" || _tag === "Requested" ? delegated : undefined));
   yield* (yield* Reporter).publish({ type: "start", trigger, tokens: used });
   if (outcome === "working" && !isStopping(observed)) yield* (yield* PiSession).abort;
 });
@@ -49,10 +55,10 @@ const wake = Effect.fnUntraced(function* (
 });
 
 export const runDelegation = Effect.fn("runDelegation")(function* ({
-  before,
+  offer: before,
   cut,
   instructions,
-}: Delegation): Effect.fn.Return<void, NoModel, SessionServices> {
+}: StateOf<"Delegated">): Effect.fn.Return<void, NoModel, SessionServices> {
   const session = yield* PiSession;
   const reporter = yield* Reporter;
   const run = yield* RunState;
@@ -61,8 +67,9 @@ export const runDelegation = Effect.fn("runDelegation")(function* ({
 
   // Pi's own threshold may have got there first.
   const result = yield* Effect.result(savedSince(before, stopped) ? Effect.void : session.compact(instructions));
-  yield* (yield* CompactionJob).close("Delegated");
-  const { cancellation } = yield* run.current;
+  const jobs = yield* CompactionJob;
+  const left = yield* jobs.move(({ _tag }) => (_tag === "Delegated" ? IDLE : undefined));
+  const cancellation = left?._tag === "Delegated" ? left.cancellation : undefined;
   const failure = Result.isFailure(result) ? result.failure : undefined;
   const situation = yield* measureContext();
   const saved = savedSince(before, situation);

@@ -1,103 +1,101 @@
 /** Runs the fallback chain on a fiber of its own, so that the agent can work meanwhile. */
 import * as Clock from "effect/Clock";
-import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
+import * as Amendment from "../../domain/checkpoint/Amendment.ts";
 import * as Format from "../../domain/Format.ts";
 import type { ChainResult } from "../../domain/policy/Fallback.ts";
 import type * as Summary from "../../domain/prompts/Summary.ts";
+import { keyOf } from "../../domain/session/Models.ts";
 import * as Usage from "../../domain/session/Usage.ts";
 import type { SessionServices } from "../../services/AllServices.ts";
-import { CompactionJob, type Job, jobIn } from "../../services/CompactionJob.ts";
+import { CompactionJob, isForCommand, type Job, jobIn, type JobState } from "../../services/CompactionJob.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
 import { type Listener, Progress } from "../../services/Progress.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { commitWhileIdle } from "../commit/deliver.ts";
 import type { Situation } from "../decide/measureContext.ts";
 import { internalError } from "../summary/ask.ts";
 import { type ChainServices, fallbackChain } from "../summary/fallbackChain.ts";
 import { learnFrom } from "../summary/prepare.ts";
-import { basisOf, recordAbandonedJob, wakeWaiters } from "./abandon.ts";
+import { basisOf, recordAbandonedJob, storeSummary } from "./abandon.ts";
 
 /** A background job lets the agent's next request leave first, since both are prepared on Pi's one thread. */
 const HEAD_START_MS = 25;
 
-const showStatus = Effect.gen(function* (): Effect.fn.Return<void, never, CompactionJob | Reporter> {
-  const state = yield* (yield* CompactionJob).state;
-  if (state._tag !== "Running") return;
-  const seconds = Math.floor(((yield* Clock.currentTimeMillis) - state.job.startedAt) / 1000);
-  const { stage, retries, retrying } = state.job;
-  const retry = retrying ? ` · retry ${retries.length}: ${Format.brief(retrying, 40)}` : "";
-  yield* (yield* Reporter).status(`compaction: ${stage} ${seconds}s${retry}`);
+/** Changes the job `id`, unless it has ended. */
+export const updateJob = Effect.fnUntraced(function* (id: symbol, change: (job: Job) => Partial<Job>) {
+  const jobs = yield* CompactionJob;
+  yield* jobs.move((state) => {
+    const job = jobIn(state);
+    return job?.id === id ? { ...state, job: { ...job, ...change(job) } } : undefined;
+  });
 });
 
-/** Records the chain's progress on `job` as it happens, so that an interruption loses none of it. */
-const listenerFor = Effect.fnUntraced(function* (
-  job: Job,
-): Effect.fn.Return<Listener, never, CompactionJob | ModelLimits | Reporter> {
+const showStatus = Effect.gen(function* () {
   const jobs = yield* CompactionJob;
+  const reporter = yield* Reporter;
+  const state = yield* jobs.state;
+  if (state._tag !== "Running") return;
+  const { stage, retries, retrying, startedAt } = state.job;
+  const seconds = Math.floor(((yield* Clock.currentTimeMillis) - startedAt) / 1000);
+  const retry = retrying ? ` · retry ${retries.length}: ${Format.brief(retrying, 40)}` : "";
+  yield* reporter.status(`compaction: ${stage} ${seconds}s${retry}`);
+});
+
+/** Records the chain's progress on the job as it happens, so that an interruption loses none of it. */
+const listenerFor = Effect.fnUntraced(function* (id: symbol) {
   const limits = yield* ModelLimits;
-  const show = Effect.provideContext(showStatus, yield* Effect.context<CompactionJob | Reporter>());
-  return {
-    stage: (stage) =>
-      Effect.andThen(
-        jobs.update(job, () => ({ stage })),
-        show,
-      ),
+  const services = yield* Effect.context<CompactionJob | Reporter>();
+  const update = (change: (job: Job) => Partial<Job>): Effect.Effect<void> =>
+    updateJob(id, change).pipe(Effect.andThen(showStatus), Effect.provideContext(services));
+  const listener: Listener = {
+    stage: (stage) => update(() => ({ stage })),
     spent: (usage = Usage.none, model = undefined) =>
-      jobs.update(job, ({ spent }) => ({ spent: [...spent, { usage, model }], retrying: undefined })),
-    retrying: (reason) =>
-      Effect.andThen(
-        jobs.update(job, ({ retries }) => ({ retries: [...retries, reason], retrying: reason })),
-        show,
-      ),
-    warn: (warning) => jobs.update(job, ({ warnings }) => ({ warnings: [...warnings, warning] })),
-    drafted: (summary) =>
-      jobs
-        .draft(job, summary)
-        .pipe(Effect.andThen(Deferred.succeed(job.first, { _tag: "Commit", summary })), Effect.asVoid),
+      update(({ spent }) => ({ spent: [...spent, { usage, model }], retrying: undefined })),
+    retrying: (reason) => update(({ retries }) => ({ retries: [...retries, reason], retrying: reason })),
+    warn: (warning) => update(({ warnings }) => ({ warnings: [...warnings, warning] })),
+    drafted: (draft) => update(() => ({ draft })),
     learnt: (writer) => learnFrom(limits, writer),
   };
+  return listener;
 });
 
-/** Moves the job on from the chain's result: to Ready, or back to Idle with its cost on record. */
-const conclude = Effect.fnUntraced(function* (
-  job: Job,
-  result: ChainResult,
-): Effect.fn.Return<void, never, SessionServices> {
-  const jobs = yield* CompactionJob;
-  if (result._tag === "Commit") {
-    yield* jobs.finish(job, result.summary);
-    if (job.awaited || job.purpose) return;
-    yield* (yield* Reporter).status("compaction: summary ready");
-    // On a fiber of its own, since committing ends this one.
-    yield* (yield* RunState).fork(commitWhileIdle());
-    return;
+/** The state that follows the chain's `result`: Ready, or Idle with the job's cost on record. */
+const stateAfter = Effect.fnUntraced(function* (job: Job, result: ChainResult) {
+  if (result._tag !== "Commit") {
+    yield* recordAbandonedJob(job, result.failure.kind, result.failure.message);
+    return { _tag: "Idle", failed: { id: job.id, result } } satisfies JobState;
   }
-  const failed = yield* jobs.fail(job);
-  if (failed) yield* recordAbandonedJob(failed, result.failure.kind, result.failure.message);
-}, Effect.uninterruptible);
+  const reporter = yield* Reporter;
+  const { summary } = result;
+  const elapsedMs = (yield* Clock.currentTimeMillis) - job.startedAt;
+  const corrections =
+    summary.rung === "verified" && job.draft && Amendment.changes(job.draft.narrative.text, summary.narrative.text);
+  if (job.waiter === "nobody") yield* reporter.status("compaction: summary ready");
+  return { _tag: "Ready", job, summary, report: { elapsedMs, ...(corrections && { corrections }) } } satisfies JobState;
+});
 
 /** What a job needs: the session, and a model and a sub-agent to write with. */
 export type JobServices = SessionServices | ChainServices;
 
 /** What is settled about a job before it starts. */
-export type Order = Pick<Job, "cut" | "purpose" | "trigger" | "why" | "isEarly" | "awaited" | "urgency">;
+export type Order = Pick<Job, "cut" | "trigger" | "why" | "isEarly" | "waiter" | "urgency">;
 
 /** Starts the fallback chain on the task that `prepare` gives. There is no job if another, or a commit, is under way. */
 export const startJob = Effect.fn("startJob")(function* (
   situation: Situation,
   order: Order,
   prepare: Effect.Effect<Summary.Task, never, SessionServices>,
-): Effect.fn.Return<Job | undefined, never, JobServices> {
+) {
   const jobs = yield* CompactionJob;
   const reporter = yield* Reporter;
+  const run = yield* RunState;
   const job: Job = {
     ...order,
-    first: yield* Deferred.make<ChainResult | undefined>(),
-    final: yield* Deferred.make<ChainResult | undefined>(),
+    id: Symbol("job"),
     basis: basisOf(situation, order.cut) ?? "",
+    model: keyOf(situation.snapshot.model),
     startedAt: yield* Clock.currentTimeMillis,
     stage: "summarizing",
     spent: [],
@@ -111,13 +109,33 @@ export const startJob = Effect.fn("startJob")(function* (
       Effect.succeed<ChainResult>({ _tag: "LeaveToPi", failure: { kind: "refused", message: internalError(defect) } }),
     ),
     Effect.raceFirst(Effect.andThen(Effect.repeat(showStatus, Schedule.spaced("1 second")), Effect.never)),
-    Effect.provideService(Progress, yield* listenerFor(job)),
+    Effect.provideService(Progress, yield* listenerFor(job.id)),
   );
   const work = Effect.gen(function* () {
-    if (!job.purpose) yield* reporter.publish({ type: "start", trigger: job.trigger, tokens: situation.used });
-    if (!job.purpose && !job.awaited) yield* Effect.sleep(HEAD_START_MS);
+    if (job.waiter === "nobody") yield* Effect.sleep(HEAD_START_MS);
     const result = yield* chain;
-    yield* Effect.ensuring(conclude(job, result), wakeWaiters(job, result));
+    yield* jobs.move((state) =>
+      state._tag === "Running" && state.job.id === job.id ? stateAfter(state.job, result) : undefined,
+    );
+    const { phase } = yield* run.current;
+    if (phase !== "running") yield* Effect.ignoreCause(storeSummary);
   });
-  return (yield* jobs.start(job, work)) ? job : undefined;
+
+  const left = yield* jobs.move(({ _tag }) =>
+    _tag === "Idle" || _tag === "Requested" ? { _tag: "Running", job } : undefined,
+  );
+  if (!left) return undefined;
+  if (!isForCommand(job)) yield* reporter.publish({ type: "start", trigger: job.trigger, tokens: situation.used });
+  yield* jobs.run(work);
+  return job;
+});
+
+/** Waits until the job `id` has ended or is ready. With `"first"`, a draft that is still being verified is enough. */
+export const awaitJob = Effect.fnUntraced(function* (id: symbol, result: "first" | "final") {
+  const jobs = yield* CompactionJob;
+  const state = yield* jobs.until(
+    (now) => now._tag !== "Running" || now.job.id !== id || (result === "first" && now.job.draft !== undefined),
+  );
+  if (jobIn(state)?.id === id) return { _tag: "Summarized" } as const;
+  return state._tag === "Idle" && state.failed?.id === id ? state.failed.result : ({ _tag: "Dropped" } as const);
 });

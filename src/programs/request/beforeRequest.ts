@@ -11,7 +11,6 @@ import { COMPACT_TOOL, EntryType, RECALL_TOOL } from "../../domain/Names.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
 import { keyOf } from "../../domain/session/Models.ts";
-import * as Pending from "../../domain/session/Pending.ts";
 import { UNSAVED } from "../../domain/session/Snapshot.ts";
 import { compactionId, type Instruction, VERSION } from "../../domain/session/Stored.ts";
 import * as Overhead from "../../domain/views/Overhead.ts";
@@ -21,11 +20,11 @@ import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { keepWords } from "../commit/checkpoint.ts";
-import { confirmCommit } from "../commit/confirm.ts";
 import { measureContext, type Situation } from "../decide/measureContext.ts";
 import { observe } from "../decide/observe.ts";
 import { noticeTruncation } from "./checkUsage.ts";
 import { rescue } from "./rescue.ts";
+import { recordMasks } from "./masks.ts";
 
 type Messages = ReadonlyArray<AgentMessage>;
 
@@ -83,28 +82,6 @@ const prepareContext = Effect.fnUntraced(function* (
   return situation;
 });
 
-/** Notes what other extensions' hooks have hidden in `messages`, and says whether they hid nothing. */
-const recordMasks = Effect.fnUntraced(function* (
-  { size, snapshot }: Situation,
-  messages: Messages,
-): Effect.fn.Return<boolean, never, SessionServices> {
-  const session = yield* PiSession;
-  const { unsaved, lastRequest } = yield* (yield* RunState).current;
-
-  const edited = Request.editedBy(unsaved);
-  const { context } = snapshot;
-  // By place, since a queued message has the time at which it was typed.
-  const read = context.findLastIndex(({ sourceEntry }) => sourceEntry.id === lastRequest?.wholeLeaf) + 1;
-  const unread = new Set(context.slice(read).map(({ sourceEntry }) => sourceEntry.id));
-  // While a compaction is pending, Pi's list lacks whatever that has brought back.
-  const items = size.items.filter(
-    ({ id, carried }) => !edited.has(id) && !(carried && Pending.isPending(size.previous)),
-  );
-  const { masks, isWhole } = Masks.compare(items, messages, Masks.on(context), unread);
-  yield* Effect.forEach(masks, (mask) => session.append(EntryType.mask, mask));
-  return isWhole;
-});
-
 /**
  * `context_with_system`: the messages to send instead, if they differ. It runs on every turn, and once more after a tool
  * is aborted.
@@ -114,7 +91,6 @@ export const beforeRequest = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Messages | undefined, NoModel, SessionServices> {
   const run = yield* RunState;
   const now = yield* Clock.currentTimeMillis;
-  yield* confirmCommit;
   const measured = yield* measureContext();
   const isWhole = yield* recordMasks(measured, messages);
   // New masks are on the branch only now, and the user's words must be read through them.
@@ -123,8 +99,7 @@ export const beforeRequest = Effect.fnUntraced(function* (
   const { unsaved, lastRequest } = yield* run.current;
 
   const edited = Request.editedBy(unsaved);
-  let sent = Pending.isPending(size.previous) ? Request.withPending(messages, snapshot.context) : messages;
-  sent = Request.withWords(Request.withEdits(sent, snapshot.context, edited), snapshot.context);
+  let sent = Request.withWords(Request.withEdits(messages, snapshot.context, edited), snapshot.context);
   if (size.reported === 0 && snapshot.context.some(({ sourceEntry }) => sourceEntry.type === "context_edit"))
     sent = Request.withoutUsage(sent);
   if (instruction && config.enabled && Request.isDeclared(messages, COMPACT_TOOL))

@@ -1,0 +1,97 @@
+/**
+ * Every use of a part of Pi that is not documented. Pi exports its `ExtensionRunner` class but hands out no instance,
+ * and an instance is the only way to run other extensions' handlers. With one, this extension can announce its own
+ * compactions, and put its own requests through the hooks that the agent's requests pass.
+ *
+ * `internalsOf` checks for each part, and gives nothing if one is missing. Pi loads this file as it starts, so it
+ * imports no Effect.
+ */
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import * as Pi from "@earendil-works/pi-coding-agent";
+import { NAME } from "../domain/Names.ts";
+import type { Model } from "../domain/session/Models.ts";
+
+type Runner = Pi.ExtensionRunner;
+type Headers = Parameters<Runner["emitBeforeProviderHeaders"]>[0];
+
+/** These are registered symbols, because `/reload` loads this file again and keeps Pi's classes. */
+const RUNNERS = Symbol.for(`${NAME}/runners`);
+const OWN_EVENT = Symbol.for(`${NAME}/own-event`);
+
+const METHODS = ["emit", "emitContext", "emitBeforeProviderRequest", "emitBeforeProviderHeaders"] as const;
+
+/** What is attached to the context of an event that this extension emits. */
+export interface OwnEvent {
+  /** The model that a request is for, which handlers then see as `ctx.model`. */
+  readonly model?: Model;
+  /** What this extension's own handler answers. */
+  readonly answer?: Pi.SessionBeforeCompactResult;
+}
+
+export interface Internals {
+  /** Whether `pi.*` acts on this session. Of the sessions that share a resource loader, it acts on the newest. */
+  readonly isActive: () => boolean;
+  readonly ask: (
+    event: Pi.SessionBeforeCompactEvent,
+    answer: Pi.SessionBeforeCompactResult,
+  ) => Promise<Pi.SessionBeforeCompactResult | undefined>;
+  readonly write: (compaction: Pi.CompactionResult) => Pi.CompactionEntry;
+  readonly tell: (event: Pi.SessionCompactEvent | Pi.SessionCompactFailedEvent) => Promise<unknown>;
+  readonly contextHooks: (messages: Array<AgentMessage>) => Promise<Array<AgentMessage>>;
+  readonly payloadHooks: (payload: unknown, model: Model) => Promise<unknown>;
+  readonly headerHooks: (headers: Headers, model: Model) => Promise<Headers>;
+}
+
+const prototype: Partial<Runner> & { [RUNNERS]?: WeakMap<object, Runner> } = Pi.ExtensionRunner?.prototype ?? {};
+
+/**
+ * Starts to note which runner serves which session. A runner makes a context for each event, so it is known before any
+ * handler runs. The key is the session manager, because some contexts are copies.
+ */
+export const watchRunners = (): void => {
+  const { createContext } = prototype;
+  if (prototype[RUNNERS] || typeof createContext !== "function" || !Object.isExtensible(prototype)) return;
+  const runners = (prototype[RUNNERS] = new WeakMap());
+  Reflect.set(prototype, "createContext", function (this: Runner): Pi.ExtensionContext {
+    const manager: unknown = Reflect.get(this, "sessionManager");
+    if (manager instanceof Object) runners.set(manager, this);
+    return createContext.call(this);
+  });
+};
+
+/** Undefined for an event of Pi's. */
+export const ownEventOf = (ctx: Pi.ExtensionContext): OwnEvent | undefined => Reflect.get(ctx, OWN_EVENT);
+
+/** A view of `runner` whose contexts carry `own`. An `AsyncLocalStorage` would leak into whatever a handler starts. */
+const marked = (runner: Runner, own: OwnEvent = {}): Runner =>
+  Object.create(runner, {
+    createContext: {
+      value: () =>
+        Object.defineProperties(runner.createContext(), {
+          [OWN_EVENT]: { value: own },
+          ...(own.model && { model: { value: own.model, enumerable: true } }),
+        }),
+    },
+  });
+
+export const internalsOf = (ctx: Pi.ExtensionContext): Internals | undefined => {
+  const manager = ctx.sessionManager as Pi.SessionManager;
+  const runner = prototype[RUNNERS]?.get(manager);
+  const shared: Partial<Pick<Runner, "createContext">> | undefined = runner && Reflect.get(runner, "runtime");
+  if (!runner || !shared) return undefined;
+  const parts = [...METHODS.map((name) => runner[name]), shared.createContext, manager.appendCompaction];
+  if (parts.some((part) => typeof part !== "function")) return undefined;
+
+  return {
+    isActive: () => shared.createContext?.().sessionManager === manager,
+    ask: (event, answer) => marked(runner, { answer }).emit(event),
+    write: ({ summary, firstKeptEntryId, tokensBefore, details, usage }) =>
+      manager.getEntry(
+        manager.appendCompaction(summary, firstKeptEntryId, tokensBefore, details, true, usage),
+      ) as Pi.CompactionEntry,
+    tell: (event) => marked(runner).emit(event),
+    contextHooks: (messages) => marked(runner).emitContext(messages),
+    payloadHooks: (payload, model) => marked(runner, { model }).emitBeforeProviderRequest(payload),
+    headerHooks: (headers, model) => marked(runner, { model }).emitBeforeProviderHeaders(headers),
+  };
+};
