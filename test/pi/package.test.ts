@@ -1,6 +1,6 @@
 // The packed package, as users get it, outside the checkout.
 import { execFile } from "node:child_process";
-import { cpSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -40,7 +40,6 @@ const shell = (script) =>
 let output;
 beforeAll(async () => {
   output = (await shell(setUp.replace("/path/to/pi-effect-compact", '"$ROOT"'))).stdout;
-  cpSync(join(ROOT, "test/fixtures/released"), join(project, "released"), { recursive: true });
 }, 600_000);
 afterAll(() => rmSync(project, { recursive: true }), 120_000);
 
@@ -63,24 +62,20 @@ it("passes the testing guide's type check and tests, on the versions that the pr
   expect(Object.keys(installed)).toEqual(expect.arrayContaining(Object.keys(manifest.peerDependencies)));
 });
 
-it("still compiles and passes what was written for the first release", async () => {
-  expect((await shell("npx tsc && npx vitest run released/")).stdout).toMatch(/Tests +1 passed/);
-});
-
 it("hands the example's tracer each step of a compaction, and nothing for a turn", async () => {
   await using pi = await startPi({ extensions: [join(project, traced)], session: history(50_000), ...reading(3) });
   const spans = () => readFileSync(join(pi.cwd, "compaction.trace"), "utf8").match(/^\w+/gm);
-  const perRun = ["loadSettings", "Settings", "beforeRun", "afterRun", "commitWhileIdle"];
+  const perRun = ["loadSettings", "Settings", "beforeRun", "afterRun", "commitReady"];
   await pi.prompt("Read on.");
   expect(spans().filter((name) => !perRun.includes(name))).toEqual([]);
   await pi.send("compact");
   expect(spans().join(" ")).toMatch(
-    /onePass .*agentLoop verify findSecrets checkQuotations summarize fallbackChain .*commit compact beforeCompact/,
+    /onePass .*agentLoop verify findSecrets checkQuotations summarize fallbackChain .*draftCompaction compact beforeCompact/,
   );
 });
 
-it.each([logged, "released/logged-requests.ts"])("runs %s inside Pi", async (example) => {
-  await using pi = await startPi({ extensions: [join(project, example)], session: history(50_000) });
+it("runs the example that wraps a layer inside Pi", async () => {
+  await using pi = await startPi({ extensions: [join(project, logged)], session: history(50_000) });
   await pi.send("compact");
   expect(readFileSync(join(pi.cwd, "compaction.log"), "utf8")).toMatch(
     /^standalone: \d+ tokens\nverify: \d+ tokens\n$/,

@@ -25,7 +25,7 @@ import { correctUsage, noteServed } from "../../src/programs/request/checkUsage.
 import { fitPayload } from "../../src/programs/request/fitPayload.ts";
 import { callCompact } from "../../src/programs/tools/compact.ts";
 import { CompactionJob } from "../../src/services/CompactionJob.ts";
-import { RunState } from "../../src/services/RunState.ts";
+import { compactNow } from "../../src/programs/commands/now.ts";
 import * as Testing from "../../src/testing.ts";
 
 const PI_RETRIES = 3;
@@ -176,7 +176,7 @@ export const simulate = (plan) => {
     const next = plan.steps[step++];
     if (!next) return { text: FINAL, usage };
     if (next.action === "steer") queue.push(marked(`steer-${step}`));
-    if (next.action === "now") yield* (yield* RunState).requestCompaction;
+    if (next.action === "now") yield* compactNow();
     if (next.action === "abort") return { stopReason: "aborted" };
     const calls = next.reads.map((chars, at) => ["read", { path: `${step}`, chars, ...(at === 0 && paddingOf(next)) }]);
     const output = Math.ceil(JSON.stringify(calls).length / 3);

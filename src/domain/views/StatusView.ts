@@ -82,7 +82,9 @@ const next = (status: Status): string => {
   const [start, hard] = [budget.start, budget.hard].map(Format.tokens);
   if (!config.enabled) return "Compaction is left to Pi. /compaction on takes it over.";
   if (job !== "none") return JOBS[job];
-  if (config.compactAt === false)
+  if (!snapshot.canCommit && config.summarizer !== "pi")
+    return "This Pi lets no extension start a compaction,\nso the extension only answers Pi's own compactions.";
+  if (budget.start === Infinity)
     return snapshot.pi.autoCompact ? `Next: when Pi asks, at about ${hard}` : "Next: only when you run /compaction now";
   const held = heldBy(status);
   if (held) return `Next: none until the context grows, because of the ${held}`;

@@ -146,10 +146,10 @@ export const commit = Effect.fn("commit")(function* (compaction: OwnCompaction, 
   });
 
   const saved = yield* Effect.onExit(askAndWrite, (exit) => {
-    const compactionEntry = Exit.isSuccess(exit) ? exit.value : undefined;
+    const entry = Exit.isSuccess(exit) ? exit.value : undefined;
     const by = Exit.isSuccess(exit) ? "extension" : "user";
-    const event = compactionEntry
-      ? ({ type: "session_compact", compactionEntry, fromExtension: true, ...occasion } as const)
+    const event = entry
+      ? ({ type: "session_compact", compactionEntry: entry, fromExtension: true, ...occasion } as const)
       : ({ type: "session_compact_failed", aborted: true, fromExtension: true, ...occasion } as const);
     return noteCancellation({ by, reason: Exit.isSuccess(exit) ? whyNot : "it was stopped before it was saved" }).pipe(
       Effect.andThen(confirmCommit),
@@ -173,13 +173,13 @@ export const savePending = Effect.fnUntraced(function* ({ snapshot }: Situation)
   const session = yield* PiSession;
   const pending = Pending.draftOf(snapshot);
   if (!pending || !snapshot.canCommit) return;
-  const compactionEntry = yield* session.appendCompaction({
+  const entry = yield* session.appendCompaction({
     ...pending,
     tokensBefore: total(pending.details.receipt.before),
   });
   yield* session.announce({
     type: "session_compact",
-    compactionEntry,
+    compactionEntry: entry,
     fromExtension: true,
     reason: "manual",
     willRetry: false,

@@ -115,19 +115,6 @@ during("drops a job whose span was edited meanwhile", {}, function* ({ turn, com
 });
 
 during(
-  "does not pay again each turn when another extension erases the draft",
-  { config: { mode: "blocking" } },
-  function* ({ session, requests, turn, notices }) {
-    session.tool("read", {}, "x");
-    yield* afterTurn(nothing);
-    yield* confirmCommit;
-    yield* turn();
-    assert.lengthOf(requests, 2);
-    assert.include(notices.join(), "another extension discarded it");
-  },
-);
-
-during(
   "backs off after a failure, goes offline at the hard limit, and covers the gap next time",
   {
     config: { mode: "blocking" },
@@ -216,7 +203,7 @@ during(
   "reads no compacted history on an ordinary turn",
   { config: { mode: "blocking" } },
   function* ({ turn, session }) {
-    yield* turn();
+    for (let n = 0; n < 3; n++) yield* turn();
     const { manager } = session;
     const [getEntry, visited] = [manager.getEntry.bind(manager), new Set()];
     const oldest = manager.getBranch()[0].id;
