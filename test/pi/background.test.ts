@@ -6,7 +6,7 @@ import { FINAL, history, reading } from "../../harness/content.ts";
 import { notes, submit } from "../../harness/provider.ts";
 import { startPi } from "../../harness/rpc.ts";
 import { sandbox } from "../../harness/sandbox.ts";
-import { gate, occurrences, otherExtension } from "../support/pi.ts";
+import { entriesOf, gate, occurrences, otherExtension } from "../support/pi.ts";
 
 const due = { session: history(62_000), config: { compactAt: "50%" } };
 
@@ -131,7 +131,7 @@ it("stops the summary on Escape in a tool, and begins no other", async () => {
   expect(pi.provider.by("summarizer")).toHaveLength(1);
 });
 
-it("compacts after a run that a tool ends", async () => {
+it("summarizes after a run that a tool ends, and commits as the next one begins", async () => {
   await using pi = await startPi({
     ...overdue,
     agentFiles: otherExtension(`pi.registerTool({
@@ -141,8 +141,10 @@ it("compacts after a run that a tool ends", async () => {
     agent: () => ({ calls: [["finish", {}]] }),
   });
   await pi.prompt("Finish.");
-  await pi.until(() => pi.compactions().length > 0);
-  expect(pi.provider.by("agent")).toHaveLength(1);
+  await pi.until(() => entriesOf(pi, "ready").length > 0);
+  expect([pi.provider.by("agent").length, pi.compactions().length]).toEqual([1, 0]);
+  await pi.prompt("Finish again.");
+  expect(pi.provider.by("agent")[1].text).toContain("<summary>");
 });
 
 it("lets pi -p exit without waiting, even past Pi's own threshold", async () => {

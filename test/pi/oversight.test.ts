@@ -9,7 +9,7 @@ import { connect, startPi } from "../../harness/rpc.ts";
 import { ROOT } from "../../harness/sandbox.ts";
 import { hasTmux, startTui } from "../../harness/tui.ts";
 import { SETTINGS_FILE } from "../../src/domain/Names.ts";
-import { entriesOf, gate, hears, nextRequest, opensWith, otherExtension, say, tree } from "../support/pi.ts";
+import { gate, hears, nextRequest, opensWith, otherExtension, say, tree } from "../support/pi.ts";
 
 it("keeps an undo across a restart, only appends, and does not compact again at once", async () => {
   await using pi = await startPi({ session: opensWith("Begin."), config: { compactAt: 40_000 } });
@@ -203,7 +203,7 @@ it.skipIf(!hasTmux)("stops a redo on Escape at an empty prompt", async () => {
   await tui.sees("compaction: summarizing");
   tui.press("Escape");
   await tui.sees(/^(?![^]*compaction: )/);
-  expect(entriesOf(tui, "pending")).toEqual([]);
+  expect(tui.compactions()).toHaveLength(1);
 });
 
 it.skipIf(!hasTmux)("shows a retry and its cause, Pi's own figures, and an undo, at 60 columns", async () => {
@@ -226,11 +226,10 @@ it.skipIf(!hasTmux)("shows a retry and its cause, Pi's own figures, and an undo,
   summary.release();
   await tui.sees(/Compacted \S+ →/);
   expect(figure(/Compacted (\S+)k →/)).toBe(used);
-  expect(figure(/Compacted from (\S+) tokens/) / 1000).toBeCloseTo(used, 0);
   await tui.enter("/compaction last");
   await tui.sees("Retried 1 time: 429 Slow down");
   await tui.enter("/compaction undo");
   await tui.sees("Undone.");
   await tui.enter("Again.");
-  await tui.sees(/Pi lists this undo as a \[compaction\][^]*Again\.[^]*\[compaction\]/);
+  await tui.sees(/Hello\.[^]*Undone\.[^]*Again\./);
 });

@@ -3,13 +3,13 @@ import * as Effect from "effect/Effect";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
 import * as Pending from "../../domain/session/Pending.ts";
 import { total } from "../../domain/session/Stored.ts";
-import { CompactionJob } from "../../services/CompactionJob.ts";
+import { activeJob, CompactionJob } from "../../services/CompactionJob.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { confirmCommit, offerFrom } from "../commit/confirm.ts";
 import { decideNow, explainWait } from "../decide/decide.ts";
 import { dropJob } from "../job/abandon.ts";
 import { compact } from "../job/compact.ts";
-import type { JobServices } from "../job/job.ts";
+import { type JobServices, updateJob } from "../job/job.ts";
 import { loadSettings, sync } from "../refresh.ts";
 import { recordFailedAttempt } from "../report.ts";
 import { learnMasks } from "../request/masks.ts";
@@ -27,6 +27,9 @@ export const beforeCompact: (ask: Ask) => Effect.Effect<SessionBeforeCompactResu
       const session = yield* PiSession;
       // Pi's compaction takes the place of one that is still waiting for other extensions' answers.
       yield* confirmCommit;
+      // `/compact` has just aborted the run, which drops the job unless it is claimed before anything slow is done.
+      const running = activeJob(yield* jobs.state);
+      if (running && reason === "manual") yield* updateJob(running.id, () => ({ waiter: "agent" }));
       const pending = reason === "manual" ? undefined : Pending.draftOf(yield* session.snapshot());
       if (pending) return { compaction: { ...pending, tokensBefore: total(pending.details.receipt.before) } };
 
