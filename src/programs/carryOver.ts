@@ -1,23 +1,27 @@
+/**
+ * What follows the user to another branch or session.
+ *
+ * - After `/tree` or a fork, `carryOver` copies the forgets, unforgets, masks and pins that the new branch lacks.
+ * - A handoff copies its forgets itself, but those of earlier releases did not. `makeInheritForgets` fetches them.
+ */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Format from "../domain/Format.ts";
 import { EntryType } from "../domain/Names.ts";
 import { replyIn } from "../domain/session/Messages.ts";
 import * as Pins from "../domain/session/Pins.ts";
-import { maskIn } from "../domain/session/Stored.ts";
+import { handoffIn, maskIn, type Unforget, VERSION } from "../domain/session/Stored.ts";
 import * as Forgotten from "../domain/visibility/Forgotten.ts";
 import { PiSession } from "../services/PiSession.ts";
 import { Reporter } from "../services/Reporter.ts";
 import { recordPin } from "./commands/pins.ts";
+import { handoffsTo } from "./history/otherSessions.ts";
 
-/** What follows the user to another branch, by `/tree` or by a fork. */
 type Entries = ReadonlyArray<SessionEntry>;
 
 /** Pins that were made before the agent's next reply speak of the point that the user went back to, so they are kept. */
-const carryPins = Effect.fnUntraced(function* (
-  branch: Entries,
-  left: Entries,
-): Effect.fn.Return<void, never, PiSession | Reporter> {
+const carryPins = Effect.fnUntraced(function* (branch: Entries, left: Entries) {
+  const reporter = yield* Reporter;
   const reply = left.findIndex((entry) => replyIn(entry));
   const here = new Set(Pins.of(branch));
   const early = new Set(Pins.of(reply < 0 ? left : left.slice(0, reply)));
@@ -25,22 +29,29 @@ const carryPins = Effect.fnUntraced(function* (
   for (const pin of missing) if (early.has(pin)) yield* recordPin(pin, true);
   const lost = missing.filter((pin) => !early.has(pin)).map((pin) => `"${Format.brief(pin, 60)}"`);
   if (lost.length > 0)
-    yield* (yield* Reporter).notify(
+    yield* reporter.notify(
       `Pinned later on the branch that you left, and not in force here: ${lost.join(", ")}. /compaction pin adds one again.`,
       "warning",
     );
 });
 
-/** Brings over whatever was forgotten in `all` of the session, and the masks and pins of the `old` branch that apply. */
-export const carryOver = Effect.fn("carryOver")(function* (
-  branch: Entries,
-  old: Entries,
-  all: Entries,
-): Effect.fn.Return<void, never, PiSession | Reporter> {
+/** Appends those of `forgets` that `branch` neither has nor has taken back. */
+const copyForgets = Effect.fnUntraced(function* (branch: Entries, forgets: ReadonlyArray<Forgotten.Forgotten>) {
   const session = yield* PiSession;
-  const known = new Set(Forgotten.on(branch));
-  for (const text of new Set(Forgotten.on(all)))
-    if (!known.has(text)) yield* session.append(EntryType.forget, Forgotten.entryFor(branch, text));
+  const known = new Set([...Forgotten.on(branch).map(({ key }) => key), ...Forgotten.takenBack(branch)]);
+  for (const forget of new Map(forgets.map((each) => [each.key, each])).values())
+    if (!known.has(forget.key)) yield* session.append(EntryType.forget, forget);
+});
+
+/** Brings over whatever was forgotten or taken back in `all` of the session, and the masks and pins of the `old` branch that apply. */
+export const carryOver = Effect.fn("carryOver")(function* (branch: Entries, old: Entries, all: Entries) {
+  const session = yield* PiSession;
+  yield* copyForgets(branch, Forgotten.on(all));
+  const takenBackHere = Forgotten.takenBack(branch);
+  for (const unforget of Forgotten.takenBack(all)
+    .values()
+    .filter((key) => !takenBackHere.has(key)))
+    yield* session.append(EntryType.forget, { version: VERSION, unforget } satisfies Unforget);
 
   const here = new Set(branch.map(({ id }) => id));
   const left = old.filter(({ id }) => !here.has(id));
@@ -48,3 +59,18 @@ export const carryOver = Effect.fn("carryOver")(function* (
   for (const mask of left.map(maskIn)) if (mask && here.has(mask.id)) yield* session.append(EntryType.mask, mask);
   yield* carryPins(branch, left);
 });
+
+/**
+ * Makes the step that copies the forgets of the sessions that `branch` was handed off from. The step reads those
+ * sessions the first time that it runs, and only if something was forgotten in them.
+ */
+export const makeInheritForgets = (branch: () => Entries): Effect.Effect<void, never, PiSession> => {
+  let isDone = false;
+  return Effect.gen(function* () {
+    if (!isDone && branch().some((entry) => handoffIn(entry)?.hasForgotten)) {
+      const { forgotten } = yield* handoffsTo(branch());
+      yield* copyForgets(branch(), forgotten);
+    }
+    isDone = true;
+  });
+};

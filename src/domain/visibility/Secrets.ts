@@ -1,5 +1,5 @@
 /** Replaces the secrets that were found in a session with placeholders. */
-import * as Automaton from "./Automaton.ts";
+import { finder, replaceSpans } from "./Replace.ts";
 
 export interface Secret {
   /** In plain words, such as "GitHub token". */
@@ -28,27 +28,12 @@ export const redactor = (secrets: Secrets): ((text: string) => string) => {
   );
   // A placeholder is searched for too and replaced by itself, so that nothing inside one is replaced a second time.
   const needles = [...new Set(placeholders.values()), ...placeholders.keys().filter((value) => !isOrdinary(value))];
-  const { step, longest } = Automaton.make(needles);
+  const find = finder(needles);
 
   return (original) => {
     const text = original.replace(URL_PASSWORD, (whole, before: string, password: string) =>
       placeholders.has(password) ? before + placeholders.get(password) : whole,
     );
-    const spans: Array<{ readonly start: number; end: number; readonly needle: string }> = [];
-    for (let end = 1, state = 0; end <= text.length; end++) {
-      state = step(state, text.charCodeAt(end - 1));
-      if (longest(state) < 0) continue;
-      const needle = needles[longest(state)]!;
-      const start = end - needle.length;
-      while ((spans.at(-1)?.start ?? -1) >= start) spans.pop();
-      const last = spans.at(-1);
-      if (last?.needle === needle && last.end > start) last.end = end;
-      else spans.push({ start, end, needle });
-    }
-    const parts = spans.map(
-      ({ start, needle }, index) =>
-        text.slice(spans[index - 1]?.end ?? 0, start) + (placeholders.get(needle) ?? needle),
-    );
-    return parts.join("") + text.slice(spans.at(-1)?.end ?? 0);
+    return replaceSpans(text, find(text), (found) => placeholders.get(found) ?? found);
   };
 };

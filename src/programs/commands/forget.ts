@@ -1,42 +1,95 @@
+/**
+ * `/compaction forget` and `unforget`. Each appends one entry, and the filter in `domain/visibility/Forgotten.ts` does
+ * the rest whenever something is sent.
+ */
+import { randomUUID } from "node:crypto";
 import * as Effect from "effect/Effect";
+import * as Format from "../../domain/Format.ts";
 import { EntryType } from "../../domain/Names.ts";
+import { detailsIn, type Unforget, VERSION } from "../../domain/session/Stored.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
-import type { SessionServices } from "../../services/AllServices.ts";
+import { formsOf, MIN_CHARS } from "../../domain/visibility/Spelling.ts";
 import { Escape } from "../../services/Escape.ts";
-import { type NoModel, PiSession } from "../../services/PiSession.ts";
+import { PiSession } from "../../services/PiSession.ts";
+import { Reporter } from "../../services/Reporter.ts";
 import { measureContext } from "../decide/measureContext.ts";
 import { searchHistory } from "../history/lookUp.ts";
 import { dropJob } from "../job/abandon.ts";
-import { CommandRefused, refuse } from "./CommandRefused.ts";
+import { refuse } from "./CommandRefused.ts";
+import { renderAgain } from "./revise.ts";
 
-/** `/compaction forget`. It appends one entry, and the filter does the rest whenever something is sent. */
-export const forget = Effect.fnUntraced(function* (
-  typed: string,
-): Effect.fn.Return<string, CommandRefused | NoModel, SessionServices> {
+const { MAX_CHARS, PLACEHOLDER } = Forgotten;
+
+/** A text that stands in more places than this may be a common word, so the user is asked first. */
+const MAX_PLACES_UNASKED = 20;
+
+/** Hides `typed` from every model from now on, and says in how many places it stands. */
+export const forget = Effect.fnUntraced(function* (typed: string) {
   const session = yield* PiSession;
-  if (typed.length < Forgotten.MIN_CHARS || typed.length > Forgotten.MAX_CHARS)
-    return yield* refuse(
-      `Nothing was forgotten: give from ${Forgotten.MIN_CHARS} to ${Forgotten.MAX_CHARS} characters of the text.`,
-    );
-  const situation = yield* measureContext();
-  const branch = situation.snapshot.branch();
+  const reporter = yield* Reporter;
+  const escape = yield* Escape;
   // People put quotes around a phrase.
   const text = typed.replace(/^(["'`])(\S.{2,}\S)\1$/s, "$2");
-  const isIn = (value: unknown): boolean => Forgotten.holds(value, Forgotten.filterOf([text]));
-  // Recall can bring text from other sessions, so that is worth forgetting too.
-  const isFound =
-    isIn(branch.map((entry) => (entry.type === "custom" ? entry.data : entry))) ||
-    isIn(
-      yield* Effect.raceFirst(
-        Effect.map(searchHistory(situation, text, "project"), ({ hits }) => hits),
-        yield* Escape,
-      ),
-    );
-  if (!isFound)
+  if (text.length < MIN_CHARS || text.length > MAX_CHARS || formsOf(text).length === 0)
+    return yield* refuse(`Nothing was forgotten: give from ${MIN_CHARS} to ${MAX_CHARS} characters of the text.`);
+  const situation = yield* measureContext();
+  const branch = situation.snapshot.branch();
+  if (Forgotten.filterOn(branch)(text) === PLACEHOLDER) return "That text is forgotten already.";
+
+  const entry = Forgotten.entryFor(branch, text, randomUUID());
+  const filter = Forgotten.filterOf([entry]);
+  const here = Forgotten.placesOn(branch, filter);
+  // Recall can bring text from other sessions, so a text that stands only there is worth forgetting too.
+  const found = here > 0 ? undefined : yield* Effect.raceFirst(searchHistory(situation, text, "project"), escape);
+  const elsewhere = Forgotten.placesIn(
+    found?.hits.map(({ document }) => document.text),
+    filter,
+  );
+  if (here + elsewhere === 0)
     return yield* refuse("Nothing was forgotten: that text was not found. /compaction search finds how it is spelt.");
-  yield* session.append(EntryType.forget, Forgotten.entryFor(branch, text));
+  const places =
+    here > 0 ? Format.counted(here, "place") : `at least ${Format.counted(elsewhere, "place")} in other sessions`;
+
+  if (here + elsewhere > MAX_PLACES_UNASKED) {
+    const question = `Hide "${Format.brief(text, 40)}" in ${places}?`;
+    const effect = `The model will see ${PLACEHOLDER} there and wherever it comes up later, even inside a longer word.`;
+    if (!(yield* reporter.confirm(question, effect))) return "Nothing was forgotten.";
+  }
+  yield* session.append(EntryType.forget, entry);
   // A job that is running holds the text, and would send it again with its next request.
   yield* dropJob("some text was forgotten");
   const underWay = (yield* session.isIdle) ? "" : " So has any request that is under way, such as Pi's own summary.";
-  return `Forgotten for good: the model sees [forgotten] in its place. The session file still has the original.${underWay}`;
+  return `Forgotten in ${places}: the model sees ${PLACEHOLDER} there. /compaction unforget takes this back. The session file still has the original.${underWay}`;
+});
+
+/** Takes back the newest forget. The answer does not show the text, since it may be a secret. */
+export const unforget = Effect.fnUntraced(function* () {
+  const session = yield* PiSession;
+  const { snapshot, size } = yield* measureContext();
+  const branch = snapshot.branch();
+  const forgets = Forgotten.on(branch);
+  const newest = forgets.at(-1);
+  if (!newest) return yield* refuse("There is no forget to take back.");
+  yield* session.append(EntryType.forget, { version: VERSION, unforget: newest.key } satisfies Unforget);
+  // A job that is running has read the history without the text.
+  yield* dropJob("a forget was taken back");
+
+  // A checkpoint that was written while the forget held has the placeholder in its own text. What it quotes comes back
+  // when it is rendered again, but what a model wrote for it does not.
+  const at = branch.findLastIndex(({ id }) => id === size.previous?.id);
+  const wasInForce = at >= 0 && Forgotten.on(branch.slice(0, at)).some(({ key }) => key === newest.key);
+  const hasGaps = wasInForce && size.previous?.summary.includes(PLACEHOLDER);
+  const isRendered = hasGaps && detailsIn(size.previous) !== undefined && (yield* Effect.isSuccess(renderAgain()));
+  const after = yield* measureContext();
+  const remains = isRendered ? after.size.previous?.summary.includes(PLACEHOLDER) : hasGaps;
+
+  const places = Forgotten.placesOn(branch, Forgotten.filterOf([newest]));
+  return [
+    `The newest forget is taken back: the model sees that text again${places > 0 ? `, in ${Format.counted(places, "place")}` : ""}.`,
+    remains &&
+      `The summary was written while it held, and still says ${PLACEHOLDER} in places. /compaction redo or edit can correct it.`,
+    forgets.length > 1 && `Still in force: ${Format.counted(forgets.length - 1, "earlier forget")}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
 });

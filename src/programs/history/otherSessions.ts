@@ -14,7 +14,7 @@ export interface Source {
   readonly leaf?: string;
 }
 
-export interface OtherSessions {
+interface OtherSessions {
   /** Oldest first. */
   readonly sources: ReadonlyArray<Source>;
   /** The file of the session at which the handoffs could be followed no further, or "" if that was never saved. */
@@ -22,47 +22,65 @@ export interface OtherSessions {
   readonly filter: Forgotten.Filter;
 }
 
-/** The sessions that `branch` was handed off from, and the text that was forgotten in them. */
-export const handoffsTo = Effect.fnUntraced(function* (
-  branch: ReadonlyArray<SessionEntry>,
-): Effect.fn.Return<Omit<OtherSessions, "filter"> & { readonly forgotten: ReadonlyArray<string> }> {
+/** The forgets that hold in one session, and the keys of those that were taken back there. */
+interface Forgets {
+  readonly inForce: ReadonlyArray<Forgotten.Forgotten>;
+  readonly takenBack: ReadonlySet<string>;
+}
+
+const forgetsAmong = (entries: ReadonlyArray<SessionEntry>): Forgets => ({
+  inForce: Forgotten.on(entries),
+  takenBack: Forgotten.takenBack(entries),
+});
+
+/** Forks and handoffs copy a forget, and taking back any copy takes back them all. */
+const inForceAcross = (sessions: ReadonlyArray<Forgets>): ReadonlyArray<Forgotten.Forgotten> => {
+  const takenBack = new Set(sessions.flatMap((session) => [...session.takenBack]));
+  return sessions.flatMap(({ inForce }) => inForce).filter(({ key }) => !takenBack.has(key));
+};
+
+/** The sessions that `branch` was handed off from, and the forgets that hold in them. */
+export const handoffsTo = Effect.fnUntraced(function* (branch: ReadonlyArray<SessionEntry>) {
   const files = yield* SessionFiles;
   const sources: Array<Source> = [];
-  const forgotten: Array<string> = [];
+  const forgets: Array<Forgets> = [];
+  let lost: string | undefined;
   for (let origin = branch.map(handoffIn).find(Boolean); origin;) {
     const { file = "", leaf } = origin;
     if (sources.some(({ header }) => header.file === file)) break;
     const session = yield* Effect.orElseSucceed(files.read(file), () => undefined);
-    if (!session) return { sources, forgotten, lost: file };
+    if (!session) {
+      lost = file;
+      break;
+    }
     sources.unshift({ header: session.header, leaf });
-    forgotten.push(...Forgotten.on(session.entries));
+    forgets.unshift(forgetsAmong(session.entries));
     origin = SessionFile.branchOf(session, leaf).map(handoffIn).find(Boolean);
   }
-  return { sources, forgotten, lost: undefined };
+  return { sources, lost, forgets, forgotten: inForceAcross(forgets) };
 });
 
-const forgottenIn = Effect.fnUntraced(function* ({
-  file,
-}: SessionFile.Header): Effect.fn.Return<ReadonlyArray<string>> {
+const forgetsIn = Effect.fnUntraced(function* ({ file }: SessionFile.Header) {
   const files = yield* SessionFiles;
-  if (!(yield* files.mentions(file, `"${EntryType.forget}"`))) return [];
-  return Forgotten.on((yield* Effect.orElseSucceed(files.read(file), () => ({ entries: [] }))).entries);
+  if (!(yield* files.mentions(file, `"${EntryType.forget}"`))) return forgetsAmong([]);
+  const { entries } = yield* Effect.orElseSucceed(files.read(file), () => ({ entries: [] }));
+  return forgetsAmong(entries);
 });
 
 /**
  * Forks and handoffs copy text from one file to another, and people paste it again, so what was forgotten in any session
- * of the project is left out of them all.
+ * of the project is left out of them all. A forget on `branch` holds even if another session has taken its copy back.
  */
-export const otherSessions = Effect.fn("otherSessions")(function* (
-  branch: ReadonlyArray<SessionEntry>,
-  reach: Reach,
-): Effect.fn.Return<OtherSessions> {
-  const { sources, lost, forgotten } = yield* handoffsTo(branch);
-  const project = reach === "project" || sources.length > 0 ? yield* (yield* SessionFiles).list : [];
-  const elsewhere = yield* Effect.forEach(project, forgottenIn);
-  const filter = Forgotten.filterOf([...new Set([...Forgotten.on(branch), ...forgotten, ...elsewhere.flat()])]);
-  if (reach === "session") return { sources, lost, filter };
+export const otherSessions = Effect.fn("otherSessions")(function* (branch: ReadonlyArray<SessionEntry>, reach: Reach) {
+  const files = yield* SessionFiles;
+  const { sources, lost, forgets } = yield* handoffsTo(branch);
+  const project = reach === "project" || sources.length > 0 ? yield* files.list : [];
+  const own = forgetsAmong(branch);
+  const elsewhere = yield* Effect.forEach(project, forgetsIn);
+  const filter = Forgotten.filterOf([...own.inForce, ...inForceAcross([own, ...forgets, ...elsewhere])]);
+  if (reach === "session") return { sources, lost, filter } satisfies OtherSessions;
   // `pi --session FILE` works on a file that can lie outside the project's folder.
   const outside = sources.filter(({ header }) => !project.some(({ file }) => file === header.file));
-  return { sources: [...outside, ...project.map((header) => ({ header }))], lost, filter };
+  const all: ReadonlyArray<Source> = [...outside, ...project.map((header) => ({ header }))];
+  return { sources: all, lost, filter } satisfies OtherSessions;
 });

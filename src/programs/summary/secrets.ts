@@ -6,7 +6,7 @@ import type { Line } from "../../domain/session/Branch.ts";
 import * as MessageText from "../../domain/session/MessageText.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import type { Config } from "../../domain/settings/Config.ts";
-import { allText, mapText } from "../../domain/visibility/mapText.ts";
+import { allText, mapText } from "../../domain/visibility/Replace.ts";
 import { isOrdinary, redactor, type Secret } from "../../domain/visibility/Secrets.ts";
 import { ProviderKeys } from "../../services/ProviderKeys.ts";
 import { type Scanner, SecretScanner } from "../../services/SecretScanner.ts";

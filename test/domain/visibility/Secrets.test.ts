@@ -24,7 +24,7 @@ it.each([
     [password(token), { kind: "key", value: `A${token}Z` }],
     "([key])",
   ],
-  ["both of two that overlap", "abcd1234efgh", [password("abcd1234"), password("1234efgh")], "[password][password]"],
+  ["both of two that overlap", "abcd1234efgh", [password("abcd1234"), password("1234efgh")], "[password]"],
   ["a run that overlaps itself, once", token.repeat(50_000), [password(token)], "[password]"],
   ["signs that a pattern would read", "x $&.*(1+[a y", [password("$&.*(1+[a")], "x [password] y"],
   [
