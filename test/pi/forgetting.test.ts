@@ -5,6 +5,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { notes, PRICES } from "../../harness/provider.ts";
 import { connect, startPi } from "../../harness/rpc.ts";
 import { PI, ROOT, sandbox } from "../../harness/sandbox.ts";
+import { hasTmux, startTui } from "../../harness/tui.ts";
 import { hears, nextRequest, opensWith, otherExtension, say, tree } from "../support/pi.ts";
 
 const session = opensWith("The customer is Quarrington, in Leeds.");
@@ -145,4 +146,55 @@ it("stops Pi from warming the cache with a request from before", async () => {
   await pi.until(() => pi.notices().slice(heard).includes("Deciding."));
   await nextRequest(pi);
   expect(leaks()).toEqual([]);
+});
+
+it("outlives the session that it was handed off from, without the text being stored", async () => {
+  await using pi = await startPi({ session, config: { summarizer: "one-pass" } });
+  const leaks = await forgetName(pi);
+  await say(pi, "handoff");
+  const { sessionFile } = (await pi.send("get_state")).data;
+  await pi.quit();
+  rmSync(pi.sessionFile);
+  expect(readFileSync(sessionFile, "utf8")).not.toMatch(/quarrington/i);
+  const resumed = await connect(pi, ["--session", sessionFile]);
+  await resumed.prompt("Call Quarrington too.");
+  expect(pi.provider.exchanges.at(-1).last).toBe("Call [forgotten] too.");
+  expect(leaks()).toEqual([]);
+});
+
+it("stays taken back on a branch that had the forget, in a fork, in a search of the project and after a restart", async () => {
+  await using pi = await startPi({ session, agentFiles: tree });
+  await pi.prompt("Write to Quarrington about the invoice.");
+  await forgetName(pi);
+  await pi.prompt("Try the blue layout.");
+  const whileForgotten = pi.entries().at(-1).id;
+  await pi.prompt("Try the red layout.");
+  await say(pi, "unforget");
+  await pi.prompt(`/go ${whileForgotten}`);
+  expect(await nextRequest(pi)).toContain("Quarrington, in Leeds");
+
+  await say(pi, "forget Quarrington");
+  await pi.send("fork", { entryId: idOf(pi, "about the invoice") });
+  expect(await nextRequest(pi)).toContain("[forgotten], in Leeds");
+  await say(pi, "unforget");
+  expect(await say(pi, "search --all invoice")).toContain("Write to Quarrington about");
+  const { sessionFile } = (await pi.send("get_state")).data;
+  await pi.quit();
+  expect(await nextRequest(await connect(pi, ["--session", sessionFile]))).toContain("Quarrington, in Leeds");
+});
+
+it.skipIf(!hasTmux)("asks in the terminal before it hides a common word", async () => {
+  await using tui = await startTui({ rows: 30, session: opensWith("Quarrington ".repeat(21)) });
+  for (const [key, answer] of [
+    ["Escape", "Nothing was forgotten."],
+    ["Enter", "Forgotten in 21 places"],
+  ]) {
+    await tui.enter("/compaction forget Quarrington");
+    await tui.sees('Hide "Quarrington" in 21 places?');
+    console.log(tui.screen());
+    tui.press(key);
+    await tui.sees(answer);
+  }
+  console.log(tui.screen());
+  expect(tui.entries().filter(({ customType }) => customType?.endsWith(":forget"))).toHaveLength(1);
 });

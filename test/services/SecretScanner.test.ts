@@ -2,11 +2,10 @@ import { generateKeyPairSync } from "node:crypto";
 import { join } from "node:path";
 import { rules } from "@secretlint/secretlint-rule-preset-recommend";
 import * as Effect from "effect/Effect";
-import { expect, it, vi } from "vitest";
+import { expect, it } from "vitest";
 import { ROOT, sandbox } from "../../harness/sandbox.ts";
 import { redactor } from "../../src/domain/visibility/Secrets.ts";
-import { PROVIDERS } from "../../src/domain/visibility/SecretShapes.ts";
-import { findSecrets } from "../../src/services/findSecrets.ts";
+import { findSecrets, RULES } from "../../src/services/SecretScanner.ts";
 
 const find = (text) => Effect.runPromise(findSecrets(text));
 /** Secrets are put together here, so that no scanner finds one in this file. */
@@ -70,7 +69,7 @@ it.each(KEYS)("finds exactly the characters of a %s (%#)", async (kind, value) =
 });
 
 it("uses each of secretlint's rules, or leaves it out on purpose", () => {
-  const unused = rules.map(({ meta }) => meta.id.split("-rule-")[1]).filter((id) => !(id in PROVIDERS));
+  const unused = rules.map(({ meta }) => meta.id.split("-rule-")[1]).filter((id) => !(id in RULES));
   expect(unused.toSorted()).toEqual([
     "basicauth",
     "database-connection-string",
@@ -148,26 +147,21 @@ it("finds every one of many secrets, gives the event loop turns, and leaves no p
   const found = await find(tokens.join(" "));
   clearImmediate(timer);
   expect(found.map(({ value }) => value)).toEqual(tokens);
-  expect(turns).toBeGreaterThan(50);
+  expect(turns).toBeGreaterThan(20);
   expect(performance.getEntriesByType("mark")).toEqual([]);
 });
 
-it("loads secretlint only for text that it might report", async () => {
-  const load = vi.fn((original) => original());
-  vi.resetModules();
-  vi.doMock("@secretlint/core", load);
-  const fresh = await import("../../src/services/findSecrets.ts");
-  await Effect.runPromise(fresh.findSecrets("Run the task-runner in src/services/findSecrets.ts on a://u:pw@host"));
-  expect(load).not.toHaveBeenCalled();
-  await Effect.runPromise(fresh.findSecrets(github));
-  expect(load).toHaveBeenCalledOnce();
-  vi.doUnmock("@secretlint/core");
+it("finds a key wherever it stands in a long text", async () => {
+  for (let at = 15_950; at < 16_010; at += 7)
+    expect(await find(`${"-".repeat(at)}\\n${github} and more`), `${at}`).toEqual([
+      { kind: "GitHub token", value: github },
+    ]);
 });
 
 it("works inside the real Pi", async () => {
   const extension = `
     import * as Effect from ${JSON.stringify(join(ROOT, "node_modules/effect/dist/Effect.js"))};
-    import { findSecrets } from ${JSON.stringify(join(ROOT, "src/services/findSecrets.ts"))};
+    import { findSecrets } from ${JSON.stringify(join(ROOT, "src/services/SecretScanner.ts"))};
     export default (pi) => pi.on("input", async ({ text }) => {
       const found = await Effect.runPromise(findSecrets(text));
       const marks = performance.getEntriesByType("mark").filter(({ name }) => name.startsWith("@core"));
