@@ -1,5 +1,5 @@
-/** Reads JSON with comments and trailing commas. Start-up uses this, so it must not load Effect. */
-import { type Node, parseTree, printParseErrorCode, visit } from "jsonc-parser";
+/** Reads and changes JSON with comments and trailing commas. Start-up uses this, so it must not load Effect. */
+import { applyEdits, modify, type Node, parseTree, printParseErrorCode, visit } from "jsonc-parser";
 import * as Format from "../Format.ts";
 
 /** Settings nest four deep. The parser recurses, so without a limit the size of the stack would decide. */
@@ -44,13 +44,44 @@ export const parse = (source: string): Parsed => {
 export interface Member {
   readonly key: string;
   readonly value: Node;
-  /** From the start of the key to the end of the value. */
-  readonly property: Node;
 }
 
 /** The members of an object, in order and with repeated keys. */
 export const members = (object: Node): ReadonlyArray<Member> =>
   (object.children ?? []).map((property) => {
     const [key, value] = property.children as [Node, Node];
-    return { key: String(key.value), value, property };
+    return { key: String(key.value), value };
   });
+
+/**
+ * Valid `text` with `value` at `path`. If `value` is undefined, the member goes, together with the comments beside it.
+ *
+ * `modify` is given only the innermost value on the path that exists. By itself it would pick the first of two equal
+ * keys, which is not the one that counts, and would fail on a `null`.
+ */
+export const set = (text: string, path: ReadonlyArray<string>, value: unknown): string => {
+  const { root, problem } = parse(text);
+  const eol = /\r\n?|\n/.exec(text)?.[0] ?? "\n";
+  if (problem) return text;
+  if (!root) return set(`${text}${/^\uFEFF?$|[\r\n]$/.test(text) ? "" : eol}{}${eol}`, path, value);
+
+  let [node, rest] = [root, [...path]];
+  while (node.type === "object") {
+    const member = members(node).findLast(({ key }) => key === rest[0]);
+    if (!member) break;
+    [node, rest] = [member.value, rest.slice(1)];
+  }
+  if (value === undefined) return rest.length > 0 ? text : applyEdits(text, modify(text, [...path], undefined, {}));
+  const [before, after] = [text.slice(0, node.offset), text.slice(node.offset + node.length)];
+  const object = node.type === "object" && rest.length > 0 ? text.slice(node.offset, node.offset + node.length) : "";
+
+  // The formatter lays out the whole line that a member is added to, so it is used only where that line holds no other.
+  const hasOwnLines = /^\{[ \t]*(?:\/\/|[\r\n])/.test(object) || (node === root && object === "{}");
+  const indent = /^[ \t]*/.exec(before.split(/[\r\n]/).at(-1) ?? "")?.[0] ?? "";
+  const step = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
+  const formattingOptions = { eol, insertSpaces: !step.includes("\t"), tabSize: step.length };
+  const source = hasOwnLines ? indent + object : object;
+  // A new member goes first. At the end it would come between the last one and the comment on that one's line.
+  const edits = modify(source, rest, value, { getInsertionIndex: () => 0, ...(hasOwnLines && { formattingOptions }) });
+  return before + applyEdits(source, edits).trimStart() + after;
+};

@@ -1,18 +1,23 @@
-/** Reads and changes one settings file. */
+/**
+ * Reads and changes one settings file.
+ *
+ * A save takes a lock against other Pis, reads the file afresh, changes one value, and replaces the file in one step.
+ * It keeps the user's comments, links and permissions, and never touches a file that is invalid.
+ */
 import { dirname, resolve } from "node:path";
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type { FileSystem } from "effect/FileSystem";
 import * as Option from "effect/Option";
 import type { PlatformError } from "effect/PlatformError";
 import * as Predicate from "effect/Predicate";
 import type * as Result from "effect/Result";
-import type * as Scope from "effect/Scope";
+import * as Schedule from "effect/Schedule";
 import type { File } from "../../domain/settings/Config.ts";
-import * as JsoncEdit from "../../domain/settings/JsoncEdit.ts";
+import * as Jsonc from "../../domain/settings/Jsonc.ts";
 import * as Schemas from "../../domain/settings/Schemas.ts";
 import * as SettingsText from "../../domain/settings/SettingsText.ts";
 import { SettingsError } from "../../services/Settings.ts";
-import { lock } from "./lock.ts";
 import { MAX_SETTINGS_BYTES, utf8 } from "./settingsPaths.ts";
 
 /** As many as Linux follows. */
@@ -34,17 +39,9 @@ export const readText = (fs: FileSystem, path: string): Effect.Effect<string | u
       ({ type, size }) => type === "File" && Number(size) <= MAX_SETTINGS_BYTES,
       () => inFile(path, "expected a file of at most 1 MiB"),
     ),
-    Effect.andThen(
-      fs.readFile(path).pipe(
-        Effect.flatMap((bytes) =>
-          Effect.try({
-            try: () => utf8(bytes),
-            catch: () => inFile(path, "it is not UTF-8, and must be saved as that"),
-          }),
-        ),
-        // A file system made with `FileSystem.layerNoop` may hold only text, and then finds no bytes.
-        Effect.catchReason("PlatformError", "NotFound", () => fs.readFileString(path)),
-      ),
+    Effect.andThen(fs.readFile(path)),
+    Effect.flatMap((bytes) =>
+      Effect.try({ try: () => utf8(bytes), catch: () => inFile(path, "it is not UTF-8, and must be saved as that") }),
     ),
     Effect.catchTag("PlatformError", (error) =>
       isMissing(error) ? Effect.undefined : Effect.fail(inFile(path, `it cannot be read (${causeOf(error)})`)),
@@ -79,11 +76,7 @@ const followLinks = (fs: FileSystem, path: string, left: number = MAX_LINKS): Ef
   );
 
 /** Replaces the file in one step, so that no reader sees half of it, and keeps its permissions, owner and links. */
-const replace = Effect.fnUntraced(function* (
-  fs: FileSystem,
-  path: string,
-  text: string,
-): Effect.fn.Return<void, PlatformError, Scope.Scope> {
+const replace = Effect.fnUntraced(function* (fs: FileSystem, path: string, text: string) {
   const before = yield* fs.stat(path).pipe(Effect.orElseSucceed(() => undefined));
   const [uid, gid] = [before?.uid, before?.gid].map((id) => id && Option.getOrUndefined(id));
   // Only a write in place reaches a file's other hard links.
@@ -97,6 +90,34 @@ const replace = Effect.fnUntraced(function* (
   yield* fs.rename(temporary, path);
 });
 
+/** A save takes milliseconds, so a lock dated this far from now, either way, was left by a Pi that was killed. */
+const STALE_MS = 5000;
+const patiently = Schedule.spaced("20 millis").pipe(Schedule.jittered, Schedule.upTo({ duration: 2 * STALE_MS }));
+
+/**
+ * Holds the lock on `path` until the scope closes. The lock is a folder beside the file, which only one process can make.
+ * `proper-lockfile` does the same, but throws from a callback under Pi's module loader, which kills Pi.
+ */
+const lock = Effect.fnUntraced(function* (fs: FileSystem, path: string) {
+  const folder = `${path}.saving`;
+  const remove = Effect.ignore(fs.remove(folder, { recursive: true }));
+  const removeIfStale = Effect.gen(function* () {
+    const { mtime } = yield* fs.stat(folder);
+    const now = yield* Clock.currentTimeMillis;
+    if (Option.exists(mtime, (made) => Math.abs(now - made.getTime()) > STALE_MS)) yield* remove;
+  });
+  const take = Effect.ignore(removeIfStale).pipe(
+    Effect.andThen(fs.makeDirectory(folder)),
+    Effect.retry({ schedule: patiently, while: ({ reason }) => reason._tag === "AlreadyExists" }),
+    Effect.catchReason("PlatformError", "AlreadyExists", () =>
+      Effect.fail(
+        new SettingsError({ message: `${path} is locked by another Pi. If none is running, delete ${folder}` }),
+      ),
+    ),
+  );
+  yield* Effect.acquireRelease(take, () => remove);
+});
+
 export const notSaved = ({ message }: { readonly message: string }): SettingsError =>
   new SettingsError({ message: `Nothing was saved. ${message}. When that is fixed, try again.` });
 
@@ -108,13 +129,13 @@ export const saveValue = Effect.fn("Settings.save")(
     key: ReadonlyArray<string>,
     value: unknown,
     initial: Effect.Effect<File, SettingsError>,
-  ): Effect.fn.Return<void, SettingsError | PlatformError, Scope.Scope> {
+  ) {
     const target = yield* followLinks(fs, path);
     yield* fs.makeDirectory(dirname(target), { recursive: true });
     yield* lock(fs, target);
     const text = (yield* readText(fs, path)) ?? `${JSON.stringify(yield* initial, null, 2)}\n`;
     yield* decodeFile(path, text);
-    const changed = JsoncEdit.set(text, key, value);
+    const changed = Jsonc.set(text, key, value);
     yield* decodeFile(path, changed);
     if (Buffer.byteLength(changed) > MAX_SETTINGS_BYTES) return yield* inFile(path, "it would grow past 1 MiB");
     yield* replace(fs, target, changed);

@@ -1,4 +1,5 @@
-import { dirname, join, resolve, sep } from "node:path";
+/** A file system in memory, for tests of the settings and of exports. */
+import { dirname, sep } from "node:path";
 import * as ByteSize from "effect/ByteSize";
 import * as Effect from "effect/Effect";
 import * as FileSystem from "effect/FileSystem";
@@ -21,9 +22,10 @@ export const memoryFileSystem = (
   { readOnly = false }: { readonly readOnly?: boolean } = {},
 ): MemoryFileSystem => {
   const entries = new Map<string, string | null>(Object.entries(files));
-  let folders = 0;
   const find = (path: string): Effect.Effect<string | null, PlatformError.PlatformError> =>
     Effect.suspend(() => (entries.has(path) ? Effect.succeed(entries.get(path) ?? null) : fail("NotFound", path)));
+  const read = (path: string): Effect.Effect<string, PlatformError.PlatformError> =>
+    Effect.flatMap(find(path), (text) => (text === null ? fail("BadResource", path) : Effect.succeed(text)));
   const put = (path: string, text: string | null): Effect.Effect<void, PlatformError.PlatformError> =>
     readOnly ? fail("PermissionDenied", path) : Effect.sync(() => void entries.set(path, text));
   const remove = (path: string): Effect.Effect<void> =>
@@ -36,8 +38,8 @@ export const memoryFileSystem = (
   const layer = FileSystem.layerNoop({
     remove,
     writeFileString: put,
-    readFileString: (path) =>
-      Effect.flatMap(find(path), (text) => (text === null ? fail("BadResource", path) : Effect.succeed(text))),
+    readFileString: read,
+    readFile: (path) => Effect.map(read(path), (text) => new TextEncoder().encode(text)),
     realPath: (path) => Effect.as(find(path), path),
     rename: (from, to) => Effect.flatMap(find(from), (text) => Effect.andThen(put(to, text), remove(from))),
     readDirectory: (path) =>
@@ -46,11 +48,6 @@ export const memoryFileSystem = (
       ),
     makeDirectory: (path, options) =>
       Effect.suspend(() => (entries.has(path) && !options?.recursive ? fail("AlreadyExists", path) : put(path, null))),
-    makeTempDirectory: (options) =>
-      Effect.suspend(() => {
-        const path = join(resolve("/tmp"), `${options?.prefix ?? ""}${String(folders++).padStart(6, "0")}`);
-        return Effect.as(put(path, null), path);
-      }),
     stat: (path) =>
       Effect.map(find(path), (text) => {
         const info = {
