@@ -164,7 +164,7 @@ it("outlives the session that it was handed off from, without the text being sto
 
 it("stays taken back on a branch that had the forget, in a fork, in a search of the project and after a restart", async () => {
   await using pi = await startPi({ session, agentFiles: tree });
-  await pi.prompt("Write to Quarrington about the invoice.");
+  await pi.prompt("Write to Quarrington about the escrow.");
   await forgetName(pi);
   await pi.prompt("Try the blue layout.");
   const whileForgotten = pi.entries().at(-1).id;
@@ -174,10 +174,10 @@ it("stays taken back on a branch that had the forget, in a fork, in a search of 
   expect(await nextRequest(pi)).toContain("Quarrington, in Leeds");
 
   await say(pi, "forget Quarrington");
-  await pi.send("fork", { entryId: idOf(pi, "about the invoice") });
+  await pi.send("fork", { entryId: idOf(pi, "about the escrow") });
   expect(await nextRequest(pi)).toContain("[forgotten], in Leeds");
   await say(pi, "unforget");
-  expect(await say(pi, "search --all invoice")).toContain("Write to Quarrington about");
+  expect(await say(pi, "search --all escrow")).toContain("Write to Quarrington about");
   const { sessionFile } = (await pi.send("get_state")).data;
   await pi.quit();
   expect(await nextRequest(await connect(pi, ["--session", sessionFile]))).toContain("Quarrington, in Leeds");
@@ -191,10 +191,8 @@ it.skipIf(!hasTmux)("asks in the terminal before it hides a common word", async 
   ]) {
     await tui.enter("/compaction forget Quarrington");
     await tui.sees('Hide "Quarrington" in 21 places?');
-    console.log(tui.screen());
     tui.press(key);
     await tui.sees(answer);
   }
-  console.log(tui.screen());
   expect(tui.entries().filter(({ customType }) => customType?.endsWith(":forget"))).toHaveLength(1);
 });

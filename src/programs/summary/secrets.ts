@@ -1,4 +1,9 @@
-/** `redactSecrets`: keeps keys, tokens and passwords out of what is stored, and of what other models are sent. */
+/**
+ * The `redactSecrets` setting: keeps keys, tokens and passwords out of what is stored and of what other models are sent.
+ *
+ * The history is scanned message by message, so that each placeholder can name the entry that holds the secret, and the
+ * session's own model can look it up there.
+ */
 import * as Effect from "effect/Effect";
 import { identity } from "effect/Function";
 import type * as Summary from "../../domain/prompts/Summary.ts";
@@ -13,6 +18,8 @@ import { type Scanner, SecretScanner } from "../../services/SecretScanner.ts";
 
 export type Redactor = <A>(value: A) => A;
 
+const unchanged: Redactor = identity;
+
 /** The scan shares Pi's one thread with the agent, so it pauses after about this much history: some 10 ms of work. */
 const STEP_CHARS = 128_000;
 
@@ -20,15 +27,16 @@ const STEP_CHARS = 128_000;
 const finderFor = Effect.fnUntraced(function* (
   { redactSecrets, summaryModels = [] }: Config,
   lines: ReadonlyArray<Line>,
-): Effect.fn.Return<Scanner["find"] | undefined> {
+) {
   if (redactSecrets === false) return undefined;
   const scanner = yield* SecretScanner;
+  const keysOf = yield* ProviderKeys;
   // A virtual model has no key of its own, and only a reply says which provider it chose.
   const lastProvider = lines
     .flatMap(({ message }) => (message.role === "assistant" ? [message.provider] : []))
     .slice(-1);
-  const keys = yield* (yield* ProviderKeys)([...lastProvider, ...summaryModels.flatMap((key) => key.split("/", 1))]);
-  return (text) =>
+  const keys = yield* keysOf([...lastProvider, ...summaryModels.flatMap((key) => key.split("/", 1))]);
+  return (text: string): ReturnType<Scanner["find"]> =>
     Effect.map(scanner.find(text), (found) => [
       ...found,
       ...keys.filter((key) => !isOrdinary(key) && text.includes(key)).map((value) => ({ kind: "API key", value })),
@@ -40,9 +48,9 @@ export const redactorFor = Effect.fn("findSecrets")(function* (
   config: Config,
   lines: ReadonlyArray<Line>,
   more: unknown,
-): Effect.fn.Return<Redactor> {
+) {
   const find = yield* finderFor(config, lines);
-  if (!find) return identity;
+  if (!find) return unchanged;
   const secrets: Array<Secret & { readonly id?: string }> = [];
   let scanned = 0;
   for (const { id, message } of lines) {
@@ -53,26 +61,20 @@ export const redactorFor = Effect.fn("findSecrets")(function* (
     yield* Effect.yieldNow;
   }
   for (const secret of yield* find(allText(more))) secrets.push(secret);
-  if (secrets.length === 0) return identity;
+  if (secrets.length === 0) return unchanged;
   const redact = redactor(secrets);
-  return (value) => mapText(value, redact);
+  const hide: Redactor = (value) => mapText(value, redact);
+  return hide;
 });
 
-/** The same for `value` alone. The history is scanned only if there are secrets whose entries must be named. */
-export const redactorOf = Effect.fnUntraced(function* (
-  config: Config,
-  lines: ReadonlyArray<Line>,
-  value: unknown,
-): Effect.fn.Return<Redactor> {
+/** Replaces the secrets in `value`. `lines` are scanned only if it has any, to find the entries that they came from. */
+export const redactorOf = Effect.fnUntraced(function* (config: Config, lines: ReadonlyArray<Line>, value: unknown) {
   const find = yield* finderFor(config, lines);
-  return find && (yield* find(allText(value))).length > 0 ? yield* redactorFor(config, lines, value) : identity;
+  return find && (yield* find(allText(value))).length > 0 ? yield* redactorFor(config, lines, value) : unchanged;
 });
 
 /** The task as `writer` may see it. The session's own model has seen the secrets already. */
-export const taskSeenBy = Effect.fnUntraced(function* (
-  task: Summary.Task,
-  writer: Summary.Writer,
-): Effect.fn.Return<Summary.Task> {
+export const taskSeenBy = Effect.fnUntraced(function* (task: Summary.Task, writer: Summary.Writer) {
   if (keyOf(writer.model) === keyOf(task.own.model)) return task;
   const { span, tail = [], brief, previous } = task;
   const hide = yield* redactorFor(task.config, [...span, ...tail], [brief, previous]);

@@ -144,15 +144,15 @@ const execute = (
   call: ToolCall,
   tokens: number,
 ): Effect.Effect<string, ToolFailed> => {
-  const tool = tools.find(({ name }) => name === call.name);
-  if (!tool)
+  const called = tools.find(({ name }) => name === call.name);
+  if (!called)
     return Effect.fail(
       new ToolFailed({ message: `There is no such tool. You have ${tools.map(({ name }) => name).join(", ")}.` }),
     );
   return Effect.try({
-    try: (): ToolCall["arguments"] => validateToolArguments(tool, call),
+    try: (): ToolCall["arguments"] => validateToolArguments(called, call),
     catch: (error) => new ToolFailed({ message: error instanceof Error ? error.message : String(error) }),
-  }).pipe(Effect.flatMap((args) => tool.run(args, tokens)));
+  }).pipe(Effect.flatMap((args) => called.run(args, tokens)));
 };
 
 const resultOf = (call: ToolCall, text: string, isError: boolean): ToolResultMessage => ({
