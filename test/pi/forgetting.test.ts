@@ -162,7 +162,7 @@ it("outlives the session that it was handed off from, without the text being sto
   expect(leaks()).toEqual([]);
 });
 
-it("stays taken back on a branch that had the forget, in a fork, in a search of the project and after a restart", async () => {
+it("stays taken back on a branch that had the forget, in a fork and after a restart", async () => {
   await using pi = await startPi({ session, agentFiles: tree });
   await pi.prompt("Write to Quarrington about the escrow.");
   await forgetName(pi);
@@ -177,7 +177,6 @@ it("stays taken back on a branch that had the forget, in a fork, in a search of 
   await pi.send("fork", { entryId: idOf(pi, "about the escrow") });
   expect(await nextRequest(pi)).toContain("[forgotten], in Leeds");
   await say(pi, "unforget");
-  expect(await say(pi, "search --all escrow")).toContain("Write to Quarrington about");
   const { sessionFile } = (await pi.send("get_state")).data;
   await pi.quit();
   expect(await nextRequest(await connect(pi, ["--session", sessionFile]))).toContain("Quarrington, in Leeds");

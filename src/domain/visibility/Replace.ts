@@ -52,6 +52,10 @@ export interface Span {
 /** A regular expression finds this many of each needle's first characters. The rest is looked up in a set. */
 const OPENING_CHARS = 4;
 
+/** One number for the length of a stretch and its last character. It is NaN past the end of `text`. */
+const endingOf = (text: string, start: number, length: number): number =>
+  length * 0x10000 + text.charCodeAt(start + length - 1);
+
 /** Finds every occurrence of `needles`, overlapping ones too. Where several start at one place, the longest is found. */
 export const finder = (needles: Iterable<string>): ((text: string) => ReadonlyArray<Span>) => {
   const known = new Set([...needles].filter((needle) => needle.length >= OPENING_CHARS));
@@ -61,13 +65,15 @@ export const finder = (needles: Iterable<string>): ((text: string) => ReadonlyAr
       .entries()
       .map(([opening, all]) => [opening, [...new Set(all.map(({ length }) => length))].toSorted((a, b) => b - a)]),
   );
+  // Looking a stretch up takes time in its length, so in a repetitive text most are first ruled out by their last character.
+  const endings = new Set(known.values().map((needle) => endingOf(needle, 0, needle.length)));
   const openings = new RegExp([...lengths.keys()].map(escape).join("|"), "g");
   return (text) => {
     const spans: Array<Span> = [];
     for (let match = openings.exec(text); match; match = openings.exec(text)) {
       const start = match.index;
       const fits = (length: number): boolean =>
-        start + length <= text.length && known.has(text.slice(start, start + length));
+        endings.has(endingOf(text, start, length)) && known.has(text.slice(start, start + length));
       const length = lengths.get(match[0])?.find(fits);
       if (length) spans.push({ start, end: start + length });
       openings.lastIndex = start + 1;

@@ -1,8 +1,9 @@
 import * as Effect from "effect/Effect";
 import { expect } from "vitest";
 import { EntryType } from "../../../src/domain/Names.ts";
+import * as Forgotten from "../../../src/domain/visibility/Forgotten.ts";
 import { recall, Reporter } from "../../../src/index.ts";
-import { usableSummary } from "../../../src/testing.ts";
+import { memorySession, memorySessionFiles, usableSummary } from "../../../src/testing.ts";
 import { commandTest as test } from "../../support/commands.ts";
 
 const personal = { opening: "The customer is Zelda\nQuarrington, in Leeds." };
@@ -85,3 +86,17 @@ test(
     expect(yield* w.say("unforget")).toContain("still says [forgotten]");
   },
 );
+
+const parent = memorySession();
+const layers = [memorySessionFiles({ parent: parent.manager })];
+
+test("takes a forget back from the project's search too, though another session has a copy", { layers }, function* (w) {
+  parent.user("Write to Quarrington about the escrow.");
+  for (const { manager } of [parent, w.session])
+    manager.appendCustomEntry(EntryType.forget, Forgotten.of("Quarrington", "key"));
+  expect(yield* w.say("search --all escrow")).toContain("Write to [forgotten] about");
+  yield* w.say("unforget");
+  expect(yield* w.say("search --all escrow")).toContain("Write to Quarrington about");
+  expect(yield* w.say("forget Quarrington")).toMatch(/^Forgotten in at least 1 place in other sessions/);
+  expect(yield* w.say("search --all escrow")).toContain("Write to [forgotten] about");
+});
