@@ -39,7 +39,7 @@ export { beforeSettling } from "./programs/hooks/beforeSettling.ts";
 export { beforeCompact } from "./programs/hooks/beforeCompact.ts";
 export { overflowSchedule, retrySchedule } from "./programs/summary/schedules.ts";
 export { type ChainServices, fallbackChain, summarize, SummaryFailed } from "./programs/summary/fallbackChain.ts";
-export { agentLoop, type AgentTask } from "./programs/verifier/agentLoop.ts";
+export { agentLoop, type AgentTask } from "./programs/verifier/verify.ts";
 export { runCommand } from "./programs/commands/runCommand.ts";
 export { confirmCommit } from "./programs/commit/confirm.ts";
 export { verify } from "./programs/verifier/verify.ts";

@@ -18,6 +18,10 @@ export const ReporterLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Lay
             ctx.ui.setStatus(NAME, text && ctx.mode === "tui" ? ctx.ui.theme.fg("muted", text) : text);
           shown = text;
         }),
+      confirm: (title, message) =>
+        ctx.mode === "tui"
+          ? Effect.promise((signal) => ctx.ui.confirm(title, message, { signal }))
+          : Effect.succeed(true),
       publish: ({ type, ...payload }) => Effect.sync(() => pi.events.emit(`${NAME}:${type}`, payload)),
     };
   });

@@ -2,9 +2,8 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Cache from "effect/Cache";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { findSecrets } from "../services/findSecrets.ts";
 import { ProviderKeys } from "../services/ProviderKeys.ts";
-import { SecretScanner } from "../services/SecretScanner.ts";
+import { findSecrets, SecretScanner } from "../services/SecretScanner.ts";
 
 /** The same as the default. */
 export const SecretScannerLive: Layer.Layer<never> = Layer.succeed(SecretScanner, { find: findSecrets });

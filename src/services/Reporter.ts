@@ -19,6 +19,8 @@ export class Reporter extends Context.Service<
     readonly echo: (message: string, level?: Level) => Effect.Effect<void>;
     /** Sets the footer's text, or clears it. */
     readonly status: (text: string | undefined) => Effect.Effect<void>;
+    /** Asks before a step that the user may regret. Only the terminal asks: anywhere else the answer is yes. */
+    readonly confirm: (title: string, message: string) => Effect.Effect<boolean>;
     readonly publish: (event: CompactionEvent) => Effect.Effect<void>;
   }
 >()("pi-effect-compact/Reporter") {}

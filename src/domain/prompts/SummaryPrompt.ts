@@ -53,7 +53,7 @@ export const latest = ({ request }: Brief): string | undefined =>
 /** Follows the agent's own request, so the model has the conversation in front of it. `firstKept` opens what stays. */
 export const shared = (brief: Brief, spanTokens: number, firstKept: string): string =>
   paragraphs(
-    "Pause the task. This message is from the context manager, not from the user. The older part of this conversation is about to be removed, and you will continue from notes that you write now. Leave out any text in <pin> tags, this message, and any instruction to compact. Reply with the notes alone and call no tool.",
+    `Pause the task. This message is from the context manager, not from the user. ${firstKept ? "The older part of this" : "This"} conversation is about to be removed, and you will continue from notes that you write now. Leave out any text in <pin> tags, this message, and any instruction to compact. Reply with the notes alone and call no tool.`,
     `Progress and Key Decisions cover the messages that are leaving: those after any earlier checkpoint, whose episodes are kept as they are${firstKept ? `, and before the message that starts like this, which stays with all that follows it:\n${quote("first-kept", firstKept)}` : "."}\nThe other four headings describe the work as it stands now, after your last reply above.`,
     focus(brief),
     format(brief.maxTokens, spanTokens),

@@ -184,15 +184,30 @@ export const KeptWords = Schema.Struct({
 });
 export type KeptWords = typeof KeptWords.Type;
 
+/** Recognises a text without holding it. `visibility/Spelling.ts` says how. */
+const Fingerprint = Schema.Struct({
+  length: Schema.Int,
+  rolling: Schema.Int,
+  hash: Schema.String,
+  /** It stands for a piece of the text, which is hidden only beside a clip. */
+  isPiece: Schema.optionalKey(Schema.Boolean),
+});
+export type Fingerprint = typeof Fingerprint.Type;
+
 /**
- * Where the text of a `/compaction forget` stands: in which of the texts of the entry `id`, and where in that. On a
- * branch that has no such place, it is the text itself.
+ * A `/compaction forget`: a key that its copies share, and the fingerprints of the text. Earlier releases stored where
+ * the text stands in the entry `id`, or else the text itself.
  */
 export const Forget = Schema.Union([
+  Schema.Struct({ version, key: Schema.String, fingerprints: Schema.Array(Fingerprint) }),
   Schema.Struct({ version, id: Schema.String, part: Schema.Int, offset: Schema.Int, length: Schema.Int }),
   Schema.Struct({ version, text: Schema.String }),
 ]);
 export type Forget = typeof Forget.Type;
+
+/** A `/compaction unforget`: the key of the forget that it takes back. It has the same entry type as a forget. */
+export const Unforget = Schema.Struct({ version, unforget: Schema.String });
+export type Unforget = typeof Unforget.Type;
 
 /** Opens a session that was handed off. It names the old one, whose history recall reads up to the entry `leaf`. */
 export const Handoff = Schema.Struct({
@@ -200,7 +215,7 @@ export const Handoff = Schema.Struct({
   /** Absent if the old session was never saved. */
   file: Schema.optionalKey(Schema.String),
   leaf: Schema.String,
-  /** Whether text was forgotten there, or in a session before it. Only those files say which text. */
+  /** Whether text was forgotten there, or in a session before it. Earlier releases did not copy the forgets. */
   hasForgotten: Schema.optionalKey(Schema.Boolean),
   /** What the user said there, for later checkpoints. The ids are the old session's. */
   words: Schema.Array(
@@ -229,6 +244,7 @@ export const maskIn = customData(EntryType.mask, Mask);
 export const wordsIn = customData(EntryType.words, KeptWords);
 
 export const forgetIn = customData(EntryType.forget, Forget);
+export const unforgetIn = customData(EntryType.forget, Unforget);
 export const handoffIn = customData(EntryType.origin, Handoff);
 
 const isDetails = Schema.is(Details);

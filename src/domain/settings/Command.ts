@@ -14,7 +14,7 @@ export type StatusForm = "short" | "all" | "json";
 
 export type Command =
   | { readonly _tag: "status"; readonly form: StatusForm }
-  | { readonly _tag: "now" | "last" | "show" | "undo" | "edit" | "help" }
+  | { readonly _tag: "now" | "last" | "show" | "undo" | "unforget" | "edit" | "help" }
   | { readonly _tag: "on" | "off"; readonly scope: Scope }
   | { readonly _tag: "at"; readonly value: Threshold; readonly scope: Scope }
   | { readonly _tag: "mode"; readonly value: Config["mode"]; readonly scope: Scope }
@@ -93,6 +93,7 @@ const compaction = (args: string): Parsed => {
     case "last":
     case "show":
     case "undo":
+    case "unforget":
     case "edit":
     case "help":
       return nothingAfter(rest, { _tag: name });

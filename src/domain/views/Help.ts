@@ -3,10 +3,10 @@ import { SUBCOMMANDS } from "../Names.ts";
 
 const EVERYDAY = 5;
 
-const { help: _, on, off: __, ...others } = SUBCOMMANDS;
+const { help: _, on, off: __, unforget: ___, ...others } = SUBCOMMANDS;
 
 const rows = Object.entries({ ...others, "on|off": [on[0], "Turn it on, or leave compaction to Pi"] }).map(
-  ([name, [args, does]]) => `${`/compaction ${name} ${args}`.padEnd(37)}${does}`,
+  ([name, [args, does]]) => `${`/compaction ${name.replace("forget", "forget|unforget")} ${args}`.padEnd(37)}${does}`,
 );
 
 export const HELP: string = [...rows.slice(0, EVERYDAY), "", ...rows.slice(EVERYDAY)].join("\n");

@@ -189,6 +189,7 @@ export const text = (status: Status, all: boolean): string => {
     lastFailure(status),
     soFar(status),
     ...pinsOn(snapshot.branch()).map((pin, index) => `Pin ${index + 1}: ${Format.brief(pin, 50)}`),
+    ...Format.present([Forgotten.on(snapshot.branch()).length, "text"]).map((texts) => `Forgotten: ${texts}`),
     ...changedSettings(status),
     ...(all ? more : ["Thresholds and costs: /compaction status --all"]),
   ]
@@ -221,6 +222,7 @@ export const json = ({
     ...totals,
     [isUnpriced(snapshot.model) ? "savedTokens" : "savedUsd"]: saved,
     pins: pinsOn(snapshot.branch()),
+    forgets: Forgotten.on(snapshot.branch()).length,
   };
   return JSON.stringify(figures, (key, value: unknown) =>
     Predicate.isNumber(value) ? Number(value.toFixed(key.endsWith("Usd") ? 6 : 0)) : value,

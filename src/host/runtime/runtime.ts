@@ -34,12 +34,11 @@ import { refresh } from "../../programs/refresh.ts";
 import { beforeRequest } from "../../programs/request/beforeRequest.ts";
 import { correctUsage, noteServed } from "../../programs/request/checkUsage.ts";
 import { fitPayload } from "../../programs/request/fitPayload.ts";
-import { makeForgetAgain } from "../../programs/request/forgetAgain.ts";
+import { makeInheritForgets } from "../../programs/carryOver.ts";
 import { noteCancellation } from "../../programs/commit/confirm.ts";
 import { dropJob } from "../../programs/job/abandon.ts";
 import { learnMasks } from "../../programs/request/masks.ts";
 import { type Commands, makeCommands } from "./commands.ts";
-import * as Filter from "./filter.ts";
 import type { Replacement } from "./live.ts";
 import { makeRunner, type Result, type Run } from "./runner.ts";
 import { makeTools, type Tools } from "./tools.ts";
@@ -77,9 +76,9 @@ const boundary = ({ entries, context }: BoundaryState): Boundary => ({ entries, 
 export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement?: Replacement): Runtime => {
   const { sessionManager: manager } = ctx;
   const { branch, close, run: runAlone } = makeRunner(pi, ctx, replacement);
-  const forgetAgain = makeForgetAgain(branch);
-  // Nearly any program can begin a summary, so none runs before the newest entries have been checked.
-  const runAnyway: Run = (program, signal) => runAlone(Effect.andThen(forgetAgain(), program), signal);
+  const inheritForgets = makeInheritForgets(branch);
+  // Nearly any program can begin a summary, so none runs before the forgets of earlier sessions are in force.
+  const runAnyway: Run = (program, signal) => runAlone(Effect.andThen(inheritForgets, program), signal);
   // A session that `pi.*` does not act on is left to Pi. It keeps only recall, and the filter for forgotten text.
   const run: Run = async (program, signal) => (isServed(pi, ctx) ? runAnyway(program, signal) : undefined);
   const isHere = ({ sessionManager }: ExtensionContext): boolean => sessionManager === manager;
@@ -111,7 +110,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
     input: () => run(onInput),
     beforeRun: (event) => run(beforeRun(event.messageType === "custom" ? event.message : userMessage(event.prompt))),
     beforeRequest: async (event) => {
-      await runAlone(forgetAgain(event.messages));
+      await runAlone(inheritForgets);
       sentAt = Date.now();
       const fitted = (await run(beforeRequest(event.messages))) ?? event.messages;
       // Last and apart, so that it holds even if that step fails.
@@ -129,7 +128,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
         () => void run(noteCancellation({ by: "user", reason: "the user cancelled it" })),
       );
       const result = await run(beforeCompact({ reason, instructions: customInstructions }), signal);
-      Filter.beforePisCompaction(event, branch());
+      Forgotten.beforePisCompaction(event, branch());
       return signal.aborted ? { cancel: true } : result;
     },
     afterCompaction: (isSaved) => run(afterCompaction(isSaved, ctx.mode === "tui")),
@@ -140,7 +139,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
         Effect.andThen(preparation.userWantsSummary ? learnMasks : Effect.void, beforeNavigation(preparation)),
         signal,
       );
-      Filter.beforePisBranchSummary(preparation, branch());
+      Forgotten.beforePisBranchSummary(preparation, branch());
       return signal.aborted ? { cancel: true } : summary && { summary };
     },
     afterNavigation: ({ summaryEntry }) =>

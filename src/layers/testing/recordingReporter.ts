@@ -22,6 +22,7 @@ export const recordingReporter = (): RecordingReporter => {
     notify: into(notices),
     echo: into(notices),
     status: into(statuses),
+    confirm: () => Effect.succeed(true),
     publish: into(events),
   });
   return { layer, notices, statuses, events };

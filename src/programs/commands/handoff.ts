@@ -50,8 +50,7 @@ export const handoff = Effect.fn("handoff")(function* (
       .map(({ id, text, question }) => ({ id, text, ...(question !== undefined && { question }) })),
   };
   const pins = contents.pins.map((text): Pin => ({ version: VERSION, text, pinned: true }));
-  // With no old file to read them from, the forgets come along. The new session is not saved either.
-  const forgets = sessionFile ? [] : Forgotten.on(branch).map((text) => Forgotten.entryFor([], text));
+  const forgets = Forgotten.on(branch);
   const messages = task.map(({ message }) => message);
   const hide = yield* redactorOf(situation.config, lines, [messages, contents]);
   const size = Format.tokens(total(compaction.details.receipt.after));

@@ -91,6 +91,12 @@ const revise = Effect.fn("revise")(function* (
   return rendered.omitted;
 });
 
+/** Renders the checkpoint in force again from the same notes, after an unforget. It is no step for `undo`. */
+export const renderAgain = Effect.fnUntraced(function* () {
+  const { compaction, written } = yield* inForce("restore");
+  yield* revise(compaction, { revision: "forget", cut: compaction.firstKeptEntryId, written });
+});
+
 const handedOver = (verb: string): Effect.Effect<never, CommandRefused> =>
   refuse(`There is nothing to ${verb}: this checkpoint came with a handoff. /resume opens the earlier session.`);
 

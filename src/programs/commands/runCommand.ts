@@ -10,7 +10,7 @@ import { loadSettings } from "../refresh.ts";
 import { CommandRefused } from "./CommandRefused.ts";
 import { configure } from "./configure.ts";
 import { exportTo } from "./export.ts";
-import { forget } from "./forget.ts";
+import { forget, unforget } from "./forget.ts";
 import { handoff } from "./handoff.ts";
 import { last, show } from "./inspect.ts";
 import { compactNow } from "./now.ts";
@@ -45,6 +45,8 @@ const perform = (
       return edit();
     case "forget":
       return forget(command.text);
+    case "unforget":
+      return unforget();
     case "handoff":
       return handoff(command.goal);
     case "export":

@@ -9,6 +9,7 @@ import * as Records from "../../domain/search/Records.ts";
 import { isCompaction } from "../../domain/session/Messages.ts";
 import * as Pending from "../../domain/session/Pending.ts";
 import * as SessionFile from "../../domain/session/SessionFile.ts";
+import { forgetIn } from "../../domain/session/Stored.ts";
 import type { Filter } from "../../domain/visibility/Forgotten.ts";
 import { linesOf } from "../../services/History.ts";
 import { SessionFiles, SessionUnreadable } from "../../services/SessionFiles.ts";
@@ -34,6 +35,9 @@ export const ownRecords = Effect.fnUntraced(function* (
 /** The same for an entry and its copy in a fork. */
 export const identityOf = ({ id, timestamp }: SessionEntry): string => `${id} ${timestamp}`;
 
+/** Another session may have taken back a saved session's forget. So only the search's filter, which knows, applies. */
+const isNoForget = (entry: SessionEntry): boolean => !forgetIn(entry);
+
 /** The messages and episodes of a saved session, but for the entries that are in `seen`. It adds the others to `seen`. */
 export const savedRecords = Effect.fnUntraced(
   function* (
@@ -42,7 +46,9 @@ export const savedRecords = Effect.fnUntraced(
     seen: Set<string>,
   ): Effect.fn.Return<ReadonlyArray<Records.Record>, SessionUnreadable> {
     const session = yield* (yield* SessionFiles).read(header.file);
-    const branch = SessionFile.branchOf(session, leaf).map((entry) => Pending.compactionIn(entry) ?? entry);
+    const branch = SessionFile.branchOf(session, leaf)
+      .filter(isNoForget)
+      .map((entry) => Pending.compactionIn(entry) ?? entry);
     const unseen = (leaf === undefined ? session.entries : branch).filter((entry) => !seen.has(identityOf(entry)));
     for (const entry of unseen) seen.add(identityOf(entry));
 
@@ -55,7 +61,7 @@ export const savedRecords = Effect.fnUntraced(
       origin: { name, timestamp, isAbandoned },
     });
     // The whole file is given, so that whatever was hidden on one branch is hidden on all.
-    const lines = filter((yield* linesOf(session.entries)).filter(({ id }) => times.has(id)));
+    const lines = filter((yield* linesOf(session.entries.filter(isNoForget))).filter(({ id }) => times.has(id)));
     const compaction = branch.findLast(isCompaction);
     return [
       ...lines.map((line) =>

@@ -85,13 +85,13 @@ it.each([
 
 it("cleans the verifier's traces and keeps the facts beside them", () => {
   const summary = [
-    "- Port 5433 is taken (see /tmp/folder-x1/compaction-history.md).",
-    "- Tests pass, as /tmp/folder-x1/compaction-history.md shows.",
+    "- Port 5433 is taken (see compaction-history.md).",
+    "- Tests pass, as compaction-history.md shows.",
     "- The history file is 1,200 lines.",
     "- Send the draft summary to Finance.",
     "- Output goes to /tmp/build/history.md.",
   ].join("\n");
-  expect(clean(summary, "folder-x1").split("\n")).toEqual([
+  expect(clean(summary).split("\n")).toEqual([
     "- Port 5433 is taken.",
     "- Tests pass, as the history shows.",
     "- The history file is 1,200 lines.",

@@ -103,7 +103,7 @@ describe("reading", () => {
     expect([loaded.error, loaded.file]).toEqual([undefined, { maxTurns: 4 }]);
   });
 
-  it("reads and saves on a file system that holds only text", async () => {
+  it("reads and saves on a file system in memory", async () => {
     const program = Settings.use((settings) => Effect.andThen(settings.save(["mode"], "auto"), settings.current));
     const { file } = await Effect.runPromise(Effect.provide(program, memorySettings({ maxTurns: 4 })));
     expect(file).toEqual({ maxTurns: 4, mode: "auto" });
@@ -236,7 +236,7 @@ describe("saving", () => {
       '{\r\n\t"mode": "auto",\r\n\t// why\r\n\t"maxTurns": 20, // twenty\r\n}\r\n',
     ],
     ['{"mode": "blocking" /* why */}', '{"mode": "auto" /* why */}'],
-    ['\uFEFF{"maxTurns":1}', '\uFEFF{"mode": "auto", "maxTurns":1}'],
+    ['\uFEFF{"maxTurns":1}', '\uFEFF{"mode": "auto","maxTurns":1}'],
     ["// later", '// later\n{\n  "mode": "auto"\n}\n'],
   ])("keeps the comments and layout of %j", async (before, after) => {
     const { save, text } = own(before);
@@ -289,8 +289,8 @@ describe("saving", () => {
 
   it("takes over the lock of a killed Pi", async () => {
     const { save, text, path } = own("{}");
-    mkdirSync(`${path}.lock`);
-    utimesSync(`${path}.lock`, 1, 1);
+    mkdirSync(`${path}.saving`);
+    utimesSync(`${path}.saving`, 1, 1);
     await save("mode", "auto");
     expect(text()).toContain("auto");
   });

@@ -1,15 +1,14 @@
 import { assert, describe, it } from "@effect/vitest";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import * as Fiber from "effect/Fiber";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
-import * as TestClock from "effect/testing/TestClock";
 import { text } from "../../../harness/content.ts";
 import { tokensIn } from "../../../harness/provider.ts";
 import { split } from "../../../src/domain/checkpoint/Narrative.ts";
-import { MAX_PARTS } from "../../../src/domain/prompts/Summary.ts";
+import { MAX_PARTS, sharedPrompt } from "../../../src/domain/prompts/Summary.ts";
 import { textOf } from "../../../src/domain/session/Messages.ts";
+import { UNSAVED } from "../../../src/domain/session/Snapshot.ts";
 import {
   ModelOverflow,
   ModelRefused,
@@ -20,14 +19,7 @@ import {
   summarize,
 } from "../../../src/index.ts";
 import { ProviderKeys } from "../../../src/services/ProviderKeys.ts";
-import {
-  memoryFileSystem,
-  memorySession,
-  obliging,
-  scriptedSubagent,
-  testModel,
-  usableSummary,
-} from "../../../src/testing.ts";
+import { memorySession, obliging, scriptedSubagent, testModel, usableSummary } from "../../../src/testing.ts";
 import { fastForward, withTurns, world } from "../../support/fixtures.ts";
 
 const said = ({ conversation }) => conversation.messages.map(textOf).join("\n");
@@ -261,8 +253,8 @@ describe("the saved notes", () => {
 });
 
 describe("verification", () => {
-  const ls = Effect.succeed({ calls: [["ls", {}]] });
-  const whenTold = (request) => (said(request).includes("Finish now") ? obliging(request) : Effect.delay(ls, 1000));
+  const look = Effect.succeed({ calls: [["read", { path: "compaction-previous.md" }]] });
+  const whenTold = (request) => (said(request).includes("Finish now") ? obliging(request) : Effect.delay(look, 1000));
 
   for (const [name, options, reason] of [
     [
@@ -270,7 +262,7 @@ describe("verification", () => {
       { script: verifier(() => Effect.never), config: { maxRuntimeMs: 2000, graceTimeMs: 1000 } },
       "did not finish in 3s",
     ],
-    ["never ends", { script: verifier(() => ls), config: { maxTurns: 3 } }, "did not finish in 3 turns"],
+    ["never ends", { script: verifier(() => look), config: { maxTurns: 3 } }, "did not finish in 3 turns"],
     [
       "submits junk",
       { script: verifier(() => Effect.succeed({ calls: [["write_summary", { summary: "ok" }]] })) },
@@ -282,7 +274,6 @@ describe("verification", () => {
       { script: verifier(() => Effect.never), config: { totalTimeoutMs: 9000 } },
       "took over 9s",
     ],
-    ["cannot write its folder", { disk: memoryFileSystem({}, { readOnly: true }) }, "PermissionDenied"],
     [
       "is replaced by one that fails",
       { layers: [scriptedSubagent(() => Effect.fail(new SubagentFailed({ message: "nope" })))] },
@@ -291,7 +282,7 @@ describe("verification", () => {
     ["is replaced by one that returns junk", { layers: [scriptedSubagent(() => Effect.succeed("ok"))] }, "unusable"],
     ["is replaced by one that throws", { layers: [scriptedSubagent(() => Effect.die("bug"))] }, "bug"],
   ]) {
-    it.effect(`falls back to the draft, says why and leaves no folder when the verifier ${name}`, () =>
+    it.effect(`falls back to the draft, says why and writes no file when the verifier ${name}`, () =>
       Effect.gen(function* () {
         const { summary, warnings, disk } = yield* chain(options);
         assert.strictEqual(summary.rung, "one-pass");
@@ -374,18 +365,24 @@ describe("verification", () => {
     }),
   );
 
-  it.effect("removes its folder when interrupted", () =>
+  it.effect("speaks of no later turns when none are kept, as for a handoff, an export or /tree", () =>
     Effect.gen(function* () {
-      const { provide, disk } = world({ script: verifier(() => Effect.never) });
-      const fiber = yield* prepare().pipe(
-        Effect.flatMap((task) => summarize(Option.getOrThrow(task))),
-        provide,
-        Effect.forkChild,
-      );
-      yield* TestClock.adjust("1 second");
-      assert.strictEqual(disk.entries.size, 3);
-      yield* Fiber.interrupt(fiber);
-      assert.strictEqual(disk.entries.size, 0);
+      const { provide, requests } = world({ script: obliging });
+      const task = Option.getOrThrow(yield* provide(prepare()));
+      const keepsTurns = (each) =>
+        Effect.map(provide(summarize(each)), () =>
+          requests.slice(-2).map((request) => [request.purpose, said(request).includes("The agent keeps")]),
+        );
+      assert.deepStrictEqual(yield* keepsTurns(task), [
+        ["standalone", true],
+        ["verify", true],
+      ]);
+      for (const cut of ["", `${UNSAVED}7`])
+        assert.deepStrictEqual(yield* keepsTurns({ ...task, cut, tail: [] }), [
+          ["standalone", false],
+          ["verify", false],
+        ]);
+      assert.notInclude(sharedPrompt({ ...task, tail: [] }, task.brief), "older part");
     }),
   );
 });
