@@ -1,11 +1,17 @@
-/** Decides whether the agent's last request can be sent again, at the price of a cache read. */
+/**
+ * Decides whether the agent's last request can be sent again, at the price of a cache read. For that the context must
+ * not have changed under the request, and the provider's cache must still hold it. Few providers say how long a cache
+ * lasts, so that is measured from the pauses of the session itself.
+ */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage, ModelThinkingLevel } from "@earendil-works/pi-ai";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { callsOf, isSent, replyIn } from "../session/Messages.ts";
 import { body } from "../session/MessageText.ts";
 import { isFree, keyOf, type Model, wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import { compactionId } from "../session/Stored.ts";
+import * as Usage from "../session/Usage.ts";
 import { type ContextSize, tokensOf } from "./ContextSize.ts";
 
 /** The agent's last request. */
@@ -39,14 +45,41 @@ export interface CachedPrefix {
 /** The shortest lifetime that the large providers document, for models that declare none. */
 const DEFAULT_CACHE_MS = 300_000;
 
-/** Whether the cache has expired at the time `now`. Each of the agent's requests renews it, and so does Pi's warming. */
-export const isCold = ({ context, cacheMs = DEFAULT_CACHE_MS }: Snapshot, now: number, sentAt?: number): boolean => {
-  const renewal = context.findLast(
-    ({ sourceEntry: entry }) => replyIn(entry) || (entry.type === "usage" && entry.kind === "cache_warm"),
-  )?.sourceEntry;
-  const renewedAt =
-    renewal && (replyIn(renewal) ? (sentAt ?? replyIn(renewal)?.timestamp) : Date.parse(renewal.timestamp));
-  return !(now - (renewedAt ?? 0) < cacheMs);
+type Renewal = Pick<AssistantMessage, "provider" | "model" | "usage" | "timestamp">;
+
+/** Each of the agent's requests renews the cache, and so does Pi's warming. */
+const renewalIn = (entry: SessionEntry): Renewal | undefined =>
+  entry.type === "usage" && entry.kind === "cache_warm"
+    ? { ...entry, timestamp: Date.parse(entry.timestamp) }
+    : replyIn(entry);
+
+/** The longest pause that the model's cache has outlived, unless it has since been lost in a pause as short. */
+const longestOutlived = (branch: ReadonlyArray<SessionEntry>, model: Model, declaredMs: number): number => {
+  let outlived: Array<number> = [];
+  let before: Renewal | undefined;
+  for (const entry of branch) {
+    // A changed context misses the cache anyway, and a request of this extension's may have renewed it in the pause.
+    if (entry.type === "compaction" || entry.type === "context_edit" || (entry.type === "usage" && !renewalIn(entry)))
+      before = undefined;
+    const request = renewalIn(entry);
+    if (!request || !wrote(model, request) || Usage.billed(request.usage) === 0) continue;
+    const pause = before ? request.timestamp - before.timestamp : 0;
+    if (pause > declaredMs) {
+      const isHit = request.usage.cacheRead * 2 > Usage.billed(before?.usage);
+      outlived = isHit ? [...outlived, pause] : outlived.filter((each) => each < pause);
+    }
+    before = request;
+  }
+  return Math.max(0, ...outlived);
+};
+
+/** Whether the cache has expired at the time `now`. `sentAt` is when the agent's last request left, if that is known. */
+export const isCold = (snapshot: Snapshot, now: number, sentAt?: number): boolean => {
+  const { context, model, cacheMs = DEFAULT_CACHE_MS } = snapshot;
+  const last = context.findLast(({ sourceEntry }) => renewalIn(sourceEntry))?.sourceEntry;
+  if (!last) return true;
+  const pause = now - ((replyIn(last) && sentAt) ?? renewalIn(last)?.timestamp ?? 0);
+  return !(pause < cacheMs || pause <= longestOutlived(snapshot.branch(), model, cacheMs));
 };
 
 /** A first request has nothing to read from the cache, so there the price list is the only evidence. */

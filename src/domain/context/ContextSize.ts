@@ -1,4 +1,8 @@
-/** Measures the context: reported usage where there is one, and a calibrated estimate for the rest. */
+/**
+ * Measures the context. The size that the provider last reported is believed for as long as it describes the context,
+ * and whatever came after it is estimated. Each message also gets a size of its own: its estimate at the session's scale,
+ * and for a reply the hidden reasoning that the provider carries with it. `Calibration.ts` works out both.
+ */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { CompactionEntry, ProjectedSessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Block, blocksOf, isSent, replyIn } from "../session/Messages.ts";
@@ -7,24 +11,23 @@ import type { Snapshot } from "../session/Snapshot.ts";
 import { type Breakdown, compactionId, wordsIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 import { atWorst, estimate, sum } from "../Tokens.ts";
+import * as Calibration from "./Calibration.ts";
 
 export const IMAGE_TOKENS = 1600;
 const MESSAGE_TOKENS = 6;
 const CALL_TOKENS = 10;
-/** Calibration starts from this many tokens at a scale of 1, so that a few short turns cannot skew it. */
-const PRIOR_TOKENS = 1500;
-/** Each newer turn discounts the evidence before it by this much. */
-const DECAY = 0.98;
 
 export interface Size {
   readonly tokens: number;
+  /** The part of `tokens` that is the model's reasoning. */
+  readonly reasoning: number;
   readonly chars: number;
   readonly imageBytes: number;
 }
 
-const NOTHING: Size = { tokens: 0, chars: 0, imageBytes: 0 };
+const NOTHING: Size = { tokens: 0, reasoning: 0, chars: 0, imageBytes: 0 };
 
-/** One message that the model sees. `tokens` is calibrated. */
+/** One message that the model sees. Its tokens are calibrated, and include reasoning that the provider hides. */
 export interface Item extends Size {
   readonly id: string;
   readonly message: AgentMessage;
@@ -66,45 +69,70 @@ export const weigh: Weigh = (message) => {
     texts.push(Object.values(message.sections ?? {}).join("\n"), JSON.stringify(message.toolsAdded ?? ""));
   }
   const extra = sum(blocks, ({ type }) => (type === "image" ? IMAGE_TOKENS : type === "toolCall" ? CALL_TOKENS : 0));
+  const estimates = texts.map(estimate);
   return {
-    tokens: MESSAGE_TOKENS + extra + sum(texts, estimate),
+    tokens: MESSAGE_TOKENS + extra + sum(estimates, (tokens) => tokens),
+    reasoning: estimates.reduce((total, tokens, at) => total + (blocks[at]?.type === "thinking" ? tokens : 0), 0),
     chars: sum(texts, (text) => text.length),
     imageBytes: sum(blocks, (block) => (block.type === "image" ? block.data.length : 0)),
   };
 };
 
+type Draft = { -readonly [K in keyof Item]: Item[K] };
+
+/** What is known so far, on the way through the context from its oldest message. */
 interface Tally {
-  /** The newest reported size that still describes the context, and what has been added since. */
+  /** The newest reported size that still describes the context, or 0 if none does. */
   reported: number;
-  prompt: number;
-  reply: number;
+  /** What has been added since the newest reply with usage. */
   tokens: number;
   chars: number;
-  /** Reported and estimated growth between consecutive replies. */
-  actual: number;
-  estimated: number;
-  /** Whether the last reply can be calibrated against: it is the current model's, and hid no reasoning. */
-  isComparable: boolean;
+  /** The step that began with that reply, if the current model wrote it. */
+  step: Calibration.Step | undefined;
+  readonly steps: Array<Calibration.Step>;
 }
 
-/** Folds in one message. A reply with usage calibrates against the one before, and its count replaces the estimate. */
+/** Folds in one message. A reply with usage ends the step before it, and its count replaces the estimate. */
 const advance = (tally: Tally, message: AgentMessage, size: Size, model: Model): void => {
-  const usage = message.role === "assistant" ? message.usage : undefined;
-  if (message.role !== "assistant" || Usage.prompt(usage) === 0) {
+  const { step } = tally;
+  if (message.role !== "assistant" || Usage.prompt(message.usage) === 0) {
     tally.tokens += size.tokens;
     tally.chars += size.chars;
+    if (step) step.following = tally.tokens;
+    if (step && message.role === "user") step.endsTurn = true;
     return;
   }
-  const grown = Usage.prompt(usage) - tally.prompt;
-  if (tally.reported > 0 && tally.isComparable && wrote(model, message) && grown > 0) {
-    tally.actual = tally.actual * DECAY + grown;
-    tally.estimated = tally.estimated * DECAY + tally.reply + tally.tokens;
+  const { usage } = message;
+  tally.step = undefined;
+  if (wrote(model, message)) {
+    if (step && tally.reported > 0) step.growth = Usage.prompt(usage) - Usage.prompt(step.usage);
+    const hasThinking = blocksOf(message).some(({ type }) => type === "thinking");
+    tally.step = { usage, reply: size.tokens, hasThinking, following: 0, endsTurn: false, isEdited: false };
+    tally.steps.push(tally.step);
   }
   tally.reported = Usage.context(usage);
-  tally.prompt = Usage.prompt(usage);
-  tally.reply = size.tokens;
-  tally.isComparable = wrote(model, message) && message.usage.output <= size.tokens * 2 + 50;
   tally.tokens = tally.chars = 0;
+};
+
+/** Scales the estimate of each item, adds the hidden reasoning to the `replies` that began steps, and returns the scale. */
+const calibrate = (
+  items: ReadonlyArray<Draft>,
+  steps: ReadonlyArray<Calibration.Step>,
+  replies: ReadonlyMap<Calibration.Step, Draft>,
+): number => {
+  const scale = Calibration.scaleOf(steps);
+  for (const item of items) {
+    item.tokens = Math.ceil(item.tokens * scale);
+    item.reasoning = Math.ceil(item.reasoning * scale);
+  }
+  const hidden = Calibration.hiddenReasoning(steps, scale);
+  steps.forEach((step, at) => {
+    const reply = replies.get(step);
+    if (!reply) return;
+    reply.tokens += hidden[at] ?? 0;
+    reply.reasoning += hidden[at] ?? 0;
+  });
+  return scale;
 };
 
 const previousIn = (context: ReadonlyArray<ProjectedSessionEntry>): CompactionEntry | undefined =>
@@ -123,17 +151,9 @@ export const wordsBeside = (context: ReadonlyArray<ProjectedSessionEntry>): Read
 
 export const measure = ({ context, systemPrompt, model }: Snapshot, sizeOf: Weigh = weigh): ContextSize => {
   const previous = previousIn(context);
-  const tally: Tally = {
-    reported: 0,
-    prompt: 0,
-    reply: 0,
-    tokens: 0,
-    chars: 0,
-    actual: 0,
-    estimated: 0,
-    isComparable: false,
-  };
-  const items: Array<{ -readonly [K in keyof Item]: Item[K] }> = [];
+  const tally: Tally = { reported: 0, tokens: 0, chars: 0, step: undefined, steps: [] };
+  const items: Array<Draft> = [];
+  const replies = new Map<Calibration.Step, Draft>();
   const system: Array<Size> = [];
   let checkpoint = NOTHING;
   const words = wordsBeside(context);
@@ -159,9 +179,10 @@ export const measure = ({ context, systemPrompt, model }: Snapshot, sizeOf: Weig
     const hidden = messages.length === 0 ? replyIn(entry) : undefined;
     if (hidden?.stopReason === "length" && Usage.prompt(hidden.usage) > 0) {
       advance(tally, hidden, NOTHING, model);
-      tally.reported = tally.prompt;
+      tally.reported = Usage.prompt(hidden.usage);
       uncounted = at;
     }
+    const isEdited = entry.type === "message" && messages[0] !== entry.message;
     for (const message of messages) {
       if (!isSent(message)) continue;
       const beside = words.get(message);
@@ -173,20 +194,18 @@ export const measure = ({ context, systemPrompt, model }: Snapshot, sizeOf: Weig
       }
       if (message.role === "system") system.push(size);
       else if (message.role === "compactionSummary") checkpoint = size;
-      else
-        items.push({
-          id: entry.id,
-          message,
-          carried,
-          tokens: size.tokens,
-          chars: size.chars,
-          imageBytes: size.imageBytes,
-        });
+      else {
+        const { tokens, reasoning, chars, imageBytes } = size;
+        const item = { id: entry.id, message, carried, tokens, reasoning, chars, imageBytes };
+        items.push(item);
+        // An edit replaces the whole of a reply, and with it the blocks that stand for its hidden reasoning.
+        if (tally.step && tally.tokens === 0 && !isEdited) replies.set(tally.step, item);
+      }
     }
+    if (tally.step && isEdited) tally.step.isEdited = true;
   });
 
-  const scale = Math.min(3, Math.max(0.7, (tally.actual + PRIOR_TOKENS) / (tally.estimated + PRIOR_TOKENS)));
-  for (const item of items) item.tokens = Math.ceil(item.tokens * scale);
+  const scale = calibrate(items, tally.steps, replies);
   // A prompt that another extension forces, or that Pi has not recorded yet, is not among the entries.
   const promptChars = Math.max(
     sum(system, (size) => size.chars),

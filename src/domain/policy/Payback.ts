@@ -1,4 +1,8 @@
-/** When an early compaction pays: once carrying old context through every request has cost more than compacting would. */
+/**
+ * When an early compaction pays. Every request carries the old context again, hidden reasoning included, and the
+ * session's own usage says what that has cost since the last compaction. Once it has cost more than a summary and a
+ * refill of the cache would, compacting is the cheaper way to go on.
+ */
 import * as Option from "effect/Option";
 import { EARLIEST } from "../context/Budget.ts";
 import * as CutPoint from "../context/CutPoint.ts";
@@ -7,7 +11,7 @@ import * as Rereads from "../context/Rereads.ts";
 import { type Limits, sharesCache } from "../provider/Limits.ts";
 import * as Prices from "../provider/Prices.ts";
 import { replyIn } from "../session/Messages.ts";
-import { isBilledByRequest, isSelfHosted, isUnpriced, type Model } from "../session/Models.ts";
+import { isSelfHosted, isUnpriced, type Model } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import { detailsIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
@@ -32,16 +36,15 @@ export interface Facts extends Pick<Measurement, "config" | "mode" | "budget"> {
 }
 
 /** Why `compactAt: "auto"` waits for the window on this model, if it does. */
-export const obstacle = ({ snapshot: { model }, mode, writer }: Facts): string | undefined => {
+export const obstacle = ({ snapshot: { model }, mode }: Facts): string | undefined => {
   if (isSelfHosted(model)) return "a self-hosted model costs nothing";
-  if (isBilledByRequest(model) || isBilledByRequest(writer)) return "the provider bills by the request";
   return mode === "background" ? undefined : "the agent would have to wait for the summary";
 };
 
 const priceOfSummary = ({ snapshot: { model }, size, config, limits, writer }: Facts, freed: number): number => {
   // Dollars and tokens cannot be added, so unless both models have prices, the session's model sets the unit.
   const payer = isUnpriced(model) || isUnpriced(writer) ? model : writer;
-  const { input, output, read, write } = Prices.at(payer, size.used);
+  const { input, output, read, write } = Prices.at(Prices.inForce(payer, size.items), size.used);
   const isShared = sharesCache(limits) && config.summaryModels.length === 0;
   const verifying = config.summarizer === "verified" ? VERIFIER_TOKENS * write + SUMMARY_TOKENS * output : 0;
   const estimate =
@@ -56,7 +59,7 @@ const priceOfSummary = ({ snapshot: { model }, size, config, limits, writer }: F
 /** What `carrying` the context that a compaction would free has cost since the last one, and the `price` of the next. */
 export const of = (facts: Facts, reread = Rereads.inContext(facts)): { carrying: number; price: number } => {
   const { size, budget, config, since } = facts;
-  const { model } = facts.snapshot;
+  const model = Prices.inForce(facts.snapshot.model, size.items);
   const plan = Option.getOrUndefined(CutPoint.early(size, budget, config));
   const freed = Math.max(0, (plan?.saving ?? 0) - reread);
   const left = size.used - freed;

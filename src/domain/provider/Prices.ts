@@ -1,5 +1,6 @@
 /** A model's prices for one token: in dollars, or for a hosted model that lists none, in tokens of plain input. */
-import type { AssistantMessage, Usage as PiUsage } from "@earendil-works/pi-ai";
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { AssistantMessage, ModelCost, Usage as PiUsage } from "@earendil-works/pi-ai";
 import * as Format from "../Format.ts";
 import { isUnpriced, type Model, wrote } from "../session/Models.ts";
 import * as Usage from "../session/Usage.ts";
@@ -13,6 +14,28 @@ export interface Prices {
 }
 
 const USUAL_RATIOS: Prices = { input: 1, output: 5, read: 0.1, write: 1.25 };
+/** A write that the cache keeps for an hour costs this many times plain input. Pi lists only the price for five minutes. */
+const LONG_WRITE = 2;
+
+const longWrites = <Rates extends Pick<ModelCost, "input" | "cacheWrite">>(rates: Rates): Rates => ({
+  ...rates,
+  cacheWrite: rates.input * LONG_WRITE,
+});
+
+/** `model` at the prices that apply if cache writes go on as in the request that `usage` is of. */
+export const writingAs = (model: Model, usage: PiUsage | undefined): Model => {
+  if (!usage?.cacheWrite1h) return model;
+  const { tiers } = model.cost;
+  return { ...model, cost: { ...longWrites(model.cost), ...(tiers && { tiers: tiers.map(longWrites) }) } };
+};
+
+/** `model` at the prices that its newest cache write in `context` was billed at. */
+export const inForce = (model: Model, context: ReadonlyArray<{ readonly message: AgentMessage }>): Model => {
+  const newest = context.findLast(
+    ({ message }) => message.role === "assistant" && wrote(model, message) && message.usage?.cacheWrite > 0,
+  )?.message;
+  return writingAs(model, newest?.role === "assistant" ? newest.usage : undefined);
+};
 
 /** The prices of a request of `tokens`. The highest tier that it passes applies to all of it. */
 export const at = (model: Model, tokens: number): Prices => {
@@ -45,7 +68,9 @@ export const toRewrite = (model: Model, tokens: number): number =>
 /** What `usage` would cost on `model`. If it is the sum of several requests, `tokens` is the size of one. */
 export const listed = (model: Model, usage: PiUsage, tokens: number = Usage.prompt(usage)): number => {
   const { input, output, read, write } = at(model, tokens);
-  return usage.input * input + usage.output * output + usage.cacheRead * read + usage.cacheWrite * write || 0;
+  const long = usage.cacheWrite1h ?? 0;
+  const writing = (usage.cacheWrite - long) * write + long * input * LONG_WRITE;
+  return usage.input * input + usage.output * output + usage.cacheRead * read + writing || 0;
 };
 
 /** What `usage` cost, or if it states no cost in the unit of `model`, what it would cost there. */

@@ -1,4 +1,7 @@
-/** A message as plain text: who it is from, and what it says. */
+/**
+ * A message as plain text: who it is from, and what it says. A model's thinking is never part of that text, because
+ * Anthropic is reported to refuse a request that holds it outside a signed block.
+ */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { clip } from "../Text.ts";
 import { type Block, blocksOf } from "./Messages.ts";
@@ -11,7 +14,7 @@ export const valueText = (value: unknown): string => {
     .join("\n");
 };
 
-/** Arguments are written out unescaped, so that a search finds them as they were typed. Thinking is left out. */
+/** Arguments are written out unescaped, so that a search finds them as they were typed. */
 const blockText = (block: Block, callChars: number): string => {
   if (block.type === "toolCall") return `[calls ${block.name}] ${clip(valueText(block.arguments), callChars)}`;
   return block.type === "text" ? block.text : block.type === "image" ? "[image]" : "";
@@ -37,12 +40,4 @@ export const body = (message: AgentMessage, callChars: number = Infinity): strin
   blocksOf(message)
     .map((block) => blockText(block, callChars))
     .filter(Boolean)
-    .join("\n");
-
-/** The model's own reasoning. Recall gives it back to that model, and no transcript holds it. */
-export const thinking = (message: AgentMessage): string =>
-  blocksOf(message)
-    .flatMap((block) =>
-      block.type === "thinking" && !block.redacted && block.thinking ? `[thinking] ${block.thinking}` : [],
-    )
     .join("\n");

@@ -6,7 +6,7 @@ export type Model = PiModel<Api>;
 
 export const keyOf = (model: Model): string => `${model.provider}/${model.id}`;
 
-export const wrote = (model: Model, reply: AssistantMessage): boolean =>
+export const wrote = (model: Model, reply: Pick<AssistantMessage, "provider" | "model">): boolean =>
   reply.provider === model.provider && reply.model === model.id;
 
 const PRIVATE = new BlockList();
@@ -35,6 +35,3 @@ export const isUnpriced = (model: Model): boolean => isFree(model) && !isPrivate
 
 export const takesSystemMessages = ({ compat }: Model): boolean =>
   compat !== undefined && "supportsMidConvoSystemMessages" in compat && compat.supportsMidConvoSystemMessages === true;
-
-/** Copilot counts requests against an allowance, so a smaller context saves nothing there. */
-export const isBilledByRequest = ({ provider }: Model): boolean => provider === "github-copilot";

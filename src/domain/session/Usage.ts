@@ -1,3 +1,4 @@
+/** Arithmetic on the token counts that providers report, which can be missing or wrong in a saved session. */
 import type { Usage } from "@earendil-works/pi-ai";
 
 export const none: Usage = {
@@ -14,6 +15,7 @@ export const add = (a: Usage, b: Usage): Usage => ({
   output: a.output + b.output,
   cacheRead: a.cacheRead + b.cacheRead,
   cacheWrite: a.cacheWrite + b.cacheWrite,
+  ...((a.cacheWrite1h || b.cacheWrite1h) && { cacheWrite1h: (a.cacheWrite1h ?? 0) + (b.cacheWrite1h ?? 0) }),
   totalTokens: a.totalTokens + b.totalTokens,
   cost: {
     input: a.cost.input + b.cost.input,

@@ -6,7 +6,7 @@ import * as Rereads from "../context/Rereads.ts";
 import { NAME, RECALL_TOOL } from "../Names.ts";
 import * as Prices from "../provider/Prices.ts";
 import { callsOf, replyIn } from "../session/Messages.ts";
-import { isBilledByRequest, isSelfHosted, isUnpriced } from "../session/Models.ts";
+import { isSelfHosted, isUnpriced } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import { detailsIn, type Receipt, receiptIn, failedAttemptIn, total } from "../session/Stored.ts";
 import { sum } from "../Tokens.ts";
@@ -49,8 +49,7 @@ export const of = (snapshot: Snapshot, size: ContextSize, window: number, underW
     ? sum([...branch.map(usageIn), underWay], (usage) => Prices.of(model, usage))
     : summaryCostUsd - costOf(receipts.filter(({ rung }) => rung === "pi"));
   const rereads = Rereads.on(branch);
-  const gross =
-    isSelfHosted(model) || isBilledByRequest(model) ? undefined : Savings.gross(snapshot, size, window, rereads);
+  const gross = isSelfHosted(model) ? undefined : Savings.gross(snapshot, size, window, rereads);
   const replies = branch.flatMap((entry) => replyIn(entry) ?? []);
   return {
     compactions: receipts.length,

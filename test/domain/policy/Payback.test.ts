@@ -77,7 +77,6 @@ it("waits until the price is a small share of the bill, although carrying has co
 
 it.each([
   ["a self-hosted model", { cost: FREE, baseUrl: "http://localhost:8080/v1" }, { mode: "background" }],
-  ["a provider that bills by the request", { provider: "github-copilot" }, {}],
   ["blocking mode", {}, { mode: "blocking" }],
   ["Pi's own summarizer", {}, { summarizer: "pi" }],
   ["a threshold that the user set", {}, { compactAt: "80%" }],
@@ -174,4 +173,12 @@ it("is folded from the branch, so it holds after a resume and falls on going bac
   expect(pressure(resumed)).toBe("early");
   resumed.manager.branch(resumed.manager.getBranch().at(-95).id);
   expect(pressure(resumed)).toBe("low");
+});
+
+it("compacts early on Copilot, which bills by the token", () => {
+  const [copilot, other] = [{ provider: "github-copilot" }, {}].map((model) =>
+    pressure(requests(reading(fresh(model), 100_000), 100)),
+  );
+  expect(copilot).toBe(other);
+  expect(copilot).not.toBe("low");
 });

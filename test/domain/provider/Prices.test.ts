@@ -47,3 +47,12 @@ it.each([
 ])("takes the cache for warm when it served half of the request: %o", (usage, isWarm) => {
   expect(Prices.wasWarm(usage)).toBe(isWarm);
 });
+
+it("prices a write that is kept for an hour at twice plain input, in every tier", () => {
+  const usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 100_000, cacheWrite1h: 60_000 };
+  expect(Prices.listed(tiered, usage)).toBeCloseTo(0.04 * 5 + 0.06 * 8, 6);
+  const reply = (written) => ({ message: { role: "assistant", provider: "test", model: "main", usage: written } });
+  const writes = (...context) => [1, 300_000].map((size) => Prices.at(Prices.inForce(tiered, context), size).write);
+  expect(writes(reply(usage), reply({ cacheWrite: 0 }))).toEqual([8e-6, 16e-6]);
+  expect(writes(reply(usage), reply({ cacheWrite: 10 }))).toEqual([5e-6, 10e-6]);
+});

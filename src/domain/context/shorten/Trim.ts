@@ -49,7 +49,7 @@ export const plan = (
     after += tokens;
     if (message.role === "assistant" && !item.carried) replies.push(after);
   }
-  const { read, write } = Prices.at(model, after);
+  const { read, write } = Prices.at(Prices.inForce(model, items), after);
   const isDue =
     freed >= BATCH_TOKENS &&
     (isCacheLost || carried >= rewritten * ((read > 0 ? write / read : TYPICAL_WRITE_TO_READ) - 1));
