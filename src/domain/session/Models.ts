@@ -6,6 +6,9 @@ export type Model = PiModel<Api>;
 
 export const keyOf = (model: Model): string => `${model.provider}/${model.id}`;
 
+/** The key of the model that wrote `reply`. */
+export const authorOf = (reply: AssistantMessage): string => `${reply.provider}/${reply.model}`;
+
 export const wrote = (model: Model, reply: Pick<AssistantMessage, "provider" | "model">): boolean =>
   reply.provider === model.provider && reply.model === model.id;
 

@@ -36,7 +36,7 @@ export const corrected = (usage: Usage, promptTokens: number): Usage =>
 
 /** The size of the request, or 0 if the provider did not report it. */
 export const prompt = (usage: Usage | undefined): number =>
-  usage && "isTotalCorrected" in usage ? usage.totalTokens - usage.output : billed(usage);
+  usage && Object.hasOwn(usage, "isTotalCorrected") ? usage.totalTokens - usage.output : billed(usage);
 
 /** The size of the context once the reply is in it, or 0 if the provider did not report it. */
 export const context = (usage: Usage | undefined): number =>

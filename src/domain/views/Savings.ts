@@ -1,72 +1,204 @@
-/** What this extension has done for the session, folded from its branch. */
+/**
+ * What this extension has saved on a branch, against Pi alone. The branch's growth is played again under Pi's rule, which
+ * compacts when the window is nearly full or the user asks. Pi's side pays for reading the larger context, for its own
+ * summaries and for refilling the cache. This side pays for its reading, its summaries, refills, and files that the
+ * agent read again. Each request is priced on the model that made it, so a past saving stays as it is.
+ */
+import type { AssistantMessage, Usage as PiUsage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { ContextSize } from "../context/ContextSize.ts";
+import * as Format from "../Format.ts";
+import { NAME } from "../Names.ts";
 import * as Prices from "../provider/Prices.ts";
 import { textsIn, trimmedTo } from "../session/Edits.ts";
-import { replyIn, textOf } from "../session/Messages.ts";
-import type { Snapshot } from "../session/Snapshot.ts";
-import { detailsIn } from "../session/Stored.ts";
+import { replyIn } from "../session/Messages.ts";
+import { body } from "../session/MessageText.ts";
+import { authorOf, isSelfHosted, isUnpriced, type Model } from "../session/Models.ts";
+import type { PiSettings } from "../session/Snapshot.ts";
+import { detailsIn, failedAttemptIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
-import { estimate } from "../Tokens.ts";
+import { estimate, sum } from "../Tokens.ts";
 
 /** What Pi's own summary reads of its span, and writes. */
 const PI_TRANSCRIPT_SHARE = 0.65;
 const PI_SUMMARY_TOKENS = 2000;
 
-const isTrim = (entry: SessionEntry): boolean =>
-  entry.type === "context_edit" && textsIn(entry.replacement?.content)[0] === trimmedTo(entry.targetId);
+/** Dollars, and for hosted models that list no prices, tokens of plain input. The two cannot be added. */
+export interface Amount {
+  readonly usd?: number;
+  readonly tokens?: number;
+}
+
+export const amountOn = (model: Model, value: number): Amount =>
+  isUnpriced(model) ? { tokens: value } : { usd: value };
+
+/** The sum has a unit only if one of `amounts` has it. */
+export const total = (amounts: ReadonlyArray<Amount>): Amount => {
+  const [usd, tokens] = [amounts.flatMap((each) => each.usd ?? []), amounts.flatMap((each) => each.tokens ?? [])];
+  return {
+    ...(usd.length > 0 && { usd: sum(usd, Number) }),
+    ...(tokens.length > 0 && { tokens: sum(tokens, Number) }),
+  };
+};
+
+/** A saving in words, such as "about $1.20 saved". Undefined if there is none to speak of. */
+export const describe = ({ usd, tokens }: Amount): string | undefined => {
+  const phrase = (value: number | undefined, format: (size: number) => string): ReadonlyArray<string> =>
+    value === undefined ? [] : [`about ${format(Math.abs(value))} ${value < 0 ? "to earn back" : "saved"}`];
+  const phrases = [...phrase(usd, Format.dollars), ...phrase(tokens, (size) => `${Format.tokens(size)} tokens`)];
+  return phrases.join(" and ") || undefined;
+};
+
+/** A model that made requests, and the window that its server is known to take. */
+export interface Author {
+  readonly model: Model;
+  readonly window: number;
+}
+
+/** What the comparison needs to know beside the branch. */
+export interface Terms {
+  readonly pi: Pick<PiSettings, "reserveTokens" | "keepRecentTokens">;
+  /** By `provider/id`. The requests of any other model are left out. */
+  readonly authors: ReadonlyMap<string, Author>;
+}
 
 /**
- * What Pi's own timing would have cost in reading, summaries and refilling the cache, less what was paid here for
- * reading, refilling and `rereads`. It replays the same growth under Pi's rule, which compacts when the window is
- * nearly full or the user asks. Undefined if this extension has neither compacted nor trimmed anything.
+ * Stands in for a model that Pi no longer lists. Its prices are those that its `replies` were charged, and its window is
+ * the least that would have held them, which tells against a saving. Undefined if they were charged nothing.
  */
-export const gross = (
-  { model, pi, branch }: Snapshot,
-  { fixed, scale }: ContextSize,
-  window: number,
+export const unlisted = (replies: ReadonlyArray<AssistantMessage>, pi: Terms["pi"]): Author | undefined => {
+  const rate = (kind: "input" | "output" | "cacheRead" | "cacheWrite"): number => {
+    const usage = replies.findLast((reply) => reply.usage?.[kind] > 0 && reply.usage.cost?.[kind] > 0)?.usage;
+    return usage ? (usage.cost[kind] / usage[kind]) * 1e6 : 0;
+  };
+  const cost = {
+    input: rate("input"),
+    output: rate("output"),
+    cacheRead: rate("cacheRead"),
+    cacheWrite: rate("cacheWrite"),
+  };
+  const [first] = replies;
+  if (!first || cost.input + cost.output === 0) return undefined;
+  const window = replies.reduce((most, { usage }) => Math.max(most, Usage.prompt(usage)), 0) + pi.reserveTokens;
+  const { api, provider, model: id } = first;
+  const described = { name: id, baseUrl: "", input: [], reasoning: false, maxTokens: 0 };
+  return { model: { ...described, api, provider, id, cost, contextWindow: window }, window };
+};
+
+/** What one entry added to the saving, or took from it. */
+export interface Change {
+  readonly entry: SessionEntry;
+  readonly amount: Amount;
+}
+
+/** Whether this extension made the context smaller at `entry`. A revision only counts where it replaces our own work. */
+const shrinks = (entry: SessionEntry, hasDiverged: boolean): boolean => {
+  const details = detailsIn(entry);
+  if (details) return !details.saves && (!details.revision || hasDiverged);
+  return entry.type === "context_edit" && textsIn(entry.replacement?.content)[0] === trimmedTo(entry.targetId);
+};
+
+/** What `entry` records of the cost of this extension's own requests, in the unit of `model`. */
+const ownCost = (entry: SessionEntry, model: Model): number => {
+  const details = detailsIn(entry);
+  if (details?.saves) return 0;
+  if (!isUnpriced(model)) return (details?.receipt ?? failedAttemptIn(entry))?.cost ?? 0;
+  const isOurs = entry.type === "usage" ? entry.kind === NAME : details !== undefined;
+  return isOurs && "usage" in entry ? Prices.of(model, entry.usage) : 0;
+};
+
+/** The share of the text of `entries` that the agent had fetched again. */
+const shareReread = (entries: ReadonlyArray<SessionEntry>, rereads: ReadonlyMap<string, number>): number => {
+  if (!entries.some(({ id }) => rereads.has(id))) return 0;
+  const tokensIn = (entry: SessionEntry): number => (entry.type === "message" ? estimate(body(entry.message)) : 0);
+  return sum(entries, (entry) => tokensIn(entry) * (rereads.get(entry.id) ?? 0)) / sum(entries, tokensIn) || 0;
+};
+
+/** One request, after this extension has made the context differ from what Pi alone would have. */
+interface Request extends Author {
+  readonly usage: PiUsage;
+  /** By how much it is larger than the request before it, and the part of that which was fetched again. */
+  readonly growth: number;
+  readonly reread: number;
+  /** Whether this extension has just made the context smaller, and whether the user had asked for that. */
+  readonly hasShrunk: boolean;
+  readonly wasAsked: boolean;
+}
+
+/** The size that `request` would have had under Pi alone, and how much more it would have cost. `left` is what Pi's compaction leaves. */
+const compare = (
+  { model, window, usage, growth, reread, hasShrunk, wasAsked }: Request,
+  stockBefore: number,
+  left: number,
+  reserve: number,
+): { readonly stock: number; readonly saved: number } => {
+  const size = Usage.prompt(usage);
+  const grown = hasShrunk ? Math.max(size, stockBefore) : Math.max(0, stockBefore + growth - reread);
+  const limit = Math.min(window, model.contextWindow - reserve);
+  // A request that is larger than the listed window was made when the model had a larger one.
+  const compacts = grown > left && (wasAsked || (grown > limit && size <= model.contextWindow));
+  const stock = compacts ? left : grown;
+  const { input, output } = Prices.at(model, grown);
+  const summary = (grown - left) * PI_TRANSCRIPT_SHARE * input + PI_SUMMARY_TOKENS * output;
+  const compacting = compacts ? summary + Prices.toRewrite(model, left) : 0;
+
+  const isWarm = Prices.wasWarm(usage);
+  // Under Pi, a request that was mostly for rereading would not have been made, and our edit would not have broken the cache.
+  const reading = reread * 2 > Math.max(0, growth) ? 0 : Prices.toCarry(model, stock, isWarm || hasShrunk);
+  const paid = Prices.toCarry(model, size, isWarm) + (isWarm ? Prices.toRewrite(model, reread) : 0);
+  return { stock, saved: compacting + reading - paid };
+};
+
+/** Each change to the saving on `branch`, oldest first. `rereads` is the result of `Rereads.on` for that branch. */
+export const on = (
+  branch: ReadonlyArray<SessionEntry>,
+  { pi, authors }: Terms,
   rereads: ReadonlyMap<string, number>,
-): number | undefined => {
-  const left = fixed + pi.keepRecentTokens + PI_SUMMARY_TOKENS;
-  const limit = Math.min(window, model.contextWindow - pi.reserveTokens);
-  let saved: number | undefined;
+): ReadonlyArray<Change> => {
+  const changes: Array<Change> = [];
+  const record = (entry: SessionEntry, model: Model, value: number): void => {
+    if (!isSelfHosted(model)) changes.push({ entry, amount: amountOn(model, value) });
+  };
   /** The size of the last request under Pi alone. Undefined while that is the size that it had here. */
   let stock: number | undefined;
-  let [last, again, hasShrunk, wasAsked] = [0, 0, false, false];
-  for (const entry of branch()) {
+  let last: { readonly at: number; readonly size: number; readonly author: Author | undefined } | undefined;
+  const lastWrites = new Map<Author, PiUsage>();
+  let [fixed, hasShrunk, wasAsked] = [0, false, false];
+
+  for (const [at, entry] of branch.entries()) {
     const details = detailsIn(entry);
     if (entry.type === "compaction" && !details) stock = undefined;
-    // A revision only counts where it replaces our own work, and the checkpoint of a handoff replaces nothing.
-    const isOurs = details ? !details.saves && (!details.revision || stock !== undefined) : isTrim(entry);
-    if (isOurs && last > 0) {
-      [saved, stock, hasShrunk] = [saved ?? 0, stock ?? last, true];
-      wasAsked ||= details?.receipt.trigger === "manual" && !details.revision;
+    // The checkpoint of a handoff comes before any request, and replaces nothing.
+    if (last) {
+      const isShrink = shrinks(entry, stock !== undefined);
+      const cost = last.author ? ownCost(entry, last.author.model) : 0;
+      if (last.author && (isShrink || cost > 0)) record(entry, last.author.model, -cost);
+      if (isShrink) {
+        stock ??= last.size;
+        fixed = details?.receipt.before.system ?? fixed;
+        hasShrunk = true;
+        wasAsked ||= details?.receipt.trigger === "manual" && !details.revision;
+      }
     }
-    if (entry.type === "message" && rereads.has(entry.id))
-      again += estimate(textOf(entry.message)) * scale * (rereads.get(entry.id) ?? 0);
+
     const reply = replyIn(entry);
     const size = Usage.prompt(reply?.usage);
-    if (!reply || size === 0) continue;
-
-    if (saved !== undefined && stock !== undefined) {
-      const reread = hasShrunk ? 0 : Math.min(again, Math.max(0, size - last));
-      stock = hasShrunk ? Math.max(size, stock) : Math.max(0, stock + size - last - reread);
-      // A cache that our own edit broke would have stayed warm under Pi.
-      const isWarm = Prices.wasWarm(reply.usage);
-      let cost = 0;
-      // A request over the limit went to a model with a larger window.
-      if (stock > left && (wasAsked || (stock > limit && size <= model.contextWindow))) {
-        const { input, output } = Prices.at(model, stock);
-        cost =
-          (stock - left) * PI_TRANSCRIPT_SHARE * input + PI_SUMMARY_TOKENS * output + Prices.toRewrite(model, left);
-        stock = left;
-      }
-      // A request that was mostly for rereading would not have been made at all.
-      if (reread * 2 <= Math.max(0, size - last)) cost += Prices.toCarry(model, stock, isWarm || hasShrunk);
-      const paid = Prices.toCarry(model, size, isWarm) + (isWarm ? Prices.toRewrite(model, reread) : 0);
-      saved += (cost - paid) * Prices.relative(model, reply);
+    if (!reply || !(size > 0)) continue;
+    const { usage } = reply;
+    const author = authors.get(authorOf(reply));
+    if (author && usage.cacheWrite > 0) lastWrites.set(author, usage);
+    if (last && stock !== undefined) {
+      const growth = size - last.size;
+      if (author) {
+        const model = Prices.writingAs(author.model, lastWrites.get(author));
+        const reread = hasShrunk ? 0 : Math.max(0, growth) * shareReread(branch.slice(last.at, at), rereads);
+        const request = { model, window: author.window, usage, growth, reread, hasShrunk, wasAsked };
+        const compared = compare(request, stock, fixed + pi.keepRecentTokens + PI_SUMMARY_TOKENS, pi.reserveTokens);
+        record(entry, model, compared.saved);
+        stock = compared.stock;
+      } else if (!hasShrunk) stock += growth;
     }
-    [last, again, hasShrunk, wasAsked] = [size, 0, false, false];
+    last = { at, size, author };
+    hasShrunk = wasAsked = false;
   }
-  return saved;
+  return changes;
 };
