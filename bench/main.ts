@@ -3,7 +3,7 @@ import { accessSync, constants, statSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { basename, dirname } from "node:path";
 import { sandbox } from "../harness/sandbox.ts";
-import { bill, VARIANTS, WINDOWS } from "./bill.ts";
+import { bill, listedModel, MODELS, VARIANTS } from "./bill.ts";
 import { listOf, oneOf, parseCommand, readSession, refuse, windowOf, withFile } from "./cli.ts";
 import { cost } from "./cost.ts";
 import { fidelity } from "./fidelity.ts";
@@ -23,18 +23,23 @@ copies of the SESSION files, or on a generated session.
 
   --only PART       wait, bill, cost, startup, turns, aging, scale, search or
                     fidelity
-  --window SIZE     for bill: 64k, 128k, 200k and 1M by default
+  --prices P/ID     for bill: the models in Pi's list whose prices, window and
+                    cache are used. Five common ones by default
+  --window SIZE     for bill: such as 128k, or own for the model's own window.
+                    200k and own by default
   --variant NAME    for bill: ${Object.keys(VARIANTS).join(", ")}
-  --svg FILE        for bill: draw the first session and variant, on the 200k
-                    window if that is run, or else on the first
+  --svg FILE        for bill: draw the first session, on the first model, window
+                    and variant
   --model P/ID      a real model writes the summaries and is then questioned.
                     It uses your Pi login, and asks before it spends money
   --questions FILE  for --model: a JSON list of { "question", "answer" }
 
---only, --window and --variant can be repeated, or take a list with commas.`;
+--only, --prices, --window and --variant can be repeated, or take a list with
+commas.`;
 
 const { values, positionals } = parseCommand(USAGE, {
   only: { type: "string", multiple: true },
+  prices: { type: "string", multiple: true },
   window: { type: "string", multiple: true },
   variant: { type: "string", multiple: true },
   svg: { type: "string" },
@@ -42,8 +47,11 @@ const { values, positionals } = parseCommand(USAGE, {
   questions: { type: "string" },
 });
 const { svg, model, questions } = values;
-const windows = listOf(values.window)?.map(windowOf) ?? WINDOWS;
-const variants = (listOf(values.variant) ?? Object.keys(VARIANTS)).map((name) => oneOf("variant", VARIANTS, name));
+const models = (listOf(values.prices) ?? MODELS).map(
+  (key) => listedModel(key) ?? refuse(`Pi lists no prices for "${key}". Name a model such as ${MODELS[0]}.`),
+);
+const windows = (listOf(values.window) ?? ["200k", "own"]).map((size) => (size === "own" ? size : windowOf(size)));
+const variants = (listOf(values.variant) ?? ["default"]).map((name) => oneOf("variant", VARIANTS, name));
 
 const given = positionals.map((path): Sample => [basename(path), readSession(path)]);
 const samples = (tokens: number): ReadonlyArray<Sample> =>
@@ -51,7 +59,7 @@ const samples = (tokens: number): ReadonlyArray<Sample> =>
 
 const PARTS = {
   wait,
-  bill: () => bill(samples(300_000), { windows, variants, svg }),
+  bill: () => bill(samples(300_000), { models, windows, variants, svg }),
   cost: () => cost(samples(160_000)),
   startup,
   turns,
@@ -64,7 +72,7 @@ const parts = (listOf(values.only) ?? Object.keys(PARTS)).map((name) => oneOf("p
 
 if (model !== undefined && values.only) refuse("--model is a benchmark of its own, and does not go with --only.");
 if (model === undefined && questions !== undefined) refuse("--questions needs --model.");
-for (const flag of ["window", "variant", "svg"] as const)
+for (const flag of ["prices", "window", "variant", "svg"] as const)
   if (values[flag] !== undefined && (model !== undefined || !parts.includes("bill")))
     refuse(`--${flag} belongs to the part "bill", which this command does not run.`);
 if (svg !== undefined) {

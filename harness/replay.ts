@@ -2,6 +2,7 @@
  * Plays a recording through the real Pi, under a prompt cache that expires. The agent says what it said in the
  * recording whatever its context holds, so a replay shows what a policy costs and keeps, but not how a model copes.
  * A background summary takes one turn of the agent's, so that the result does not depend on the machine's speed.
+ * Pi warms the cache as it does by default, and pays for that.
  */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -10,9 +11,9 @@ import { type Footer, watchFooter } from "./footer.ts";
 import { costOf, type Prices, type Tokens } from "./prices.ts";
 import { type Exchange, outputOf, type Reply, type Script } from "./provider.ts";
 import type { Run, Step } from "./recording.ts";
-import { type Cue, CUES_FILE, PASS } from "./replayExtension.ts";
+import { CLOCK_FILE, type Cue, CUES_FILE, PASS } from "./replayExtension.ts";
 import { connect } from "./rpc.ts";
-import { ROOT, sandbox, type SandboxOptions } from "./sandbox.ts";
+import { ROOT, type Sandbox, sandbox, type SandboxOptions } from "./sandbox.ts";
 import { scriptedSummary, scriptedVerifier } from "./summaries.ts";
 import type { Turn } from "./wire.ts";
 
@@ -29,6 +30,8 @@ export interface ReplayOptions extends Pick<
 > {
   readonly window: number;
   readonly prices: Prices;
+  /** How long the cache lasts, for a model whose lifetime Pi does not know and whose cache it therefore never warms. */
+  readonly unlistedCacheMs?: number;
   /** Summary requests never hit the agent's cache. */
   readonly unshared?: boolean;
   /** Sees each request that a step answers. */
@@ -36,7 +39,7 @@ export interface ReplayOptions extends Pick<
 }
 
 export interface Charge extends Tokens {
-  readonly role: Exchange["role"];
+  readonly role: Exchange["role"] | "warming";
   readonly dollars: number;
   /** The recording's time since its first request, with each pause cut to the cache's lifetime. */
   readonly atMs: number;
@@ -72,11 +75,13 @@ const cuesOf = (runs: ReadonlyArray<Run>): ReadonlyArray<Cue> =>
   );
 
 export const replay = async (runs: ReadonlyArray<Run>, options: ReplayOptions): Promise<Replayed> => {
-  const { window, prices, unshared = false, extensions = [ROOT], onStep } = options;
+  const { window, prices, unlistedCacheMs, unshared = false, extensions = [ROOT], onStep } = options;
   const longest = runs.flatMap(({ steps }) => steps).reduce((most, step) => Math.max(most, outputOf(replyOf(step))), 0);
   const explicit = prices.cacheWrite > 0;
   const times = new Map<Exchange, number>();
-  let [skippedMs, atMs] = [0, 0];
+  const warmings = new Set<Exchange>();
+  let atMs = 0;
+  let lastPrompt = 0;
   let left: ReadonlyArray<Step> = [];
   let context: ReadonlyArray<Turn> = [];
   let failure: unknown;
@@ -96,6 +101,11 @@ export const replay = async (runs: ReadonlyArray<Run>, options: ReplayOptions): 
     };
 
   const agent: Script = async (request) => {
+    // Pi warms the cache by sending the last request again, with room for one token.
+    if (request.maxOutput === 1 && request.prompt === lastPrompt) {
+      warmings.add(request);
+      return { nothing: "empty" };
+    }
     await footer?.summaryDone();
     const [step, next] = left;
     if (!step) return { text: "Done." };
@@ -103,22 +113,24 @@ export const replay = async (runs: ReadonlyArray<Run>, options: ReplayOptions): 
     if (outputOf(replyOf(step)) > request.maxOutput) return replyOf(step);
     onStep?.(step, request);
     [left, context] = [left.slice(1), request.turns];
-    skippedMs += next?.afterMs ?? 0;
+    lastPrompt = request.prompt;
     atMs += Math.min(CACHE_MS, next?.afterMs ?? 0);
     return replyOf(step);
   };
 
-  await using box = await sandbox({
+  const now = (): number => Date.now() + Number(readFileSync(join(box.cwd, CLOCK_FILE), "utf8"));
+  await using box: Sandbox = await sandbox({
     ...options,
     extensions: [join(import.meta.dirname, "replayExtension.ts"), ...extensions],
-    files: { [CUES_FILE]: cuesOf(runs) },
+    files: { [CUES_FILE]: cuesOf(runs), [CLOCK_FILE]: "0" },
+    piSettings: { cacheWarming: undefined, ...options.piSettings },
     model: {
       cost: prices,
       maxTokens: Math.max(longest, Math.min(MAX_OUTPUT, Math.floor(window / 2))),
-      promptCache: { short: CACHE_MS / 1000 },
+      ...(unlistedCacheMs === undefined && { promptCache: { short: CACHE_MS / 1000 } }),
       ...(explicit && { compat: { cacheControlFormat: "anthropic" } }),
     },
-    cache: { lifetimeMs: prices.cacheRead > 0 ? CACHE_MS : 0, now: () => Date.now() + skippedMs, explicit, unshared },
+    cache: { lifetimeMs: prices.cacheRead > 0 ? (unlistedCacheMs ?? CACHE_MS) : 0, now, explicit, unshared },
     forgetful: true,
     agent: timed(agent),
     summarizer: timed(options.summarizer ?? ((_, index) => ({ text: scriptedSummary(index) }))),
@@ -131,7 +143,7 @@ export const replay = async (runs: ReadonlyArray<Run>, options: ReplayOptions): 
   /** Stops at each timer on the way, so that whatever it starts happens at its own time. */
   const pause = async (ms: number): Promise<void> => {
     for (let [rest, stride] = [ms, 0]; rest > 0; stride = Math.min(rest, Math.max(1, Number(status(PASS))))) {
-      [skippedMs, rest] = [skippedMs + stride, rest - stride];
+      rest -= stride;
       await pi.prompt(`/${PASS} ${stride}`);
       await idle();
     }
@@ -155,7 +167,8 @@ export const replay = async (runs: ReadonlyArray<Run>, options: ReplayOptions): 
     pi.provider.exchanges
       .filter(({ outcome }) => outcome === "answered" || outcome === "starved")
       .map((exchange) => {
-        const { role, prompt, cached, written, output } = exchange;
+        const { prompt, cached, written, output } = exchange;
+        const role = warmings.has(exchange) ? "warming" : exchange.role;
         const dollars = costOf(prices, exchange);
         return { role, prompt, cached, written, output, dollars, atMs: times.get(exchange) ?? 0 };
       });

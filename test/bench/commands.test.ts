@@ -68,6 +68,7 @@ it.each([
   [BENCH, ["folder"], "this is a folder"],
   [BENCH, ["unanswered.jsonl"], "no finished reply"],
   [BENCH, ["--window", "big"], '"big" is no window'],
+  [BENCH, ["--prices", "nobody/nothing"], 'Pi lists no prices for "nobody/nothing"'],
   [BENCH, ["--svg", "session.jsonl"], "must end in .svg"],
 ])("%s refuses %j in words", async (script, args, message) => {
   await using box = await sandbox({ files });
@@ -91,12 +92,13 @@ it("shows a session's bill and verdict on one screen, and writes the checkpoint 
   expect(readFileSync(join(box.cwd, "session.jsonl"), "utf8")).toBe(files["session.jsonl"]);
 });
 
-it("bills the chosen window and variant, and draws what the table says", async () => {
+it("bills the chosen window and prices, and draws what the table says", async () => {
   await using box = await sandbox({ files });
-  const flags = ["--only", "bill", "--window", "64k", "--variant", "free-writes", "--svg", "bill.svg"];
+  const flags = ["--only", "bill", "--window", "64k", "--prices", "zai/glm-5.4", "--svg", "bill.svg"];
   const { stdout } = await run(box, BENCH, [...flags, "session.jsonl"]);
-  const rows = cellsOf(stdout, "session.jsonl");
+  const rows = cellsOf(stdout, "glm-5.4");
   expect(rows).toHaveLength(1);
+  expect(stdout).toContain(`Range: ${rows[0][4]} (glm-5.4 on 64k).`);
   const [, window, stock, ours] = rows[0];
   expect(window).toBe("64k");
   const svg = readFileSync(join(box.cwd, "bill.svg"), "utf8");

@@ -52,6 +52,19 @@ it.each([
   expect(replayed.stops).toEqual([2, 4, 6].map((count) => dollarsOf(replayed.charges.slice(0, count))));
 });
 
+it.each([
+  ["warms the cache in a pause and in a slow tool, as Pi does by default", {}, 3],
+  ["leaves a cache alone whose lifetime Pi does not know", { unlistedCacheMs: 30 * MINUTE }, 0],
+])("%s", async (_, cache, warmings) => {
+  const [first, second] = readingRuns(2);
+  first.steps[0].calls[0].result = text("prose", 1_800_000);
+  second.steps[0].afterMs = 11 * MINUTE;
+  second.steps[1].afterMs = 6 * MINUTE;
+  const { charges } = await replay([first, second], { ...STOCK, ...cache, window: 1_000_000, prices: PAID_WRITES });
+  expect(charges.filter(({ role }) => role === "warming")).toHaveLength(warmings);
+  expect(charges.slice(2).map(({ cached }) => cached > 100_000)).not.toContain(false);
+});
+
 it("runs no recorded command or slash command, and keeps thinking and errors", async () => {
   const mark = join(folder, "ran");
   const step = { ...toolStep("bash", { command: `touch ${mark}` }, "exit 1"), thinking: "Let me try." };
