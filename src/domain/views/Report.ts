@@ -13,7 +13,7 @@ import * as Prices from "../provider/Prices.ts";
 import { replyIn } from "../session/Messages.ts";
 import { authorOf, isUnpriced, type Model } from "../session/Models.ts";
 import * as Pending from "../session/Pending.ts";
-import { detailsIn, handoffIn, receiptIn } from "../session/Stored.ts";
+import { detailsIn, failedAttemptIn, handoffIn, readyIn, receiptIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 import { sum } from "../Tokens.ts";
 import * as Savings from "./Savings.ts";
@@ -106,6 +106,15 @@ const compacting = (entries: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> =
   });
 };
 
+/** A summary that still waits for the session's next run has been paid for, although no entry has booked it yet. */
+const waiting = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> => {
+  const entry = branch.findLast((each) => each.type === "compaction" || failedAttemptIn(each) || readyIn(each));
+  const ready = entry && readyIn(entry);
+  if (!ready) return [];
+  const usd = sum(ready.usages, ({ cost }) => cost.total);
+  return [[entry, { spentUsd: usd, savedUsd: -usd }]];
+};
+
 const saving = (stored: ReadonlyArray<SessionEntry>, terms: Savings.Terms): ReadonlyArray<Line> => {
   const branch = stored.map((entry) => Pending.compactionIn(entry) ?? entry);
   // Finding rereads takes a pass over all the text, which a session that was never made smaller can do without.
@@ -123,7 +132,7 @@ export const add = (
   branch: ReadonlyArray<SessionEntry>,
   terms: Savings.Terms,
 ): void => {
-  const costs = [...spending(entries, terms), ...compacting(entries)];
+  const costs = [...spending(entries, terms), ...compacting(entries), ...waiting(branch)];
   const savings = saving(branch, terms);
   const count = (lines: ReadonlyArray<Line>, counted: Set<string>): void => {
     const fresh = lines.filter(([entry]) => !counted.has(identityOf(entry)));

@@ -39,7 +39,7 @@ const readProject = Effect.fnUntraced(function* () {
   const sessionFiles = yield* SessionFiles;
   const { sessionFile } = yield* Workspace;
   const { branch, pi } = yield* session.snapshot();
-  const showProgress = (share: number) =>
+  const showProgress = (share: number): Effect.Effect<void> =>
     reporter.status(`reading the project's sessions: ${Math.floor(share * 100)}% (Esc cancels)`);
   yield* Effect.acquireRelease(showProgress(0), () => reporter.status(undefined));
 

@@ -78,6 +78,20 @@ it.effect("counts the cost of branches that were left, and no compaction for a h
   }),
 );
 
+it.effect("charges a summary that was never used, and one that was only once", () =>
+  Effect.gen(function* () {
+    const facts = { version: 1, cut: "", basis: "", trigger: "threshold", why: "", early: true, rung: "one-pass" };
+    const data = { ...facts, narrative: "", usages: [compaction.usage], retries: [], warnings: [], elapsedMs: 0 };
+    const ready = { type: "custom", customType: EntryType.ready, data };
+    const { days } = yield* figuresOf({
+      left: on(1, reply(1000, 0), ready),
+      used: on(2, reply(1000, 0), ready, compaction),
+    });
+    const each = { spentUsd: 0.06, savedUsd: -0.057 };
+    expect(days).toMatchObject([each, each]);
+  }),
+);
+
 it.effect("prices a model that Pi no longer lists as its replies were charged", () =>
   Effect.gen(function* () {
     const entries = on(1, reply(0, 90_000, "gone"), compaction, reply(20_000, 0, "gone"), reply(0, 20_000, "gone"));

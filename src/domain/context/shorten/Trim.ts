@@ -24,7 +24,10 @@ const isSpared = (call: ToolCall | undefined, result: ToolResultMessage): boolea
   return !call || outcome.kind === "question" || outcome.kind === "todos" || /skill/i.test(call.name);
 };
 
-/** The edits of the next batch, if it is due: the cache is lost anyway, or carrying the stale results has cost more than refilling it would. */
+/**
+ * The edits of the next batch, if it is due. It is due when the cache is lost anyway, or when carrying the stale results
+ * has cost more than refilling the cache would.
+ */
 export const plan = (
   { items }: ContextSize,
   model: Model,
