@@ -40,7 +40,7 @@ it.each([
   await first.prompt("Where are we?");
   await first.until(() => first.provider.by("verifier").length > 0);
   release();
-  await first.until(() => first.count("compaction_end") > 0);
+  await first.until(() => entriesOf(first, "ready").length > 0);
   const pi = await goOn(first);
   await pi.prompt("And now?");
 
