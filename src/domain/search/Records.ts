@@ -79,7 +79,7 @@ const textOf = (message: AgentMessage): string => {
   const replaced: Array<string> = [];
   const content = blocksOf(message).map((block) => (block.type === "toolCall" ? written(block, replaced) : block));
   const body = MessageText.body(replaced.length > 0 ? ({ ...message, content } as AgentMessage) : message);
-  return [MessageText.thinking(message), body, ...replaced].filter(Boolean).join("\n");
+  return [body, ...replaced].filter(Boolean).join("\n");
 };
 
 export const ofLine = (line: Line, isInContext: boolean): Record => {

@@ -19,6 +19,7 @@ import * as Project from "../settings/Project.ts";
 import * as Forgotten from "../visibility/Forgotten.ts";
 import * as Reasons from "./Reasons.ts";
 import * as FailedAttempts from "./FailedAttempts.ts";
+import * as Savings from "./Savings.ts";
 import type { Totals } from "./Totals.ts";
 import * as WallView from "./WallView.ts";
 
@@ -95,11 +96,10 @@ const next = (status: Status): string => {
     : `Next: a compaction once it would save money, or at ${start}`;
 };
 
-const soFar = ({ totals: { compactions, undone, saved, recalls }, snapshot }: Status): string => {
-  const amount = saved !== undefined && Prices.format(snapshot.model, Math.abs(saved));
+const soFar = ({ totals: { compactions, undone, saved, recalls } }: Status): string => {
   const parts = [
     `${compactions === 0 ? "no compaction by this extension" : Format.counted(compactions, "compaction")}${undone > 0 ? `, ${Format.counted(undone, "undo")}` : ""}`,
-    saved !== undefined && (saved >= 0 ? `about ${amount} saved` : `about ${amount} to earn back`),
+    Savings.describe(saved),
     (compactions > 0 || recalls > 0) && Format.counted(recalls, "lookup"),
   ];
   return `So far: ${parts.filter(Boolean).join(" · ")}`;
@@ -138,7 +138,7 @@ const costs = ({ totals, snapshot }: Status): Lines => {
       `Freed: ${Format.tokens(freedTokens)} · Waited: ${Format.seconds(waitedMs)} · Files read again: ${rereads}`,
     summaryCostUsd > 0 &&
       `Cost of summaries: ${Format.dollars(summaryCostUsd)}${unusedCostUsd > 0 ? ` (${Format.dollars(unusedCostUsd)} unused)` : ""}`,
-    saved !== undefined && "The saving is against Pi alone, less summaries and rereads.",
+    Savings.describe(saved) && "The saving is against Pi alone, less summaries and rereads.",
     isUnpriced(snapshot.model) &&
       "This model lists no prices, so costs are in input tokens:\na cached token counts as 0.1, and one of output as 5.",
   ];
@@ -220,7 +220,8 @@ export const json = ({
     startTokens: isOn && budget.start < Infinity ? budget.start : undefined,
     limitTokens: budget.hard,
     ...totals,
-    [isUnpriced(snapshot.model) ? "savedTokens" : "savedUsd"]: saved,
+    savedUsd: saved.usd,
+    savedTokens: saved.tokens,
     pins: pinsOn(snapshot.branch()),
     forgets: Forgotten.on(snapshot.branch()).length,
   };

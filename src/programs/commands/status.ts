@@ -10,17 +10,18 @@ import type { NoModel } from "../../services/PiSession.ts";
 import { Settings } from "../../services/Settings.ts";
 import { observe } from "../decide/observe.ts";
 import { sync } from "../refresh.ts";
+import { savingsTerms } from "./report.ts";
 
 /** `/compaction status`. */
 export const status = Effect.fnUntraced(function* (
   form: StatusForm,
 ): Effect.fn.Return<string, NoModel, SessionServices> {
   const observed = yield* observe(yield* sync(), { moment: "manual" });
-  const { snapshot, size, budget } = observed;
+  const { snapshot } = observed;
   const job = activeJob(yield* (yield* CompactionJob).state);
   const view: StatusView.Status = {
     ...observed,
-    totals: Totals.of(snapshot, size, budget.window, totalOf(job?.spent ?? [])),
+    totals: Totals.of(snapshot, yield* savingsTerms(snapshot.branch(), snapshot.pi), totalOf(job?.spent ?? [])),
     settings: yield* (yield* Settings).current,
     defaults: Config.resolve({}, "", Config.timeoutsFor(snapshot.pi.idleTimeoutMs)),
     now: yield* Clock.currentTimeMillis,
