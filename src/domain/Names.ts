@@ -38,28 +38,4 @@ export const LEGACY_FILES = {
 
 export type LegacyName = keyof typeof LEGACY_FILES;
 
-/** Each subcommand of `/compaction`: what may follow it, and what it does. The five for every day come first. */
-export const SUBCOMMANDS = {
-  status: ["[--all|--json]", "See the context, what's next, the saving"],
-  show: ["", "Read what the last compaction kept"],
-  search: ["[--all] <words>", "Search this session, or all the project's"],
-  pin: ["<text>", "Keep a line through every compaction"],
-  undo: ["", "Take back a compaction, redo or edit"],
-  now: ["", "Compact without stopping the task"],
-  last: ["", "See the last compaction's figures"],
-  open: ["<id> [offset]", "Read a message that a search found"],
-  redo: ["[instructions]", "Have the last summary written again"],
-  edit: ["", "Correct the last summary yourself"],
-  unpin: ["[n]", "Remove the newest pin, or pin n"],
-  forget: ["<text>", "Hide text from models, or take that back"],
-  unforget: ["", "Take back the newest forget"],
-  handoff: ["[goal]", "Carry the work over to a new session"],
-  export: ["[file]", "Write where the work stands to a file"],
-  at: ["<when> [--project]", "When to compact: auto, 70%, 200k or off"],
-  mode: ["<mode> [--project]", "auto, background, blocking or model-led"],
-  on: ["[--project]", "Let this extension compact"],
-  off: ["[--project]", "Leave compaction to Pi"],
-  help: ["", "List these commands"],
-} as const;
-
 export const MODES = ["auto", "background", "blocking", "model-led"] as const;

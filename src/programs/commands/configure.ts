@@ -1,48 +1,58 @@
-/** The commands that change a setting. */
+/** The commands that change a setting. Each saves its value, and then says what that means for the current model. */
 import * as Effect from "effect/Effect";
 import * as Format from "../../domain/Format.ts";
 import { keyOf } from "../../domain/session/Models.ts";
-import type * as Command from "../../domain/settings/Command.ts";
+import type { Change } from "../../domain/settings/Command.ts";
+import type { Config, Overrides, Threshold } from "../../domain/settings/Config.ts";
 import * as Reasons from "../../domain/views/Reasons.ts";
-import type { SessionServices } from "../../services/AllServices.ts";
-import type { NoModel } from "../../services/PiSession.ts";
-import { Settings, type SettingsError } from "../../services/Settings.ts";
-import { SettingsFiles } from "../../services/SettingsFiles.ts";
+import { Settings } from "../../services/Settings.ts";
+import { type Saved, SettingsFiles } from "../../services/SettingsFiles.ts";
 import { measureContext, type Situation } from "../decide/measureContext.ts";
 import { sync } from "../refresh.ts";
 
-type Change = Extract<Command.Command, { readonly scope: unknown }>;
+const save = Effect.fnUntraced(function* <K extends keyof Overrides>(key: K, { value, scope }: Change<Overrides[K]>) {
+  const files = yield* SettingsFiles;
+  const { snapshot } = yield* measureContext();
+  return yield* files.set(scope, key, value, keyOf(snapshot.model));
+});
 
-const outcomeOf = (command: Change, { config, mode, budget, snapshot }: Situation): string => {
-  const [start, threshold] = [budget.start, budget.threshold].map(Format.tokens);
-  if (command._tag === "mode")
-    return [`Mode: ${command.value}.`, Reasons.forMode(config, mode, snapshot.model)].filter(Boolean).join(" ");
-  if (command._tag !== "at")
-    return command._tag === "on" ? "Compaction is on." : "Compaction is off: Pi's own applies.";
-  if (command.value === false) return "Pi now chooses when to compact.";
-  if (command.value === "auto") return `Compacting when it saves money, and otherwise from ${start} tokens.`;
-  return `Compacting at ${command.value}: ${threshold} tokens on this model${budget.threshold === budget.hard ? ", which is all that it has room for" : ""}.`;
+/** Puts the saved setting to work, and words the `outcome`. */
+const confirm = Effect.fnUntraced(function* ({ path, overriddenBy }: Saved, outcome: (situation: Situation) => string) {
+  const situation = yield* sync();
+  return overriddenBy
+    ? `Saved to ${path}, but ${overriddenBy} overrides it here. Change it there with --project.`
+    : `${outcome(situation)} Saved to ${path}`;
+});
+
+const whileOff = ({ enabled }: Config): string => (enabled ? "" : " Compaction is off: /compaction on starts it.");
+
+const timing = (when: Threshold, { budget }: Situation): string => {
+  if (when === false) return "Pi now chooses when to compact.";
+  if (when === "auto")
+    return `Compacting when it saves money, and otherwise from ${Format.tokens(budget.start)} tokens.`;
+  const isCapped = budget.threshold === budget.hard;
+  return `Compacting at ${when}: ${Format.tokens(budget.threshold)} tokens on this model${isCapped ? ", which is all that it has room for" : ""}.`;
 };
 
-export const configure = Effect.fnUntraced(function* (
-  command: Change,
-): Effect.fn.Return<string, SettingsError | NoModel, SessionServices | SettingsFiles> {
-  const files = yield* SettingsFiles;
-  const model = keyOf((yield* measureContext()).snapshot.model);
-  const { dormant } = yield* (yield* Settings).current;
-  const { scope } = command;
-  const { path, overriddenBy } = yield* command._tag === "at"
-    ? files.set(scope, "compactAt", command.value, model)
-    : command._tag === "mode"
-      ? files.set(scope, "mode", command.value, model)
-      : files.set(scope, "enabled", command._tag === "on", model);
-  // An older extension's file may hold a threshold that it had switched off.
-  if (command._tag === "on" && dormant && (yield* measureContext()).config.compactAt === false)
-    yield* files.set(scope, "compactAt", dormant, model);
+export const setThreshold = Effect.fnUntraced(function* (change: Change<Threshold>) {
+  const saved = yield* save("compactAt", change);
+  return yield* confirm(saved, (situation) => timing(change.value, situation) + whileOff(situation.config));
+});
 
-  const situation = yield* sync();
-  if (overriddenBy)
-    return `Saved to ${path}, but ${overriddenBy} overrides it here. Change it there${scope === "user" ? " with --project" : ""}.`;
-  const isIdle = !situation.config.enabled && command._tag !== "off";
-  return `${outcomeOf(command, situation)}${isIdle ? " Compaction is off: /compaction on starts it." : ""} Saved to ${path}`;
+export const setMode = Effect.fnUntraced(function* (change: Change<Config["mode"]>) {
+  const saved = yield* save("mode", change);
+  return yield* confirm(saved, ({ config, mode, snapshot }) => {
+    const exception = Reasons.forMode(config, mode, snapshot.model);
+    return `Mode: ${change.value}.${exception ? ` ${exception}` : ""}${whileOff(config)}`;
+  });
+});
+
+export const setEnabled = Effect.fnUntraced(function* (change: Change<boolean>) {
+  const settings = yield* Settings;
+  const { dormant } = yield* settings.current;
+  const saved = yield* save("enabled", change);
+  // An older extension's file may hold a threshold that it had switched off.
+  if (change.value && dormant && (yield* measureContext()).config.compactAt === false)
+    yield* save("compactAt", { ...change, value: dormant });
+  return yield* confirm(saved, () => (change.value ? "Compaction is on." : "Compaction is off: Pi's own applies."));
 });

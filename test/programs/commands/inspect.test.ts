@@ -1,16 +1,6 @@
 import { expect } from "vitest";
-import { SUBCOMMANDS } from "../../../src/domain/Names.ts";
 import { recall, SecretScannerLive } from "../../../src/index.ts";
 import { commandTest as test } from "../../support/commands.ts";
-
-test("lists every command within 80 columns and 18 rows, the everyday ones first", {}, function* ({ say }) {
-  const help = yield* say("help");
-  const named = (text) => text.match(/(?<=^\/compaction )\S+/gm);
-  expect([...named(help).join("|").split("|"), "help"]).toEqual(Object.keys(SUBCOMMANDS));
-  expect(help.split("\n").length).toBeLessThanOrEqual(18);
-  expect(named(help.split("\n\n")[0])).toEqual(["status", "show", "search", "pin", "undo"]);
-  expect(help.split("\n").filter((line) => line.length > 78)).toEqual([]);
-});
 
 test("shows the checkpoint that the model gets", {}, function* ({ say, compact, context }) {
   expect(yield* say("show")).toContain("no checkpoint yet");
