@@ -1,6 +1,9 @@
 /** Names that users, sessions and other extensions depend on. Changing one breaks them. */
 export const NAME = "pi-effect-compact";
 
+/** `pi --compaction key=value` sets settings for one run. */
+export const FLAG = "compaction";
+
 export const RECALL_TOOL = "recall_history";
 export const COMPACT_TOOL = "compact";
 

@@ -1,4 +1,7 @@
-/** Loading Effect takes longer than a short `pi -p` run's own work, so such a run goes without until it could need it. */
+/**
+ * Loading Effect takes longer than the work of a short `pi -p` run. Such a run therefore starts without the runtime,
+ * keeps a rough count of its context, and loads the runtime once that count comes near the first compaction.
+ */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
@@ -9,7 +12,7 @@ import {
   getAgentDir,
 } from "@earendil-works/pi-coding-agent";
 import * as Budget from "../domain/context/Budget.ts";
-import { COMPACT_TOOL, LEGACY_FILES, RECALL_TOOL } from "../domain/Names.ts";
+import { COMPACT_TOOL, FLAG, LEGACY_FILES, RECALL_TOOL } from "../domain/Names.ts";
 import * as Limits from "../domain/provider/Limits.ts";
 import { isEmpty } from "../domain/session/Messages.ts";
 import { keyOf } from "../domain/session/Models.ts";
@@ -28,7 +31,7 @@ export interface LazyStart {
   readonly staysQuiet: (message: AgentMessage) => boolean;
 }
 
-/** Undefined if reading them may need the runtime, or end in a message. */
+/** The settings, or undefined if reading them may need the runtime or end in a message for the user. */
 const settingsOf = async (ctx: ExtensionContext): Promise<File | undefined> => {
   const dir = getAgentDir();
   const paths = [
@@ -47,14 +50,15 @@ const settingsOf = async (ctx: ExtensionContext): Promise<File | undefined> => {
   return unknownModels(file, ctx.modelRegistry.getAll().map(keyOf)).length === 0 ? file : undefined;
 };
 
-/** Only a new session with no UI can start without the runtime. */
+/** Only a new session with no UI can start without the runtime. The `--compaction` flag needs the runtime to read it. */
 export const begin = async (
   pi: ExtensionAPI,
   ctx: ExtensionContext,
   event: BeforeAgentStartEvent,
 ): Promise<LazyStart | undefined> => {
   const { model } = ctx;
-  if (!model || event.messageType === "custom" || event.images?.length) return undefined;
+  if (!model || event.messageType === "custom" || event.images?.length || pi.getFlag(FLAG) !== undefined)
+    return undefined;
   const hasHistory = ctx.sessionManager.getEntries().some(({ type }) => type === "message");
   const hasToolsToWithdraw = pi.getActiveTools().some((name) => name === RECALL_TOOL || name === COMPACT_TOOL);
   const file = hasHistory || hasToolsToWithdraw ? undefined : await settingsOf(ctx);

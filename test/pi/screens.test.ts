@@ -39,20 +39,20 @@ it.skipIf(!hasTmux)("opens the picked hit at its match, as plain text, and comes
   );
   await using tui = await startTui({ rows: 24, session: asFile(work(session, 2000)) });
   await tui.enter("/compaction search canary");
-  await tui.sees(/→ user +Deploy to the canary first\.\n {2}bash result/);
+  await tui.sees(/→ ● \S+ prompt +Deploy to the canary first\.\n {2}● \S+ bash cat log/);
   tui.press("Down");
-  await tui.sees("→ bash result");
+  await tui.sees(/→ ● \S+ bash cat log/);
   tui.press("Enter");
   await tui.sees(/─\n(?:.*\n)? ERROR canaryHost down\n[^]*lines 1\d\d-/);
   expect(tui.screen(true)).toContain("\u001b[7mcanary");
   expect(tui.screen(true)).not.toContain("\u001b[41m");
   tui.press("Escape");
-  await tui.sees("→ bash result");
-  const [, id] = / (\w{8}) · bash result/.exec(tui.screen());
+  await tui.sees(/→ ● \S+ bash cat log/);
+  const [, id] = / (\w{8}) · .*in context · bash cat log/.exec(tui.screen());
   tui.press("Escape");
   await tui.sees(AT_PROMPT);
   await tui.enter(`/compaction open ${id}`);
-  await tui.sees(/^ \w{8} · bash result[^]*lines 1-20 of/);
+  await tui.sees(/^ \w{8} · .*bash cat log[^]*lines 1-20 of/);
 });
 
 it.skipIf(!hasTmux)(
@@ -68,9 +68,9 @@ it.skipIf(!hasTmux)(
     await tui.enter("/compaction search canary");
     await tui.sees("Nothing on this branch contains");
     await tui.enter("/compaction search --all canary");
-    await tui.sees(/→ \d{4}-\d\d-\d\d user +The canary host is ZX-4417/);
+    await tui.sees(/→ ○ \S+ prompt +The canary host is ZX-4417/);
     tui.press("Enter");
-    await tui.sees(/^ \w+:\w+ · .* · user\n─+\n The canary host is ZX-4417/);
+    await tui.sees(/^ \w+:\w+ · .* · another session · prompt\n─+\n The canary host is ZX-4417/);
   },
 );
 

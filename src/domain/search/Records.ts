@@ -7,11 +7,16 @@ import { blocksOf, callsOf, imagesOf } from "../session/Messages.ts";
 import * as MessageText from "../session/MessageText.ts";
 import type { Header } from "../session/SessionFile.ts";
 import { type Episode, episodeId } from "../session/Stored.ts";
+import * as Labels from "./Labels.ts";
 import type * as Search from "./Search.ts";
 
 export interface Record extends Search.Document {
   readonly id: string;
   readonly from: string;
+  /** Its name in a list for the user, with the file or command that it belongs to. */
+  readonly label: string;
+  /** When it was written, in milliseconds. An episode has no time of its own. */
+  readonly time?: number;
   readonly images: ReadonlyArray<ImageContent>;
   /** Present if it was read from a saved session, and not from the present branch. */
   readonly origin?: Origin;
@@ -82,20 +87,27 @@ const textOf = (message: AgentMessage): string => {
   return [body, ...replaced].filter(Boolean).join("\n");
 };
 
-export const ofLine = (line: Line, isInContext: boolean): Record => {
-  const message = withoutEchoes(line.message);
-  return {
-    id: line.id,
-    from: MessageText.speaker(message),
-    text: textOf(message),
-    images: imagesOf(message),
-    weight: isInContext ? IN_CONTEXT_WEIGHT : 1,
-  };
+/** `inContext` holds the ids of the messages that the model still sees. */
+export const ofLines = (lines: ReadonlyArray<Line>, inContext: ReadonlySet<string>): ReadonlyArray<Record> => {
+  const subjects = Labels.subjectsOf(lines);
+  return lines.map(({ id, message: original }, at) => {
+    const message = withoutEchoes(original);
+    return {
+      id,
+      from: MessageText.speaker(message),
+      label: Labels.of(message, subjects[at] ?? ""),
+      time: message.timestamp,
+      text: textOf(message),
+      images: imagesOf(message),
+      weight: inContext.has(id) ? IN_CONTEXT_WEIGHT : 1,
+    };
+  });
 };
 
 export const ofEpisode = ({ from, to, text }: Episode, index: number): Record => ({
   id: episodeId(index),
   from: `summary of entries ${from} to ${to}`,
+  label: "episode",
   text,
   images: [],
 });

@@ -1,4 +1,4 @@
-/** The answer to `/compaction status`. The text is laid out for 60 columns, and leaves out what is not known. */
+/** The answer to `/compaction status`. The text is laid out for 80 columns, and leaves out what is not known. */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Predicate from "effect/Predicate";
 import { EARLIEST } from "../context/Budget.ts";
@@ -25,6 +25,7 @@ import * as WallView from "./WallView.ts";
 
 export interface Status extends Observation, Payback.Facts {
   readonly limits: Limits;
+  readonly mayBeEarly: boolean;
   readonly totals: Totals;
   readonly settings: Project.Sourced & { readonly error?: string | undefined };
   /** The settings without any file. */
@@ -65,7 +66,7 @@ const JOBS: Readonly<Record<Exclude<JobStage, "none">, string>> = {
   drafting: "Now: writing a summary, while the agent works",
   verifying: "Now: checking the summary, while the agent works",
   awaited: "Now: writing a summary, while the agent waits",
-  ready: "Now: a summary is ready, and will be used when it is due",
+  ready: "Now: a summary is ready, and is used at your next prompt at the latest",
   delegated: "Now: waiting for Pi's compaction",
 };
 
@@ -76,24 +77,41 @@ const BEGINS = {
 };
 
 const canBeEarly = (status: Status): boolean =>
-  status.config.compactAt === "auto" && !Payback.obstacle(status) && EARLIEST.finished < status.budget.start;
+  status.mayBeEarly && !Payback.obstacle(status) && EARLIEST.finished < status.budget.start;
+
+/** How far off an early compaction is. Failing that, one comes after `left` more tokens. */
+const nextIfEarly = (status: Status, left: string): string => {
+  if (Payback.pays(status, "working")) return "Next: a compaction as soon as the agent goes on";
+  if (Payback.pays(status, "finished")) return "Next: a compaction when the agent has finished a request";
+  const toEarliest = EARLIEST.finished - ContextSize.shown(status.size);
+  if (toEarliest > 0) return `Next: in ${left} tokens, or from ${Format.tokens(toEarliest)} on if that saves money`;
+  const { carrying, price } = Payback.of(status);
+  const [spent, due] = [carrying, price * Payback.TIMES.finished].map((each) =>
+    Prices.format(status.snapshot.model, each),
+  );
+  return carrying < price * Payback.TIMES.finished
+    ? `Next: in ${left} tokens, or once carrying has cost ${due} (${spent} so far)`
+    : `Next: in ${left} tokens, or sooner if that saves money`;
+};
 
 const next = (status: Status): string => {
-  const { config, mode, budget, job, snapshot } = status;
-  const [start, hard] = [budget.start, budget.hard].map(Format.tokens);
+  const { config, mode, budget, job, snapshot, size } = status;
+  const until = (limit: number): string => Format.tokens(Math.max(0, limit - ContextSize.shown(size)));
   if (!config.enabled) return "Compaction is left to Pi. /compaction on takes it over.";
   if (job !== "none") return JOBS[job];
   if (!snapshot.canCommit && config.summarizer !== "pi")
     return "This Pi lets no extension start a compaction,\nso the extension only answers Pi's own compactions.";
+  if (status.pressure === "limit") return "Next: a compaction before the next request";
   if (budget.start === Infinity)
-    return snapshot.pi.autoCompact ? `Next: when Pi asks, at about ${hard}` : "Next: only when you run /compaction now";
+    return snapshot.pi.autoCompact
+      ? `Next: in about ${until(budget.hard)} tokens, when Pi asks`
+      : "Next: only when you run /compaction now";
   const held = heldBy(status);
   if (held) return `Next: none until the context grows, because of the ${held}`;
-  if (!canBeEarly(status)) return `Next: at ${start} ${BEGINS[mode]}`;
-  if (Payback.pays(status, "working")) return "Next: a compaction as soon as the agent goes on";
-  return Payback.pays(status, "finished")
-    ? "Next: a compaction when the agent has finished a request"
-    : `Next: a compaction once it would save money, or at ${start}`;
+  if (size.used >= budget.start) return `Next: as soon as the agent goes on, ${BEGINS[mode]}`;
+  return canBeEarly(status)
+    ? nextIfEarly(status, until(budget.start))
+    : `Next: in ${until(budget.start)} tokens, at ${Format.tokens(budget.start)}, ${BEGINS[mode]}`;
 };
 
 const soFar = ({ totals: { compactions, undone, saved, recalls } }: Status): string => {
@@ -191,7 +209,7 @@ export const text = (status: Status, all: boolean): string => {
     ...pinsOn(snapshot.branch()).map((pin, index) => `Pin ${index + 1}: ${Format.brief(pin, 50)}`),
     ...Format.present([Forgotten.on(snapshot.branch()).length, "text"]).map((texts) => `Forgotten: ${texts}`),
     ...changedSettings(status),
-    ...(all ? more : ["Thresholds and costs: /compaction status --all"]),
+    ...(all ? more : ["More: /compaction context, /compaction status --all"]),
   ]
     .filter(Predicate.isString)
     .join("\n");

@@ -1,6 +1,7 @@
 /**
- * The user's settings file, with a trusted project's laid over it. While the user's is absent, the files of the
- * replaced extensions stand in for it. Those are never written.
+ * The settings in force: the user's file, then a trusted project's, then the `--compaction` flag, each laid over those
+ * before it. While the user's file is absent, the files of the replaced extensions stand in for it. Neither those files
+ * nor the flag's values are ever written.
  */
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
@@ -8,23 +9,39 @@ import { FileSystem } from "effect/FileSystem";
 import * as Layer from "effect/Layer";
 import * as Record from "effect/Record";
 import * as Ref from "effect/Ref";
-import { LEGACY_FILES } from "../../domain/Names.ts";
+import { FLAG, LEGACY_FILES } from "../../domain/Names.ts";
+import * as Flag from "../../domain/settings/Flag.ts";
 import * as Legacy from "../../domain/settings/Legacy.ts";
 import * as Project from "../../domain/settings/Project.ts";
-import { type Loaded, Settings, type SettingsError } from "../../services/Settings.ts";
+import { type Loaded, Settings, SettingsError } from "../../services/Settings.ts";
 import { decodeFile, fromFile, readText, saveValue } from "./settingsDisk.ts";
 import { projectFile, type ProjectFolder, userFile } from "./settingsPaths.ts";
 
-type Loading = Effect.fn.Return<Loaded, SettingsError>;
+const FROM_FLAG = `--${FLAG}`;
+
+const addFlag = Effect.fnUntraced(function* (files: Loaded, flag: string | undefined) {
+  if (flag === undefined) return files;
+  const { value, warnings } = yield* Effect.mapError(
+    Effect.fromResult(Flag.decode(flag)),
+    (problem) => new SettingsError({ message: `${FROM_FLAG}: ${problem}` }),
+  );
+  return {
+    ...files,
+    ...Project.over(files, FROM_FLAG, value),
+    scopes: files.scopes ?? { user: files.file, project: {} },
+    warnings: [...files.warnings, ...warnings.map((warning) => `${FROM_FLAG}: ${warning}.`)],
+  };
+});
 
 const make = Effect.fnUntraced(function* (
   agentDir: string,
   project: ProjectFolder | undefined,
-): Effect.fn.Return<Settings["Service"], never, FileSystem> {
+  flag: string | undefined,
+) {
   const fs = yield* FileSystem;
   const userPath = userFile(agentDir);
 
-  const loadOlder = Effect.fnUntraced(function* (invalid: "fails" | "is skipped"): Loading {
+  const loadOlder = Effect.fnUntraced(function* (invalid: "fails" | "is skipped") {
     const found = [];
     for (const [name, reader] of Record.toEntries(Legacy.readers)) {
       const path = join(agentDir, LEGACY_FILES[name]);
@@ -41,7 +58,7 @@ const make = Effect.fnUntraced(function* (
     };
   });
 
-  const loadUser = Effect.gen(function* (): Loading {
+  const loadUser = Effect.gen(function* () {
     const text = yield* readText(fs, userPath);
     if (text === undefined) return yield* loadOlder("fails");
     const { value, warnings } = yield* decodeFile(userPath, text);
@@ -49,7 +66,7 @@ const make = Effect.fnUntraced(function* (
     return { ...Project.from(userPath, value), warnings: [...warnings, ...leftBehind] };
   });
 
-  const addProject = Effect.fnUntraced(function* (user: Loaded): Loading {
+  const addProject = Effect.fnUntraced(function* (user: Loaded) {
     const path = project && projectFile(agentDir, project.cwd);
     if (!path) return user;
     if (!project.isTrusted()) {
@@ -69,6 +86,7 @@ const make = Effect.fnUntraced(function* (
 
   const load = loadUser.pipe(
     Effect.flatMap(addProject),
+    Effect.flatMap((files) => addFlag(files, flag)),
     Effect.catch(({ message }) =>
       Effect.succeed<Loaded>({
         file: { enabled: false },
@@ -83,7 +101,7 @@ const make = Effect.fnUntraced(function* (
   const reload = Effect.tap(load, (loaded) => Ref.set(cache, loaded));
   const inherited = Effect.map(loadOlder("fails"), ({ file }) => file);
 
-  return {
+  return Settings.of({
     current: Ref.get(cache),
     reload,
     save: (key, value) =>
@@ -92,9 +110,12 @@ const make = Effect.fnUntraced(function* (
         Effect.asVoid,
         Effect.uninterruptible,
       ),
-  };
+  });
 });
 
-/** Without `project`, only the user's settings are read. */
-export const SettingsLive = (agentDir: string, project?: ProjectFolder): Layer.Layer<Settings, never, FileSystem> =>
-  Layer.effect(Settings, make(agentDir, project));
+/** Without `project`, only the user's settings are read. `flag` is the value of `--compaction`. */
+export const SettingsLive = (
+  agentDir: string,
+  project?: ProjectFolder,
+  flag?: string,
+): Layer.Layer<Settings, never, FileSystem> => Layer.effect(Settings, make(agentDir, project, flag));

@@ -1,4 +1,7 @@
-/** A page that scrolls and a list to pick from, each filling the terminal. All text is made printable here. */
+/**
+ * The screens that fill the terminal: a page that scrolls, a list of search hits, and a chart with a list under it.
+ * All text is made printable here.
+ */
 import {
   DynamicBorder,
   getSelectListTheme,
@@ -11,14 +14,16 @@ import {
   Container,
   matchesKey,
   ScrollView,
+  type SelectItem,
   SelectList,
   Text,
   truncateToWidth,
   type TUI,
+  visibleWidth,
 } from "@earendil-works/pi-tui";
 import * as Regex from "effect/RegExp";
 import { brief, printable } from "../../domain/Format.ts";
-import type { Choice, Page } from "../../domain/views/Page.ts";
+import type { Chart, Choice, Page } from "../../domain/views/Page.ts";
 
 export interface Host {
   readonly tui: TUI;
@@ -91,47 +96,119 @@ export const reader = (host: Host, { title, text, offset = 0 }: Page, words: Lin
   };
 };
 
-/** Shows more of the selected row under the list. Enter opens its page, and closing that comes back to the list. */
-export const picker = (host: Host, title: string, choices: ReadonlyArray<Choice>, words: Lines): Component => {
-  const mark = marker(host, words);
-  const items = choices.map(({ label, excerpt }, at) => ({
-    value: String(at),
-    label: brief(label, 30),
-    description: brief(excerpt, 400),
-  }));
-  let index = 0;
+/** The widest that a label can be beside a description. */
+const LABEL_CHARS = 44;
+
+interface List {
+  readonly items: Array<SelectItem>;
+  readonly selected: number;
+  readonly pageAt: (index: number) => Page | undefined;
+  readonly words: Lines;
+  /** Draws the screen. `rows` gives the list itself, with at most `height` items in view. */
+  readonly render: (width: number, index: number, rows: (height: number) => Lines) => Array<string>;
+  /** Gets each key that is pressed on the list. */
+  readonly onKey?: (key: string, index: number) => void;
+}
+
+const LIST_HINTS: ReadonlyArray<readonly [key: string, action: string]> = [
+  ["esc", "close"],
+  ["↑↓", "select"],
+  ["enter", "open"],
+];
+
+const listHints = (): Lines => LIST_HINTS.map(([key, action]) => rawKeyHint(key, action));
+
+/** A screen around a list. Enter opens the page of the selected row, and closing that page comes back to the list. */
+const listScreen = (host: Host, { items, selected, pageAt, words, render, onKey }: List): Component => {
+  let index = Math.min(selected, items.length - 1);
+  let height = 1;
   let opened: Component | undefined;
-  // A list's height is fixed, so one is made for the terminal's present size.
+  // The height of a SelectList is fixed, so one is made for the terminal's present size.
   const list = (): SelectList => {
-    const layout = { minPrimaryColumnWidth: 1, maxPrimaryColumnWidth: 32 };
-    const made = new SelectList(items, Math.max(1, Math.floor(heightOf(host) / 2)), getSelectListTheme(), layout);
+    const made = new SelectList(items, height, getSelectListTheme(), {
+      minPrimaryColumnWidth: 1,
+      maxPrimaryColumnWidth: LABEL_CHARS + 2,
+      truncatePrimary: ({ text, maxWidth }) =>
+        visibleWidth(text) > maxWidth ? printable(truncateToWidth(text, maxWidth, "…")) : text,
+    });
     made.setSelectedIndex(index);
     made.onSelectionChange = ({ value }) => (index = Number(value));
     made.onCancel = host.close;
     made.onSelect = () => {
-      const page = choices[index]?.page;
+      const page = pageAt(index);
       opened = page && reader({ ...host, close: () => (opened = undefined) }, page, words);
     };
     return made;
   };
   return {
     invalidate: () => opened?.invalidate(),
-    render: (width) => {
-      if (opened) return opened.render(width);
-      const { page, excerpt = "" } = choices[index] ?? {};
-      const body = [
-        ...list().render(width),
-        "",
-        ` ${host.theme.fg("muted", brief(page?.title ?? "", 200))}`,
-        ...plainText(excerpt).render(width).map(mark),
-      ];
-      const hints = [rawKeyHint("esc", "close"), rawKeyHint("↑↓", "select"), rawKeyHint("enter", "open")];
-      return frame(host, width, title, body, hints);
-    },
+    render: (width) =>
+      opened?.render(width) ??
+      render(width, index, (room) => {
+        height = Math.max(1, room);
+        return list().render(width);
+      }),
     handleInput: (key) => {
+      if (!opened) onKey?.(key, index);
       (opened ?? list()).handleInput?.(key);
       host.tui.requestRender();
     },
     handleMouse: (event) => (event.wheelDelta ? (opened ?? list()).handleMouse?.(event) : undefined),
   };
+};
+
+/** Search hits. More of the selected one is shown under the list. */
+export const picker = (host: Host, title: string, choices: ReadonlyArray<Choice>, words: Lines): Component => {
+  const mark = marker(host, words);
+  return listScreen(host, {
+    items: choices.map(({ label, excerpt }, at) => ({
+      value: String(at),
+      label: printable(label),
+      description: brief(excerpt, 400),
+    })),
+    selected: 0,
+    pageAt: (index) => choices[index]?.page,
+    words,
+    render: (width, index, rows) => {
+      const { page, excerpt = "" } = choices[index] ?? {};
+      const body = [
+        ...rows(Math.floor(heightOf(host) / 2)),
+        "",
+        ...plainText(brief(page?.title ?? "", 2 * width - 20))
+          .render(width)
+          .map((line) => host.theme.fg("muted", line)),
+        ...plainText(excerpt).render(width).map(mark),
+      ];
+      return frame(host, width, title, body, listHints());
+    },
+  });
+};
+
+/** The fewest rows of the list that are worth more than the bars, on a terminal too low for both. */
+const MIN_ROWS = 3;
+
+/** Bars, and under them a list. The key `d` calls `drop` with the selected row. */
+export const browser = (host: Host, chart: Chart, drop: (index: number) => void): Component => {
+  const { theme } = host;
+  const bars = chart.bars.map(({ label, bar }) => `  ${theme.fg("text", label)} ${theme.fg("accent", bar)}`);
+  return listScreen(host, {
+    items: chart.rows.map(({ label }, at) => ({ value: String(at), label: printable(label) })),
+    selected: chart.selected ?? 0,
+    pageAt: (index) => chart.rows[index]?.page(),
+    words: [],
+    render: (width, _, rows) => {
+      const notice = chart.notice ? plainText(chart.notice).render(width) : [];
+      // The list has a heading above it, and a line that counts its rows below it.
+      const room = heightOf(host) - notice.length - 2;
+      const top = room - bars.length - 1 >= MIN_ROWS ? [...bars, ""] : [];
+      const body = [
+        ...top,
+        `  ${theme.fg("muted", chart.heading)}`,
+        ...rows(room - top.length),
+        ...notice.map((line) => theme.fg("warning", line)),
+      ];
+      return frame(host, width, chart.title, body, [...listHints(), rawKeyHint("d", "drop")]);
+    },
+    onKey: (key, index) => (matchesKey(key, "d") ? drop(index) : undefined),
+  });
 };

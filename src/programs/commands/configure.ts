@@ -1,6 +1,7 @@
 /** The commands that change a setting. Each saves its value, and then says what that means for the current model. */
 import * as Effect from "effect/Effect";
 import * as Format from "../../domain/Format.ts";
+import { FLAG } from "../../domain/Names.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import type { Change } from "../../domain/settings/Command.ts";
 import type { Config, Overrides, Threshold } from "../../domain/settings/Config.ts";
@@ -19,6 +20,7 @@ const save = Effect.fnUntraced(function* <K extends keyof Overrides>(key: K, { v
 /** Puts the saved setting to work, and words the `outcome`. */
 const confirm = Effect.fnUntraced(function* ({ path, overriddenBy }: Saved, outcome: (situation: Situation) => string) {
   const situation = yield* sync();
+  if (overriddenBy === `--${FLAG}`) return `Saved to ${path}, but ${overriddenBy} overrides it until Pi exits.`;
   return overriddenBy
     ? `Saved to ${path}, but ${overriddenBy} overrides it here. Change it there with --project.`
     : `${outcome(situation)} Saved to ${path}`;

@@ -1,4 +1,4 @@
-/** The commands that only look. */
+/** `/compaction last` and `/compaction show`, which look at the latest compaction. */
 import * as Effect from "effect/Effect";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
@@ -6,14 +6,11 @@ import { detailsIn, receiptIn } from "../../domain/session/Stored.ts";
 import { paragraphs } from "../../domain/Text.ts";
 import * as ReceiptView from "../../domain/views/ReceiptView.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
-import type { NoModel } from "../../services/PiSession.ts";
 import { Viewer } from "../../services/Viewer.ts";
 import { keepWords } from "../commit/checkpoint.ts";
-import { measureContext, type ObserverServices } from "../decide/measureContext.ts";
+import { measureContext } from "../decide/measureContext.ts";
 
-type Answer = Effect.fn.Return<string, NoModel, ObserverServices>;
-
-export const last = Effect.fnUntraced(function* (): Answer {
+export const last = Effect.fnUntraced(function* () {
   const { snapshot, size } = yield* measureContext();
   const receipt = snapshot
     .branch()
@@ -28,7 +25,8 @@ export const last = Effect.fnUntraced(function* (): Answer {
   return [...brief(receipt, plain), ...details(receipt, plain), ...undone].join("\n");
 });
 
-export const show = Effect.fnUntraced(function* (): Answer {
+export const show = Effect.fnUntraced(function* () {
+  const viewer = yield* Viewer;
   const before = yield* measureContext();
   const { size, snapshot } = before.config.enabled && (yield* keepWords(before)) ? yield* measureContext() : before;
   const summary = snapshot.context[0]?.messages.at(-1);
@@ -38,5 +36,5 @@ export const show = Effect.fnUntraced(function* (): Answer {
   const stored = paragraphs(size.previous.summary, ContextSize.wordsBeside(snapshot.context).get(summary));
   const text = Forgotten.filterOn(snapshot.branch())(stored) || "The checkpoint is empty.";
   const title = "Checkpoint: what the model sees in place of the older messages";
-  return (yield* (yield* Viewer).read({ title, text })) ? "" : text;
+  return (yield* viewer.read({ title, text })) ? "" : text;
 });

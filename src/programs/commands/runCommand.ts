@@ -9,6 +9,7 @@ import { Reporter } from "../../services/Reporter.ts";
 import { loadSettings } from "../refresh.ts";
 import { CommandRefused } from "./CommandRefused.ts";
 import { setEnabled, setMode, setThreshold } from "./configure.ts";
+import { context } from "./context.ts";
 import { exportTo } from "./export.ts";
 import { forget, unforget } from "./forget.ts";
 import { handoff } from "./handoff.ts";
@@ -32,6 +33,7 @@ const { subcommand: row, flag, nothing, optionalText, position, scoped } = Comma
 // prettier-ignore
 const SUBCOMMANDS: Command.Table<Program> = {
   status: row(flag("all", "json"), status, "See the size, what's next and the saving"),
+  context: row(flag("json"), context, "See what fills the window, and take it out"),
   show: row(nothing, show, "Read what the last compaction kept"),
   last: row(nothing, last, "See the last compaction's figures", "Read the last checkpoint, or its figures"),
   search: row(Command.query, ({ words, reach }) => search(words, reach), "Search this session, or all the project's"),

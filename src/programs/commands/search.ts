@@ -1,4 +1,5 @@
 /** `/compaction search` and `/compaction open`. */
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Format from "../../domain/Format.ts";
 import { MAX_QUERY_CHARS } from "../../domain/search/Search.ts";
@@ -6,33 +7,33 @@ import type { Reach } from "../../domain/settings/Config.ts";
 import { paragraphs } from "../../domain/Text.ts";
 import * as SearchView from "../../domain/views/SearchView.ts";
 import { Escape } from "../../services/Escape.ts";
-import type { NoModel } from "../../services/PiSession.ts";
 import { Viewer } from "../../services/Viewer.ts";
-import { measureContext, type ObserverServices } from "../decide/measureContext.ts";
+import { measureContext } from "../decide/measureContext.ts";
 import { openRecord, searchHistory } from "../history/lookUp.ts";
-import { type CommandRefused, refuse } from "./CommandRefused.ts";
+import { refuse } from "./CommandRefused.ts";
 
-type Answer = Effect.fn.Return<string, CommandRefused | NoModel, ObserverServices>;
-
-export const search = Effect.fnUntraced(function* (query: string, reach: Reach): Answer {
+export const search = Effect.fnUntraced(function* (query: string, reach: Reach) {
+  const viewer = yield* Viewer;
+  const escape = yield* Escape;
   if (query.length > MAX_QUERY_CHARS)
     return yield* refuse(
       `That is ${query.length} characters, and the limit is ${MAX_QUERY_CHARS}. Search for its most distinctive part.`,
     );
-  const found = yield* Effect.raceFirst(
-    searchHistory(yield* measureContext(), query, reach),
-    Effect.as(yield* Escape, undefined),
-  );
+  const situation = yield* measureContext();
+  const found = yield* Effect.raceFirst(searchHistory(situation, query, reach), Effect.as(escape, undefined));
   if (!found) return "The search was cancelled.";
-  const title = `Best matches for "${Format.brief(query, 30)}" in ${reach === "project" ? "this project's sessions" : "this session"}`;
-  const choices = SearchView.choices(found, query);
-  return choices.length > 0 && (yield* (yield* Viewer).pick(title, choices, SearchView.wordsOf(query)))
+  const title = `Best matches for "${Format.brief(query, 20)}" in this ${reach} (${SearchView.LEGEND})`;
+  const sight = SearchView.sightIn(situation.snapshot);
+  const choices = SearchView.choices(found, query, sight, yield* Clock.currentTimeMillis);
+  return choices.length > 0 && (yield* viewer.pick(title, choices, SearchView.wordsOf(query)))
     ? SearchView.gaps(found.lost, found.unreadable)
-    : SearchView.hits(found, query, reach);
+    : SearchView.hits(found, query, reach, sight);
 });
 
-export const open = Effect.fnUntraced(function* (id: string, offset: number): Answer {
-  const { record, lost } = yield* openRecord(yield* measureContext(), id, "project");
+export const open = Effect.fnUntraced(function* (id: string, offset: number) {
+  const viewer = yield* Viewer;
+  const situation = yield* measureContext();
+  const { record, lost } = yield* openRecord(situation, id, "project");
   if (!record)
     return yield* refuse(
       paragraphs(
@@ -42,5 +43,6 @@ export const open = Effect.fnUntraced(function* (id: string, offset: number): An
     );
   if (offset > record.text.length)
     return yield* refuse(`Entry ${id} has only ${record.text.length} characters. Use a smaller offset.`);
-  return (yield* (yield* Viewer).read(SearchView.whole(record, offset))) ? "" : SearchView.page(record, offset);
+  const sight = SearchView.sightIn(situation.snapshot)(record, record.text);
+  return (yield* viewer.read(SearchView.whole(record, offset, sight))) ? "" : SearchView.page(record, offset, sight);
 });

@@ -2,7 +2,6 @@
 import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
-import type * as Scope from "effect/Scope";
 import * as Records from "../../domain/search/Records.ts";
 import * as Search from "../../domain/search/Search.ts";
 import type { Reach } from "../../domain/settings/Config.ts";
@@ -21,11 +20,7 @@ const showProgress = (text: string | undefined): Effect.Effect<void> =>
     (reporter) => Option.getOrUndefined(reporter)?.status(text) ?? Effect.void,
   );
 
-export const searchHistory = Effect.fn("searchHistory")(function* (
-  situation: Situation,
-  query: string,
-  reach: Reach,
-): Effect.fn.Return<Records.Found, never, Scope.Scope> {
+export const searchHistory = Effect.fn("searchHistory")(function* (situation: Situation, query: string, reach: Reach) {
   const branch = situation.snapshot.branch();
   const progress = (share: number): Effect.Effect<void> =>
     reach === "project"
@@ -35,7 +30,7 @@ export const searchHistory = Effect.fn("searchHistory")(function* (
   const { sources, lost, filter } = yield* otherSessions(branch, reach);
 
   let search = Search.begin<Records.Record>(query);
-  const add = Effect.fnUntraced(function* (records: ReadonlyArray<Records.Record>): Effect.fn.Return<void> {
+  const add = Effect.fnUntraced(function* (records: ReadonlyArray<Records.Record>) {
     for (const some of Arr.chunksOf(records, RECORDS_PER_STEP)) {
       search = Search.add(search, some);
       yield* Effect.yieldNow;
@@ -46,18 +41,20 @@ export const searchHistory = Effect.fn("searchHistory")(function* (
     progress(index / sources.length).pipe(Effect.andThen(savedRecords(source, filter, seen)), Effect.flatMap(add)),
   );
   yield* add(yield* ownRecords(situation, filter));
-  return { hits: search.best, searched: search.documents, lost, unreadable: unreadable.map(({ file }) => file) };
+  const found: Records.Found = {
+    hits: search.best,
+    searched: search.documents,
+    lost,
+    unreadable: unreadable.map(({ file }) => file),
+  };
+  return found;
 }, Effect.scoped);
 
 /**
  * The record that `id` names. An id with no session in it is looked for on the branch, and then in the sessions that it
  * was handed off from, since a checkpoint keeps their ids.
  */
-export const openRecord = Effect.fn("openRecord")(function* (
-  situation: Situation,
-  id: string,
-  reach: Reach,
-): Effect.fn.Return<{ readonly record: Records.Record | undefined; readonly lost: string | undefined }> {
+export const openRecord = Effect.fn("openRecord")(function* (situation: Situation, id: string, reach: Reach) {
   const isOfOther = Records.namesSession(id);
   const { sources, lost, filter } = yield* otherSessions(situation.snapshot.branch(), isOfOther ? reach : "session");
   let record = (yield* ownRecords(situation, filter)).find((own) => own.id === id);

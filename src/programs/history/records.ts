@@ -22,14 +22,11 @@ const episodesOn = (branch: Entries, filter: Filter): ReadonlyArray<Records.Reco
   filter(Notes.of(branch, Notes.writtenIn(branch, branch.findLast(isCompaction))).episodes).map(Records.ofEpisode);
 
 /** Every message and episode of the present branch. */
-export const ownRecords = Effect.fnUntraced(function* (
-  { snapshot, size }: Situation,
-  filter: Filter,
-): Effect.fn.Return<ReadonlyArray<Records.Record>> {
+export const ownRecords = Effect.fnUntraced(function* ({ snapshot, size }: Situation, filter: Filter) {
   const branch = snapshot.branch();
   const inContext = new Set(size.items.map(({ id }) => id));
   const lines = filter(yield* linesOf(branch));
-  return [...lines.map((line) => Records.ofLine(line, inContext.has(line.id))), ...episodesOn(branch, filter)];
+  return [...Records.ofLines(lines, inContext), ...episodesOn(branch, filter)];
 });
 
 /** The same for an entry and its copy in a fork. */
@@ -40,12 +37,9 @@ const isNoForget = (entry: SessionEntry): boolean => !forgetIn(entry);
 
 /** The messages and episodes of a saved session, but for the entries that are in `seen`. It adds the others to `seen`. */
 export const savedRecords = Effect.fnUntraced(
-  function* (
-    { header, leaf }: Source,
-    filter: Filter,
-    seen: Set<string>,
-  ): Effect.fn.Return<ReadonlyArray<Records.Record>, SessionUnreadable> {
-    const session = yield* (yield* SessionFiles).read(header.file);
+  function* ({ header, leaf }: Source, filter: Filter, seen: Set<string>) {
+    const files = yield* SessionFiles;
+    const session = yield* files.read(header.file);
     const branch = SessionFile.branchOf(session, leaf)
       .filter(isNoForget)
       .map((entry) => Pending.compactionIn(entry) ?? entry);
@@ -64,8 +58,8 @@ export const savedRecords = Effect.fnUntraced(
     const lines = filter((yield* linesOf(session.entries.filter(isNoForget))).filter(({ id }) => times.has(id)));
     const compaction = branch.findLast(isCompaction);
     return [
-      ...lines.map((line) =>
-        saved(Records.ofLine(line, false), times.get(line.id) ?? header.timestamp, !onBranch.has(line.id)),
+      ...Records.ofLines(lines, new Set()).map((record) =>
+        saved(record, times.get(record.id) ?? header.timestamp, !onBranch.has(record.id)),
       ),
       ...(compaction ? episodesOn(branch, filter).map((episode) => saved(episode, compaction.timestamp, false)) : []),
     ];

@@ -11,11 +11,11 @@ test("says how full the context is, what is next and what was done, in a line ea
   expect((yield* say("status")).split("\n")).toEqual([
     expect.stringMatching(/^Context: about [\d.]+k of 128k$/),
     expect.stringMatching(/^\[█+░+\] \d+%$/),
-    "Next: a compaction once it would save money, or at 92.4k",
+    expect.stringMatching(/^Next: in [\d.]+k tokens, or /),
     "So far: no compaction by this extension",
     expect.stringMatching(/^Settings from /),
     '  summarizer: "one-pass"',
-    "Thresholds and costs: /compaction status --all",
+    "More: /compaction context, /compaction status --all",
   ]);
 });
 
@@ -81,3 +81,15 @@ test("gives scripts one object", { config: { compactAt: false } }, function* ({ 
   expect(figures).toMatchObject({ contextTokens: expect.closeTo(30_000, -3), compactions: 1, recalls: 0, rereads: 1 });
   expect(figures).not.toHaveProperty("startTokens");
 });
+
+for (const [config, tokens, line] of [
+  [{}, 29_990, "Next: in 62.4k tokens, or from 25k on if that saves money"],
+  [{ compactAt: "50k" }, 29_990, "Next: in 20k tokens, at 50k, a summary is begun in the background"],
+  [{ compactAt: "50k" }, 60_000, "Next: as soon as the agent goes on, a summary is begun in the background"],
+  [{ compactAt: false }, 29_990, "Next: in about 81.6k tokens, when Pi asks"],
+  [{}, 153_000, "Next: a compaction before the next request"],
+])
+  test(`at ${tokens} tokens, says "${line}"`, { config }, function* ({ say, session }) {
+    requests(session, 1, tokens);
+    expect((yield* say("status")).split("\n")).toContain(line);
+  });

@@ -55,7 +55,7 @@ it.effect("searches every session, tells them apart and opens each hit", () => {
       expect(idsIn(yield* say("search canary"))).toHaveLength(1);
       const hits = yield* say("search --all canary");
       expect(hits).toMatch(
-        /Spring rollout · \d{4}-\d\d-\d\d · user · \/compaction open \w{8}:\w{8}\nThe canary is on alpha/,
+        /\d{4}-\d\d-\d\d \d\d:\d\d · session "Spring rollout" · prompt · \/compaction open \w{8}:\w{8}\nThe canary is on alpha/,
       );
       const pages = yield* Effect.forEach(idsIn(hits), (id) => say(`open ${id}`));
       expect(pages.map((page) => /on (\w+)\.$/.exec(page)[1]).toSorted()).toEqual(["alpha", "beta", "gamma"]);
@@ -88,9 +88,11 @@ it.effect("shows a fork's copies once, as the original's, and marks an abandoned
   parent.manager.branch(point);
   parent.manager.appendSessionInfo("Parent");
   return within(saying("Hello."), { parent, fork }, function* ({ say }) {
-    expect((yield* say("search --all canary")).replace(/[\d-]{10}| · \/compaction.*/g, "").split("\n\n")).toEqual([
-      "1. Parent · , on an abandoned branch · user\nMove the canary to beta.",
-      "2. Parent ·  · user\nThe canary is on alpha.",
+    expect(
+      (yield* say("search --all canary")).replace(/[\d-]{10} [\d:]{5} · | · \/compaction.*/g, "").split("\n\n"),
+    ).toEqual([
+      '1. session "Parent" · on an abandoned branch · prompt\nMove the canary to beta.',
+      '2. session "Parent" · prompt\nThe canary is on alpha.',
     ]);
   });
 });
