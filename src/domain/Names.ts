@@ -19,6 +19,7 @@ export const EntryType = {
   mask: `${NAME}:mask`,
   words: `${NAME}:words`,
   forget: `${NAME}:forget`,
+  drop: `${NAME}:drop`,
   origin: `${NAME}:origin`,
 } as const;
 

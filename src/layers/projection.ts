@@ -1,8 +1,12 @@
-/** Builds a snapshot from a session manager, without touching compacted history unless asked to. */
+/**
+ * Builds a snapshot from a session manager. The context is Pi's own projection of the entries since the latest cut, with
+ * a pointer for each dropped message. The compacted history is read only if someone asks for the whole branch.
+ */
 import { getCurrentSystemMessage } from "@earendil-works/pi-ai";
 import { buildSessionProjection, type ExtensionContext, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Pending from "../domain/session/Pending.ts";
 import { type Snapshot, UNSAVED } from "../domain/session/Snapshot.ts";
+import * as Drops from "../domain/visibility/Drops.ts";
 import type { Upcoming } from "../services/PiSession.ts";
 
 type Manager = ExtensionContext["sessionManager"];
@@ -66,7 +70,7 @@ export const project = (manager: Manager, upcoming: ReadonlyArray<Upcoming>): Pi
   for (const draft of upcoming) entries.push(asEntry(draft, entries));
   let branch: ReadonlyArray<SessionEntry> | undefined;
   return {
-    context: buildSessionProjection(entries).entries,
+    context: Drops.inContext(buildSessionProjection(entries).entries),
     branch: () => (branch ??= branchTo(manager, leaf).concat(entries.slice(saved))),
   };
 };

@@ -99,3 +99,20 @@ it.skipIf(!hasTmux)("keeps the note on the first early compaction on screen afte
   await tui.enter("/compaction status");
   await tui.sees(/\n Why: .*\n[^]*\/compaction\s+at\s+80%[^]*Context: /);
 });
+
+it.skipIf(!hasTmux).each(["dark", "light"])("opens and drops the largest item in the %s theme", async (theme) => {
+  const session = emptySession();
+  session.user("Look at the latencies.");
+  session.tool("read", { path: "latency.jsonl" }, `p99 is 4417 ms\n${text("log", 30_000)}`);
+  await using tui = await startTui({ rows: 24, session: asFile(work(session, 5000)), piSettings: { theme } });
+  await tui.enter("/compaction context");
+  await tui.sees(/^ Context: [^]*tool output .*█\n[^]*→ .*k +\$0\.\d{4} {2}read latency\.jsonl\n[^]*d drop/);
+  tui.press("Enter");
+  await tui.sees("p99 is 4417 ms");
+  tui.press("Escape");
+  await tui.sees("d drop");
+  tui.press("d");
+  await tui.sees(/^ Context: (?![^]*latency)[^]*Dropped 1 message[^]*d drop/);
+  tui.press("Escape");
+  await tui.sees(/^(?![^]*esc close)[^]*read latency\.jsonl\n Dropped 1 message/);
+});

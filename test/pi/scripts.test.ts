@@ -44,8 +44,8 @@ it.each([
   [["/compaction redo"], { isCompacted: true }],
 ])("exits with 1 if %j gets no summary", async (commands, { isCompacted }) => {
   let isDown = false;
-  const summary = () => (isDown ? { status: 401, message: "Invalid API key" } : { text: usableSummary("Notes.") });
-  await using box = await sandbox({ session: history(60_000), config: { summarizer: "one-pass" }, summary });
+  const summarizer = () => (isDown ? { error: [401, "Invalid API key"] } : { text: usableSummary("Notes.") });
+  await using box = await sandbox({ session: history(60_000), config: { summarizer: "one-pass" }, summarizer });
   if (isCompacted) await box.run("-p", "/compaction now");
   isDown = true;
   const before = box.compactions().length;

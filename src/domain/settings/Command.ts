@@ -138,6 +138,15 @@ export const place: Arguments<{ readonly id: string; readonly offset: number }> 
   },
 };
 
+/** The ids of entries, with spaces or commas between them. */
+export const ids: Arguments<ReadonlyArray<string>> = {
+  usage: "<id>...",
+  read: (typed, command) => {
+    const found = typed.match(/[^\s,]+/g);
+    return found ? Result.succeed(found) : reject(command, typed, "ids from /compaction context or /compaction search");
+  },
+};
+
 /** A new value for a setting, and the settings file that it goes to. */
 export interface Change<A> {
   readonly value: A;

@@ -10,6 +10,7 @@ import type { Snapshot } from "../session/Snapshot.ts";
 import type { Reach } from "../settings/Config.ts";
 import { paragraphs, slice } from "../Text.ts";
 import { sum } from "../Tokens.ts";
+import * as Drops from "../visibility/Drops.ts";
 import * as Forgotten from "../visibility/Forgotten.ts";
 import type { Choice, Page } from "./Page.ts";
 
@@ -53,11 +54,13 @@ export type Sight = (record: Record, passage: string) => string;
 export const sightIn = ({ context, branch }: Snapshot): Sight => {
   const forget = Forgotten.filterOn(branch());
   const entries = new Map(context.map((entry) => [entry.sourceEntry.id, entry]));
+  const dropped = Drops.on(branch());
   const [head] = context;
   const summary = head?.sourceEntry.type === "compaction" ? head.messages.at(-1) : undefined;
   const checkpoint = summary ? forget(paragraphs(textOf(summary), wordsBeside(context).get(summary))) : "";
   return ({ id, origin }, passage) => {
     if (origin) return "another session";
+    if (dropped.has(id)) return "dropped";
     const entry = entries.get(id);
     if (!entry) return checkpoint.includes(passage.trim()) ? "in the checkpoint" : "out of context";
     const isEdited = entry.sourceEntry.type === "message" && entry.messages[0] !== entry.sourceEntry.message;

@@ -4,6 +4,7 @@ import type { Line } from "../session/Branch.ts";
 import { foreignEdits } from "../session/Edits.ts";
 import { isSent, messageIn } from "../session/Messages.ts";
 import { type Mask, maskIn } from "../session/Stored.ts";
+import * as Drops from "./Drops.ts";
 import * as Forgotten from "./Forgotten.ts";
 import * as Masks from "./Masks.ts";
 
@@ -16,9 +17,9 @@ const linesIn = (entry: SessionEntry): ReadonlyArray<Line> => {
 /** What the model was shown in place of each message that another extension changed, by the id of its entry. */
 const shownOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyMap<string, Mask["shown"]> => {
   const edits = new Set(foreignEdits(branch));
-  // Of an edit and a mask of the same message, the later one was made from the earlier.
+  // If a message has both an edit and a mask, the later one was made from the earlier, so the later one counts.
   const shown = new Map<string, Mask["shown"]>();
-  // Beside a hook that masks, what was cut from a result before it was ever sent has not been through that hook.
+  // A result that was shortened before its first request has a part that no masking hook has seen. That part stays hidden.
   const hasMasks = branch.some(maskIn);
   const unsent = new Set<string>();
   for (const entry of hasMasks || edits.size > 0 ? branch : []) {
@@ -36,7 +37,10 @@ const shownOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyMap<string, Mask[
   return shown;
 };
 
-/** Leaves out system messages, failed replies, `!!` commands, forgotten text, and whatever another extension hides. */
+/**
+ * Leaves out system messages, failed replies, `!!` commands, forgotten text, and whatever another extension hides.
+ * A message that the user has dropped is a pointer.
+ */
 export const lines = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> => {
   const shown = shownOn(branch);
   const asShown = (line: Line): Line | ReadonlyArray<Line> => {
@@ -45,5 +49,5 @@ export const lines = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> 
     return fields ? { id: line.id, message: Masks.showing(line.message, fields) } : [];
   };
   const sent = branch.flatMap(linesIn);
-  return Forgotten.filterOn(branch)(sent.flatMap(asShown));
+  return Forgotten.filterOn(branch)(Drops.inLines(sent.flatMap(asShown), branch));
 };

@@ -1,9 +1,13 @@
-/** `/compaction context`. */
+/**
+ * `/compaction context`. In the terminal it is a screen, which closes for each drop and opens again on the new context,
+ * so that another extension can show a dialog meanwhile. Other clients get text.
+ */
 import * as Effect from "effect/Effect";
 import * as ContextView from "../../domain/views/ContextView.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Viewer } from "../../services/Viewer.ts";
 import { sync } from "../refresh.ts";
+import { drop } from "./drop.ts";
 
 const contentsNow = Effect.gen(function* () {
   const session = yield* PiSession;
@@ -13,7 +17,21 @@ const contentsNow = Effect.gen(function* () {
 
 export const context = Effect.fnUntraced(function* (form: "json" | undefined) {
   const viewer = yield* Viewer;
-  const contents = yield* contentsNow;
+  let contents = yield* contentsNow;
   if (form === "json") return { json: ContextView.json(contents) };
-  return (yield* viewer.browse(ContextView.chart(contents))) === false ? ContextView.text(contents) : undefined;
+  let chosen = yield* viewer.browse(ContextView.chart(contents));
+  if (chosen === false) return ContextView.text(contents);
+
+  const dropped: Array<string> = [];
+  while (typeof chosen === "number") {
+    const { id = "", label } = contents.largest[chosen] ?? {};
+    const notice: string = yield* drop([id]).pipe(
+      Effect.tap((answer) => Effect.sync(() => dropped.push(`${label}\n${answer}`))),
+      Effect.catchTag("CommandRefused", ({ message }) => Effect.succeed(message)),
+    );
+    contents = yield* contentsNow;
+    chosen = yield* viewer.browse({ ...ContextView.chart(contents), selected: chosen, notice });
+  }
+  // The transcript keeps what was dropped after the screen has gone.
+  return dropped.join("\n");
 });

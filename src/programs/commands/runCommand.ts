@@ -10,6 +10,7 @@ import { loadSettings } from "../refresh.ts";
 import { CommandRefused } from "./CommandRefused.ts";
 import { setEnabled, setMode, setThreshold } from "./configure.ts";
 import { context } from "./context.ts";
+import { drop, undo } from "./drop.ts";
 import { exportTo } from "./export.ts";
 import { forget, unforget } from "./forget.ts";
 import { handoff } from "./handoff.ts";
@@ -17,7 +18,7 @@ import { last, show } from "./inspect.ts";
 import { compactNow } from "./now.ts";
 import { pin, unpin } from "./pins.ts";
 import { report } from "./report.ts";
-import { edit, redo, undo } from "./revise.ts";
+import { edit, redo } from "./revise.ts";
 import { open, search } from "./search.ts";
 import { status } from "./status.ts";
 
@@ -33,7 +34,8 @@ const { subcommand: row, flag, nothing, optionalText, position, scoped } = Comma
 // prettier-ignore
 const SUBCOMMANDS: Command.Table<Program> = {
   status: row(flag("all", "json"), status, "See the size, what's next and the saving"),
-  context: row(flag("json"), context, "See what fills the window, and take it out"),
+  context: row(flag("json"), context, "See what fills the window"),
+  drop: row(Command.ids, drop, "Take messages out of the context"),
   show: row(nothing, show, "Read what the last compaction kept"),
   last: row(nothing, last, "See the last compaction's figures", "Read the last checkpoint, or its figures"),
   search: row(Command.query, ({ words, reach }) => search(words, reach), "Search this session, or all the project's"),
@@ -41,7 +43,7 @@ const SUBCOMMANDS: Command.Table<Program> = {
   pin: row(Command.pinText, pin, "Keep a line through every compaction"),
   unpin: row(position("a pin's number from /compaction status, or nothing for the newest"), unpin,
     "Remove the newest pin, or pin n", "Keep a line through compactions, or stop"),
-  undo: row(nothing, undo, "Take back a compaction, redo or edit"),
+  undo: row(nothing, undo, "Take back a compaction, drop, redo or edit"),
   now: row(nothing, compactNow, "Compact without stopping the task"),
   redo: row(optionalText("instructions"), redo, "Have the last summary written again"),
   edit: row(nothing, edit, "Correct the last summary yourself", "Have the summary rewritten, or correct it"),

@@ -10,6 +10,7 @@ import { isCompaction } from "../../domain/session/Messages.ts";
 import * as Pending from "../../domain/session/Pending.ts";
 import * as SessionFile from "../../domain/session/SessionFile.ts";
 import { forgetIn } from "../../domain/session/Stored.ts";
+import * as Drops from "../../domain/visibility/Drops.ts";
 import type { Filter } from "../../domain/visibility/Forgotten.ts";
 import { linesOf } from "../../services/History.ts";
 import { SessionFiles, SessionUnreadable } from "../../services/SessionFiles.ts";
@@ -21,11 +22,11 @@ type Entries = ReadonlyArray<SessionEntry>;
 const episodesOn = (branch: Entries, filter: Filter): ReadonlyArray<Records.Record> =>
   filter(Notes.of(branch, Notes.writtenIn(branch, branch.findLast(isCompaction))).episodes).map(Records.ofEpisode);
 
-/** Every message and episode of the present branch. */
+/** Every message and episode of the present branch, dropped messages included. */
 export const ownRecords = Effect.fnUntraced(function* ({ snapshot, size }: Situation, filter: Filter) {
   const branch = snapshot.branch();
-  const inContext = new Set(size.items.map(({ id }) => id));
-  const lines = filter(yield* linesOf(branch));
+  const inContext = new Set(size.items.map(({ id }) => id)).difference(Drops.on(branch));
+  const lines = filter(yield* linesOf(Drops.without(branch)));
   return [...Records.ofLines(lines, inContext), ...episodesOn(branch, filter)];
 });
 
@@ -55,7 +56,8 @@ export const savedRecords = Effect.fnUntraced(
       origin: { name, timestamp, isAbandoned },
     });
     // The whole file is given, so that whatever was hidden on one branch is hidden on all.
-    const lines = filter((yield* linesOf(session.entries.filter(isNoForget))).filter(({ id }) => times.has(id)));
+    const searchable = Drops.without(session.entries).filter(isNoForget);
+    const lines = filter((yield* linesOf(searchable)).filter(({ id }) => times.has(id)));
     const compaction = branch.findLast(isCompaction);
     return [
       ...Records.ofLines(lines, new Set()).map((record) =>
