@@ -1,6 +1,7 @@
 // Dropped messages, on the real Pi.
 import { expect, it } from "vitest";
 import { asFile, emptySession, text, work } from "../../harness/content.ts";
+import { WIRES } from "../../harness/provider.ts";
 import { startPi } from "../../harness/rpc.ts";
 import { nextRequest, say } from "../support/pi.ts";
 
@@ -43,4 +44,20 @@ it("needs no compaction once a drop has made room, although Pi still has the old
   await say(pi, `drop ${id}`);
   expect(await nextRequest(pi)).not.toContain("E-4417");
   expect(pi.provider.exchanges).toHaveLength(1);
+});
+
+it.each(Object.keys(WIRES))("sends a valid request without a dropped reply's reasoning, on %s", async (api) => {
+  const writing = {
+    thinking: "PONDERING",
+    calls: [["write", { path: "big.txt", content: `${text("prose", 4000)}LAST-LINE` }]],
+  };
+  const agent = (_, n) => (n === 0 ? writing : { text: "Done." });
+  await using pi = await startPi({ api, agent, model: { reasoning: true } });
+  await pi.prompt("Write it.");
+  await say(pi, `drop ${pi.entries().find(({ message }) => message?.role === "assistant").id}`);
+  await pi.prompt("Go on.");
+  const { outcome, body } = pi.provider.exchanges.at(-1);
+  expect(outcome).toBe("answered");
+  expect(JSON.stringify(body)).toContain("big.txt");
+  expect(JSON.stringify(body)).not.toMatch(/PONDERING|LAST-LINE/);
 });

@@ -112,7 +112,7 @@ it.skipIf(!hasTmux).each(["dark", "light"])("opens and drops the largest item in
   tui.press("Escape");
   await tui.sees("d drop");
   tui.press("d");
-  await tui.sees(/^ Context: (?![^]*latency)[^]*Dropped 1 message[^]*d drop/);
+  await tui.sees(/^ Context: (?![^]*\d {2}read latency)[^]*latency\.jsonl\n Dropped 1 message[^]*d drop/);
   tui.press("Escape");
   await tui.sees(/^(?![^]*esc close)[^]*read latency\.jsonl\n Dropped 1 message/);
 });

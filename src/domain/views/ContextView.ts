@@ -146,7 +146,7 @@ const pageOf = ({ id, label, tokens, text }: Item): Page => ({
 
 export const chart = (contents: Contents): Chart => {
   const { totalTokens, windowTokens, parts, largest, price } = contents;
-  const cost = price === undefined ? "" : ` · ${Format.dollars(totalTokens * price)} a request`;
+  const cost = price === undefined ? "" : ` · ${dollars(totalTokens * price)} a request`;
   const share = (tokens: number): number => tokens / Math.max(1, totalTokens);
   return {
     title: `Context: about ${Format.tokens(totalTokens)} of ${Format.tokens(windowTokens)} tokens${cost}`,

@@ -3,11 +3,14 @@
  * so that another extension can show a dialog meanwhile. Other clients get text.
  */
 import * as Effect from "effect/Effect";
+import * as Labels from "../../domain/search/Labels.ts";
 import * as ContextView from "../../domain/views/ContextView.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Viewer } from "../../services/Viewer.ts";
 import { sync } from "../refresh.ts";
 import { drop } from "./drop.ts";
+
+const LABEL_CHARS = 78;
 
 const contentsNow = Effect.gen(function* () {
   const session = yield* PiSession;
@@ -24,9 +27,10 @@ export const context = Effect.fnUntraced(function* (form: "json" | undefined) {
 
   const dropped: Array<string> = [];
   while (typeof chosen === "number") {
-    const { id = "", label } = contents.largest[chosen] ?? {};
+    const { id = "", label = "" } = contents.largest[chosen] ?? {};
     const notice: string = yield* drop([id]).pipe(
-      Effect.tap((answer) => Effect.sync(() => dropped.push(`${label}\n${answer}`))),
+      Effect.map((answer) => `${Labels.fit(label, LABEL_CHARS)}\n${answer}`),
+      Effect.tap((told) => Effect.sync(() => dropped.push(told))),
       Effect.catchTag("CommandRefused", ({ message }) => Effect.succeed(message)),
     );
     contents = yield* contentsNow;

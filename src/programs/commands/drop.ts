@@ -96,8 +96,8 @@ export const drop = Effect.fn("drop")(function* (asked: Ids) {
   const freed = tokensFreed(before.size, after.size, ids);
   const inContext = new Set(before.size.items.map(({ id }) => id));
   return [
-    `Dropped ${Format.counted(ids.length, "message")}, which frees ${freed >= 1 ? `about ${Format.tokens(freed)}` : "no"} tokens.`,
-    "/compaction undo takes that back.",
+    `Dropped ${Format.counted(ids.length, "message")}: ${freed >= 1 ? `about ${Format.tokens(freed)}` : "no"} tokens freed.`,
+    "/compaction undo takes it back.",
     ids.some((id) => !inContext.has(id)) && "The summary may still tell of it: /compaction edit corrects that.",
     !(yield* session.hasTool(RECALL_TOOL)) && `The model cannot look it up, because ${RECALL_TOOL} is turned off.`,
   ]

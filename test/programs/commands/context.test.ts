@@ -25,7 +25,7 @@ test("fits above the editor, with each file's name and what a request pays for i
   counted(session, 90_000);
   const lines = (yield* say("context")).split("\n");
   const [{ tokens }] = JSON.parse(yield* say("context --json")).largest;
-  expect(lines[0]).toBe("Context: about 90k of 128k tokens · $0.027 a request");
+  expect(lines[0]).toBe("Context: about 90k of 128k tokens · $0.0270 a request");
   expect(lines[9].split(/ {2,}/)).toEqual([
     id,
     expect.any(String),

@@ -25,7 +25,7 @@ test(
     const id = session.tool("bash", { command: "make" }, log);
     session.assistant("A library is missing.");
     const [{ tokens }] = JSON.parse(yield* say("context --json")).largest;
-    const [, freed] = /^Dropped 1 message, which frees about ([\d.]+)k tokens/.exec(yield* say(`drop ${id}`));
+    const [, freed] = /^Dropped 1 message: about ([\d.]+)k tokens/.exec(yield* say(`drop ${id}`));
     expect((freed * 1000) / tokens).toBeCloseTo(1, 1);
     expect((yield* nextRequest(session)).at(-2).content).toEqual([
       { type: "text", text: `[The user dropped this message, entry ${id}.] ${RECALL_TOOL} opens it by that id.` },
