@@ -95,6 +95,8 @@ it.skipIf(!hasTmux)("gives way to a dialog that opens while the user reads", asy
 it.skipIf(!hasTmux)("keeps the note on the first early compaction on screen after a status", async () => {
   await using tui = await startTui({ window: 1_000_000, session: history(90_000) });
   await tui.enter("Where are we?");
+  await tui.sees("summary ready");
+  await tui.enter("Go on.");
   await tui.sees(/Compacted \S+ → /);
   await tui.enter("/compaction status");
   await tui.sees(/\n Why: .*\n[^]*\/compaction\s+at\s+80%[^]*Context: /);

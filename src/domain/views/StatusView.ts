@@ -1,4 +1,4 @@
-/** The answer to `/compaction status`. The text is laid out for 80 columns, and leaves out what is not known. */
+/** The answer to `/compaction status`. The text is laid out for a narrow terminal, and leaves out what is not known. */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Predicate from "effect/Predicate";
 import { EARLIEST } from "../context/Budget.ts";
@@ -84,7 +84,7 @@ const nextIfEarly = (status: Status, left: string): string => {
   if (Payback.pays(status, "working")) return "Next: a compaction as soon as the agent goes on";
   if (Payback.pays(status, "finished")) return "Next: a compaction when the agent has finished a request";
   const toEarliest = EARLIEST.finished - ContextSize.shown(status.size);
-  if (toEarliest > 0) return `Next: in ${left} tokens, or from ${Format.tokens(toEarliest)} on if that saves money`;
+  if (toEarliest > 0) return `Next: in ${left} tokens, or in ${Format.tokens(toEarliest)} if that saves money`;
   const { carrying, price } = Payback.of(status);
   const [spent, due] = [carrying, price * Payback.TIMES.finished].map((each) =>
     Prices.format(status.snapshot.model, each),

@@ -83,7 +83,7 @@ test("gives scripts one object", { config: { compactAt: false } }, function* ({ 
 });
 
 for (const [config, tokens, line] of [
-  [{}, 29_990, "Next: in 62.4k tokens, or from 25k on if that saves money"],
+  [{}, 29_990, "Next: in 62.4k tokens, or in 25k if that saves money"],
   [{ compactAt: "50k" }, 29_990, "Next: in 20k tokens, at 50k, a summary is begun in the background"],
   [{ compactAt: "50k" }, 60_000, "Next: as soon as the agent goes on, a summary is begun in the background"],
   [{ compactAt: false }, 29_990, "Next: in about 81.6k tokens, when Pi asks"],
