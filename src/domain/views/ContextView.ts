@@ -12,7 +12,7 @@ import * as ContextSize from "../context/ContextSize.ts";
 import * as Format from "../Format.ts";
 import * as Prices from "../provider/Prices.ts";
 import * as Labels from "../search/Labels.ts";
-import { replyIn, textOf } from "../session/Messages.ts";
+import { blocksOf, replyIn, textOf } from "../session/Messages.ts";
 import * as MessageText from "../session/MessageText.ts";
 import { isFree } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
@@ -60,6 +60,9 @@ const priceOf = ({ model, context }: Snapshot, tokens: number): number | undefin
   return Prices.at(model, tokens)[isCached ? "read" : "input"];
 };
 
+const thinkingOf = (message: AgentMessage): string =>
+  paragraphs(...blocksOf(message).map((block) => block.type === "thinking" && block.thinking));
+
 const messageItems = ({ branch }: Snapshot, { items }: ContextSize.ContextSize): ReadonlyArray<Item> => {
   const lines = Forgotten.filterOn(branch())(items);
   const subjects = Labels.subjectsOf(lines);
@@ -67,7 +70,7 @@ const messageItems = ({ branch }: Snapshot, { items }: ContextSize.ContextSize):
     id,
     label: Labels.of(message, subjects[at] ?? "", textOf(message)),
     tokens,
-    text: () => paragraphs(MessageText.thinking(message), MessageText.body(message)),
+    text: () => paragraphs(thinkingOf(message), MessageText.body(message)),
   }));
 };
 
@@ -104,7 +107,7 @@ export const of = (
 
   const tokensOf = (...roles: ReadonlyArray<AgentMessage["role"]>): number =>
     ContextSize.tokensOf(size.items.filter(({ message }) => roles.includes(message.role)));
-  const reasoning = sum(size.items, ({ message }) => estimate(MessageText.thinking(message)) * size.scale);
+  const reasoning = sum(size.items, ({ message }) => estimate(thinkingOf(message)) * size.scale);
   const estimates = Object.entries({
     "system prompt": estimate(snapshot.systemPrompt) * size.scale,
     "tool definitions": sum(tools, ({ tokens }) => tokens) * size.scale,
