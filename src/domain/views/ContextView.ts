@@ -107,7 +107,7 @@ export const of = (
 
   const tokensOf = (...roles: ReadonlyArray<AgentMessage["role"]>): number =>
     ContextSize.tokensOf(size.items.filter(({ message }) => roles.includes(message.role)));
-  const reasoning = sum(size.items, ({ message }) => estimate(thinkingOf(message)) * size.scale);
+  const reasoning = sum(size.items, (item) => item.reasoning);
   const estimates = Object.entries({
     "system prompt": estimate(snapshot.systemPrompt) * size.scale,
     "tool definitions": sum(tools, ({ tokens }) => tokens) * size.scale,

@@ -41,3 +41,19 @@ test("shows no forgotten text and no escape codes in a label", {}, function* ({ 
   yield* say("forget hunter-4417");
   expect(JSON.parse(yield* say("context --json")).largest[0].label).toBe("bash login --password [forgotten]");
 });
+
+test("counts reasoning apart from the reply that it came with", {}, function* ({ say, session }) {
+  const parts = function* () {
+    return Object.fromEntries(JSON.parse(yield* say("context --json")).parts.map(({ name, tokens }) => [name, tokens]));
+  };
+  const before = yield* parts();
+  const content = [
+    { type: "thinking", thinking: text("prose", 20_000) },
+    { type: "text", text: "Yes." },
+  ];
+  session.manager.getEntry(session.assistant("Yes.")).message.content = content;
+  const after = yield* parts();
+  expect(before.reasoning).toBe(0);
+  expect(after.reasoning).toBeGreaterThan(3000);
+  expect(after.replies / before.replies).toBeCloseTo(1, 1);
+});
