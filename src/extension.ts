@@ -3,9 +3,8 @@
  * it. A program that embeds Pi can run many sessions on one copy of this extension, so each has a runtime of its own.
  */
 import type { ExtensionAPI, ExtensionContext, ExtensionFactory } from "@earendil-works/pi-coding-agent";
-import { COMPACT_TOOL, NAME } from "./domain/Names.ts";
+import { COMPACT_TOOL, FLAG, NAME } from "./domain/Names.ts";
 import type { CommandName } from "./domain/settings/Command.ts";
-import { complete } from "./host/completions.ts";
 import { onSpareEscape } from "./host/escape.ts";
 import type { LazyStart } from "./host/lazyStart.ts";
 import type { Replacement } from "./host/runtime/live.ts";
@@ -70,7 +69,9 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
   const registerCommand = (name: CommandName, description: string): void =>
     pi.registerCommand(name, {
       description,
-      ...(name === "compaction" && { getArgumentCompletions: complete }),
+      ...(name === "compaction" && {
+        getArgumentCompletions: async (typed) => (await import("./programs/commands/runCommand.ts")).complete(typed),
+      }),
       handler: async (args, ctx) => (await load(ctx)).command(name, args, ctx),
     });
 
@@ -94,6 +95,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
 
   watchRunners();
   registerCommand("compaction", "Show or change how the context is compacted");
+  pi.registerFlag(FLAG, { type: "string", description: "Compaction settings for this run: key=value,key=value" });
   registerRenderers(pi);
   watchAgentRequests(pi);
   pi.registerTool({

@@ -144,6 +144,10 @@ export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.La
           pi.appendUsage({ kind: NAME, provider: model.provider, model: model.id, usage, note });
       }),
 
+    activeTools: Effect.sync(() => {
+      const sent = new Set(pi.getActiveTools()).difference(new Set(agentRequest(ctx).options?.hiddenTools));
+      return pi.getAllTools().flatMap((tool) => (sent.has(tool.name) ? { ...tool, source: tool.sourceInfo } : []));
+    }),
     hasTool: (name) => Effect.sync(() => hasTool(name)),
     declareTool: (name, declared) =>
       write(() => {

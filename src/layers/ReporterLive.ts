@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer";
 import { NAME } from "../domain/Names.ts";
 import { Reporter } from "../services/Reporter.ts";
 import { notify } from "./notify.ts";
+import { isScript } from "./script.ts";
 
 export const ReporterLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Layer<Reporter> =>
   Layer.sync(Reporter, () => {
@@ -12,6 +13,7 @@ export const ReporterLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Lay
       notify: (message, level, isData) => Effect.sync(() => notify(ctx, message, level, isData)),
       echo: (message, level = "warning") =>
         Effect.sync(() => (ctx.mode === "tui" ? undefined : notify(ctx, message, level))),
+      log: (line) => Effect.sync(() => (isScript(ctx) ? notify(ctx, line, "info") : undefined)),
       status: (text) =>
         Effect.sync(() => {
           if (text !== shown)

@@ -14,6 +14,7 @@ import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
 import type { Model } from "../domain/session/Models.ts";
 import type { Snapshot } from "../domain/session/Snapshot.ts";
+import type { ActiveTool } from "../domain/views/ContextView.ts";
 
 /** No model with a known window is selected, so there is nothing to measure against. */
 export class NoModel extends Data.TaggedError("NoModel")<{ readonly message: string }> {}
@@ -63,6 +64,8 @@ export class PiSession extends Context.Service<
     /** Adds cost that belongs to no entry to the session's totals, under `model` or else the current one. */
     readonly recordUsage: (usage: Usage, note: string, model?: Model) => Effect.Effect<void>;
 
+    /** The tools that the next request declares. */
+    readonly activeTools: Effect.Effect<ReadonlyArray<ActiveTool>>;
     /** Whether the tool is this extension's, and allowed by the user. */
     readonly hasTool: (name: string) => Effect.Effect<boolean>;
     readonly declareTool: (name: string, declared: boolean) => Effect.Effect<void>;

@@ -17,6 +17,8 @@ export class Reporter extends Context.Service<
     readonly notify: (message: string, level: Level, isData?: boolean) => Effect.Effect<void>;
     /** A notice that the transcript also draws from an entry, so only clients without a transcript need it. A warning by default. */
     readonly echo: (message: string, level?: Level) => Effect.Effect<void>;
+    /** A line for the stderr of a `pi -p` run. No other client gets it. */
+    readonly log: (line: string) => Effect.Effect<void>;
     /** Sets the footer's text, or clears it. */
     readonly status: (text: string | undefined) => Effect.Effect<void>;
     /** Asks before a step that the user may regret. Only the terminal asks: anywhere else the answer is yes. */

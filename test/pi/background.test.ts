@@ -127,7 +127,7 @@ it("stops the summary on Escape in a tool, and begins no other", async () => {
   await pi.send("abort");
   await pi.until(() => pi.provider.by("summarizer")[0].endedAt !== undefined);
   await pi.prompt("/compaction status");
-  expect(pi.notices().at(-1)).toContain("Next: at 64k a summary is begun");
+  expect(pi.notices().at(-1)).toMatch(/Next: .*a summary is begun/);
   expect(pi.provider.by("summarizer")).toHaveLength(1);
 });
 

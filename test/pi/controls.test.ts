@@ -16,13 +16,13 @@ it("applies and saves each change, under the model's own entry where that would 
   expect(await say(pi, "/compaction at 64 K")).toContain("64k tokens");
   await pi.prompt("/compaction MODE Blocking");
   expect(await say(pi, "/compaction")).toMatch(
-    /Next: at 64k the agent waits for a summary[^]*pi-effect-compact.json:\n {2}compactAt: "64k"\n {2}mode: "blocking"/,
+    /Next: in \S+ tokens, at 64k, the agent waits for a summary[^]*pi-effect-compact.json:\n {2}compactAt: "64k"\n {2}mode: "blocking"/,
   );
   await pi.prompt("/compaction off");
   expect(saved(pi)).toEqual({ enabled: false, compactAt: "64k", models: { "loopback/main": { mode: "blocking" } } });
   await pi.prompt("/compaction on");
   await pi.prompt("/compaction at off");
-  expect(await say(pi, "/compaction status")).toContain("Next: when Pi asks");
+  expect(await say(pi, "/compaction status")).toMatch(/Next: in about \S+ tokens, when Pi asks/);
 });
 
 it("names a bad argument, with the accepted forms", async () => {

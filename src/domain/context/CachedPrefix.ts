@@ -10,7 +10,7 @@ import { callsOf, isSent, replyIn } from "../session/Messages.ts";
 import { body } from "../session/MessageText.ts";
 import { isFree, keyOf, type Model, wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
-import { compactionId } from "../session/Stored.ts";
+import { compactionId, dropIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 import { type ContextSize, tokensOf } from "./ContextSize.ts";
 
@@ -123,6 +123,7 @@ export const reusable = (
     !isWarm ||
     keyOf(live.model) !== keyOf(model) ||
     isCompactedSince ||
+    since.some(dropIn) ||
     since.some((entry) => entry.type === "context_edit" && !live.edited.has(entry.targetId))
   ) {
     return undefined;

@@ -8,7 +8,7 @@ import type { CompactionEntry, ProjectedSessionEntry } from "@earendil-works/pi-
 import { type Block, blocksOf, isSent, replyIn } from "../session/Messages.ts";
 import { type Model, wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
-import { type Breakdown, compactionId, wordsIn } from "../session/Stored.ts";
+import { type Breakdown, compactionId, dropIn, wordsIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 import { atWorst, estimate, sum } from "../Tokens.ts";
 import * as Calibration from "./Calibration.ts";
@@ -174,6 +174,7 @@ export const measure = ({ context, systemPrompt, model }: Snapshot, sizeOf: Weig
     if (isNew || entry.type === "compaction" || (entry.type === "context_edit" && isCounted(entry.targetId))) {
       tally.reported = 0;
     }
+    if (dropIn(entry)?.ids.some(isCounted)) tally.reported = 0;
     isEditedSince ||= entry.type === "context_edit";
     // A reply that was starved of room is hidden so that its request can go again, but its count of that request holds.
     const hidden = messages.length === 0 ? replyIn(entry) : undefined;

@@ -45,6 +45,8 @@ export interface Observation extends Measurement {
   readonly piAsks: "now" | "in time" | "too late" | "never";
   /** A run is under way, and the provider's count tells when Pi will ask. */
   readonly canWaitForPi: boolean;
+  /** The user has dropped messages since the provider last counted the context, so Pi takes it for larger than it is. */
+  readonly hasJustDropped: boolean;
   readonly attempts: Attempts;
   readonly plan: Plan | undefined;
   /** The fallback chain has already been run at this boundary. */

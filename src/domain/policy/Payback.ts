@@ -62,7 +62,9 @@ export const of = (facts: Facts, reread = Rereads.inContext(facts)): { carrying:
   const model = Prices.inForce(facts.snapshot.model, size.items);
   const plan = Option.getOrUndefined(CutPoint.early(size, budget, config));
   const freed = Math.max(0, (plan?.saving ?? 0) - reread);
-  const left = size.used - freed;
+  // The estimates of the messages can be far from the provider's count, so `freed` is taken as a share of that count.
+  const estimated = size.fixed + size.checkpoint + sum(size.items, ({ tokens }) => tokens);
+  const left = size.used * (1 - freed / estimated);
   let [carrying, before] = [0, 0];
   for (const { message, carried } of size.items) {
     if (carried || message.role !== "assistant" || message.timestamp < since || !Usage.prompt(message.usage)) continue;

@@ -92,6 +92,7 @@ const afterTurn = (o: Observation): Decision => {
 
 /** Pi is asking for a compaction. Waiting for the reason `declined` lets it write its own. */
 const whenPiAsks = (o: Observation): Decision => {
+  if (o.moment === "threshold" && o.hasJustDropped && o.worst < o.budget.hard) return wait("not needed");
   if (o.config.summarizer === "pi" || o.job === "delegated") return wait("declined");
   if (o.moment === "manual") return o.plan || o.job !== "none" ? compact(o, "manual", "final") : wait("declined");
   const trigger = o.moment === "overflow" ? "overflow" : "limit";

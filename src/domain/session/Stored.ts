@@ -93,7 +93,7 @@ export const Details = Schema.Struct({
   /** After an offline checkpoint: the first entry that no episode covers yet. */
   uncoveredFrom: Schema.optionalKey(Schema.String),
   /** The command that made it from the compaction in force, which it replaces. */
-  revision: Schema.optionalKey(Schema.Literals(["undo", "redo", "edit", "forget"])),
+  revision: Schema.optionalKey(Schema.Literals(["undo", "redo", "edit", "forget", "drop"])),
   /** The pending entry that this compaction is the saved copy of. */
   saves: Schema.optionalKey(Schema.String),
   receipt: Receipt,
@@ -158,6 +158,10 @@ export type Instruction = typeof Instruction.Type;
 
 export const Pin = Schema.Struct({ version, text: Schema.String, pinned: Schema.Boolean });
 export type Pin = typeof Pin.Type;
+
+/** A `/compaction drop` of the messages `ids`. With `dropped` false, it takes back the newest drop, which named the same. */
+export const Drop = Schema.Struct({ version, ids: Strings, dropped: Schema.Boolean });
+export type Drop = typeof Drop.Type;
 
 /** What another extension's `context` hook showed the model in place of the entry `id`: other text, or with null nothing. */
 export const Mask = Schema.Struct({
@@ -239,6 +243,7 @@ export const readyIn = customData(EntryType.ready, ReadySummary);
 export const rescueIn = customData(EntryType.rescue, Rescue);
 export const instructionIn = customData(EntryType.instruction, Instruction);
 export const pinIn = customData(EntryType.pin, Pin);
+export const dropIn = customData(EntryType.drop, Drop);
 
 export const maskIn = customData(EntryType.mask, Mask);
 export const wordsIn = customData(EntryType.words, KeptWords);

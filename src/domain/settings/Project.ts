@@ -62,7 +62,7 @@ export const over = (user: Sourced, path: string, project: File): Sourced => {
   };
 
   const sources = Object.entries(user.file).flatMap(([top, value]) =>
-    dottedKeys({ [top]: value }).map((key) => [key, user.sources[top] ?? ""]),
+    dottedKeys({ [top]: value }).map((key) => [key, user.sources[key] ?? user.sources[top] ?? ""]),
   );
   const overridden = dottedKeys({ ...projectShared, ...(projectModels && { models: Object.fromEntries(added) }) });
   return { file, sources: Object.fromEntries([...sources, ...overridden.map((key) => [key, path])]) };

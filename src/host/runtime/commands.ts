@@ -3,6 +3,7 @@ import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-c
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import type { CommandName } from "../../domain/settings/Command.ts";
+import { isScript } from "../../layers/script.ts";
 import { runCommand } from "../../programs/commands/runCommand.ts";
 import { stopWork } from "../../programs/job/abandon.ts";
 import { Escape } from "../../services/Escape.ts";
@@ -41,7 +42,8 @@ export const makeCommands = (pi: ExtensionAPI, run: Run): Commands => {
         sessionFile: ctx.sessionManager.getSessionFile(),
         newSession: (seed) => Effect.promise(() => (starting = startSession(pi, ctx, seed))),
       };
-      await run(
+      const isScriptRun = isScript(ctx);
+      const isDone = await run(
         runCommand(name, args).pipe(
           Effect.provideService(Workspace, workspace),
           Effect.provideService(Escape, escape),
@@ -49,7 +51,8 @@ export const makeCommands = (pi: ExtensionAPI, run: Run): Commands => {
         ),
       );
       // A new session ends this runtime, and the program with it, before it is ready itself.
-      await starting?.catch(() => {});
+      const hasStarted = await starting?.catch(() => false);
+      if (isScriptRun && isDone !== true && !hasStarted) process.exitCode = 1;
     },
   };
 };

@@ -5,7 +5,9 @@ import * as Effect from "effect/Effect";
 import type { FileSystem } from "effect/FileSystem";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
+import { FLAG } from "../../domain/Names.ts";
 import { keyOf } from "../../domain/session/Models.ts";
+import { isServed } from "../../layers/agentRequest.ts";
 import { CompactionJobLive } from "../../layers/CompactionJobLive.ts";
 import { EditorLive } from "../../layers/EditorLive.ts";
 import { MessageSizesLive } from "../../layers/MessageSizesLive.ts";
@@ -54,10 +56,11 @@ export const live = (
         ),
       );
       const project = ctx.cwd ? { cwd: ctx.cwd, isTrusted: () => ctx.isProjectTrusted() } : undefined;
+      const flag = isServed(pi, ctx) ? pi.getFlag(FLAG)?.toString() : undefined;
       const settingsOver = (
         disk: Context.Context<FileSystem>,
       ): Effect.Effect<Settings["Service"], never, Scope.Scope> =>
-        Layer.build(SettingsLive(getAgentDir(), project)).pipe(
+        Layer.build(SettingsLive(getAgentDir(), project, flag)).pipe(
           Effect.provideContext(disk),
           Effect.map(Context.get(Settings)),
         );

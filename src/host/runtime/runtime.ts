@@ -15,6 +15,7 @@ import type {
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { userMessage } from "../../domain/session/Messages.ts";
+import * as Drops from "../../domain/visibility/Drops.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
 import { agentRequest, isServed } from "../../layers/agentRequest.ts";
 import { afterCompaction, afterNothingToCompact } from "../../programs/hooks/afterCompaction.ts";
@@ -128,6 +129,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
         () => void run(noteCancellation({ by: "user", reason: "the user cancelled it" })),
       );
       const result = await run(beforeCompact({ reason, instructions: customInstructions }), signal);
+      Drops.beforePisCompaction(event, branch());
       Forgotten.beforePisCompaction(event, branch());
       return signal.aborted ? { cancel: true } : result;
     },
@@ -139,6 +141,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
         Effect.andThen(preparation.userWantsSummary ? learnMasks : Effect.void, beforeNavigation(preparation)),
         signal,
       );
+      Drops.beforePisBranchSummary(preparation, branch());
       Forgotten.beforePisBranchSummary(preparation, branch());
       return signal.aborted ? { cancel: true } : summary && { summary };
     },

@@ -130,6 +130,7 @@ export const memorySession = (options: SessionOptions = {}): MemorySession => {
       send: (note) => Effect.sync(() => void save(manager, { type: "custom_message", ...note })),
       label: (_, label) => Effect.succeed(label),
       recordUsage: (usage) => Effect.sync(() => void unattributed.push(usage)),
+      activeTools: Effect.succeed([]),
       hasTool: () => Effect.succeed(true),
       declareTool: (name, declared) =>
         Effect.sync(() => void (declared ? declaredTools.add(name) : declaredTools.delete(name))),

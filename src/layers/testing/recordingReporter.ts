@@ -21,6 +21,7 @@ export const recordingReporter = (): RecordingReporter => {
   const layer = Layer.succeed(Reporter, {
     notify: into(notices),
     echo: into(notices),
+    log: () => Effect.void,
     status: into(statuses),
     confirm: () => Effect.succeed(true),
     publish: into(events),

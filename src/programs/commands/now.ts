@@ -47,7 +47,9 @@ export const compactNow = Effect.fnUntraced(function* () {
   const reporter = yield* Reporter;
   const jobs = yield* CompactionJob;
   const run = yield* RunState;
-  const { config, plan, piAsks, job, used, budget, snapshot } = yield* observe(yield* sync(), { moment: "manual" });
+  const { config, plan, piAsks, job, used, budget, size, snapshot } = yield* observe(yield* sync(), {
+    moment: "manual",
+  });
   if (isBusy(yield* jobs.state)) return "A compaction is already running. /compaction status shows its progress.";
 
   const { phase } = yield* run.current;
@@ -73,5 +75,8 @@ export const compactNow = Effect.fnUntraced(function* () {
         cancelled ? Effect.void : reporter.echo(`Not compacted: ${message}`),
       );
   yield* inBackground(work, snapshot);
+  // A headless run has waited for the work, and a script learns of a failure from the exit code.
+  if (snapshot.headless && (yield* sync()).size.previous?.id === size.previous?.id)
+    return yield* refuse("Nothing was compacted.");
   return undefined;
 });

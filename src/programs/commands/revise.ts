@@ -57,7 +57,7 @@ const inForce = Effect.fnUntraced(function* (
 });
 
 /** Puts `change` in place of `compaction`, with `text` for a checkpoint if given. Returns what there was no room for. */
-const revise = Effect.fn("revise")(function* (
+export const revise = Effect.fn("revise")(function* (
   compaction: CompactionEntry,
   change: Omit<Change, "rung"> & Partial<Change>,
   text?: string,

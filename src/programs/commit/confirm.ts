@@ -14,7 +14,7 @@ import {
   type Trigger,
   VERSION,
 } from "../../domain/session/Stored.ts";
-import { FIRST_EARLY } from "../../domain/views/ReceiptView.ts";
+import { brief, FIRST_EARLY, plain } from "../../domain/views/ReceiptView.ts";
 import { type Cancellation, CompactionJob, IDLE, type Offer, type StateOf } from "../../services/CompactionJob.ts";
 import type { SessionServices } from "../../services/AllServices.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
@@ -81,6 +81,7 @@ export const writeReceipt = Effect.fn("writeReceipt")(function* (
   };
   yield* session.append(EntryType.receipt, receipt);
   yield* reporter.status(undefined);
+  yield* reporter.log(brief(receipt, plain)[0] ?? "");
   if (receipt.firstEarly) yield* reporter.echo(FIRST_EARLY, "info");
   const notice = receipt.warnings.join(" ");
   if (notice && ((yield* (yield* RunState).isFirst(notice)) || receipt.trigger === "manual"))

@@ -7,6 +7,7 @@ import { COMPACT_TOOL, MessageType } from "../../domain/Names.ts";
 import * as Attempts from "../../domain/policy/Attempts.ts";
 import { isStopping, type Moment, type Observation } from "../../domain/policy/Observation.ts";
 import { waitsForPi } from "../../domain/policy/Compacting.ts";
+import { dropIn } from "../../domain/session/Stored.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { RunState } from "../../services/RunState.ts";
 import type { Situation } from "./measureContext.ts";
@@ -59,6 +60,7 @@ export const observe = Effect.fnUntraced(function* (
     moment: occasion.moment,
     attempts,
     canWaitForPi: running && size.reported > 0,
+    hasJustDropped: size.reported === 0 && snapshot.context.some(({ sourceEntry }) => dropIn(sourceEntry)),
     attempted: occasion.attempted ?? false,
     next: pendingInput ? "input" : isEnding ? end : "work",
     piAsks: whenPiAsks(situation),

@@ -12,8 +12,9 @@ import * as Policy from "../../domain/policy/Policy.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import { UNSAVED } from "../../domain/session/Snapshot.ts";
-import { compactionId, type Instruction, VERSION } from "../../domain/session/Stored.ts";
+import { compactionId, dropIn, type Instruction, VERSION } from "../../domain/session/Stored.ts";
 import * as Overhead from "../../domain/views/Overhead.ts";
+import * as Drops from "../../domain/visibility/Drops.ts";
 import * as Masks from "../../domain/visibility/Masks.ts";
 import type { SessionServices } from "../../services/AllServices.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
@@ -87,11 +88,14 @@ const prepareContext = Effect.fnUntraced(function* (
  * is aborted.
  */
 export const beforeRequest = Effect.fnUntraced(function* (
-  messages: Messages,
+  given: Messages,
 ): Effect.fn.Return<Messages | undefined, NoModel, SessionServices> {
+  const session = yield* PiSession;
   const run = yield* RunState;
   const now = yield* Clock.currentTimeMillis;
   const measured = yield* measureContext();
+  const entries = measured.snapshot.context.map(({ sourceEntry }) => sourceEntry);
+  const messages = entries.some(dropIn) ? Drops.inMessages(given, entries, yield* session.hasTool(RECALL_TOOL)) : given;
   const isWhole = yield* recordMasks(measured, messages);
   // New masks are on the branch only now, and the user's words must be read through them.
   const situation = yield* prepareContext(isWhole ? measured : yield* measureContext(), messages, now);
@@ -100,7 +104,10 @@ export const beforeRequest = Effect.fnUntraced(function* (
 
   const edited = Request.editedBy(unsaved);
   let sent = Request.withWords(Request.withEdits(messages, snapshot.context, edited), snapshot.context);
-  if (size.reported === 0 && snapshot.context.some(({ sourceEntry }) => sourceEntry.type === "context_edit"))
+  if (
+    size.reported === 0 &&
+    snapshot.context.some(({ sourceEntry }) => sourceEntry.type === "context_edit" || dropIn(sourceEntry))
+  )
     sent = Request.withoutUsage(sent);
   if (instruction && config.enabled && Request.isDeclared(messages, COMPACT_TOOL))
     sent = Request.withInstruction(sent, snapshot.context.slice(0, instruction.at), instruction.text);
@@ -124,5 +131,5 @@ export const beforeRequest = Effect.fnUntraced(function* (
     outputFloor: config.enabled && size.reported === 0 && size.worst < budget.hard ? Math.floor(budget.reply) : 0,
   });
   if (config.enabled && isWhole) yield* noticeTruncation(situation);
-  return sent === messages ? undefined : sent;
+  return sent === given ? undefined : sent;
 });

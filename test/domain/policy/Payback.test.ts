@@ -41,7 +41,9 @@ const pressure = (session, config) => situationOf(session, config).pressure;
 /** What an early compaction would free and leave, in thousands of tokens. */
 const sizes = ({ size, budget, config }) => {
   const { saving } = CutPoint.early(size, budget, config).value;
-  return { freed: saving / 1000, left: (size.used - saving) / 1000 };
+  const estimated = size.items.reduce((all, { tokens }) => all + tokens, size.fixed + size.checkpoint);
+  const freed = (size.used * saving) / estimated;
+  return { freed: freed / 1000, left: (size.used - freed) / 1000 };
 };
 
 it.each([

@@ -6,6 +6,6 @@ it("gives recall a reply without the model's thinking", () => {
     { type: "thinking", thinking: "It is probably ZX-4417.", thinkingSignature: "c2ln" },
     { type: "text", text: "The host is ZX-4417." },
   ];
-  const { text } = Records.ofLine({ id: "a", message: { role: "assistant", content } }, false);
+  const [{ text }] = Records.ofLines([{ id: "a", message: { role: "assistant", content } }], new Set());
   expect(text).toBe("The host is ZX-4417.");
 });
