@@ -8,7 +8,7 @@ import type { CommandName } from "./domain/settings/Command.ts";
 import { onSpareEscape } from "./host/escape.ts";
 import type { LazyStart } from "./host/lazyStart.ts";
 import type { Replacement } from "./host/runtime/live.ts";
-import { keepModel } from "./host/newSession.ts";
+import { keepModel } from "./layers/newSession.ts";
 import { inheritedCommands, stillInstalled } from "./host/predecessors.ts";
 import { registerRenderers } from "./host/renderers.ts";
 import { obstacle } from "./host/requirements.ts";

@@ -46,7 +46,9 @@ export { verify } from "./programs/verifier/verify.ts";
 
 export { CompactionJobLive } from "./layers/CompactionJobLive.ts";
 export { ModelLimitsLive } from "./layers/ModelLimitsLive.ts";
-export { SecretScannerLive } from "./layers/secrets.ts";
+export { SecretScannerLive } from "./layers/SecretScannerLive.ts";
+export { HistoryLive } from "./layers/HistoryLive.ts";
+export { SessionFilesLive } from "./layers/SessionFilesLive.ts";
 export { SettingsFilesLive } from "./layers/settings/SettingsFilesLive.ts";
 export { EditorLive } from "./layers/EditorLive.ts";
 export { RunStateLive } from "./layers/RunStateLive.ts";

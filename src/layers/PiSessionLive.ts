@@ -17,10 +17,13 @@ import { keyOf, type Model } from "../domain/session/Models.ts";
 import type { Snapshot } from "../domain/session/Snapshot.ts";
 import * as Forgotten from "../domain/visibility/Forgotten.ts";
 import { NoModel, PiCompactionFailed, PiSession } from "../services/PiSession.ts";
-import { type AgentRequest, agentRequest, isServed } from "./agentRequest.ts";
+import { type AgentRequest, agentRequest, commandState, isServed } from "./agentRequest.ts";
 import { type Internals, internalsOf } from "./piInternals.ts";
 import { piSettings } from "./piSettings.ts";
 import { project } from "./projection.ts";
+import { weighOnce } from "./messageSizes.ts";
+import { startSession } from "./newSession.ts";
+import { providerKeys } from "./providerKeys.ts";
 
 /** A virtual model routes each request, so the model and thinking level that apply are those that last answered. */
 const routeOf = (
@@ -75,7 +78,8 @@ const withoutHiddenTools = (
   });
 };
 
-export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Layer<PiSession> => {
+const make = Effect.fnUntraced(function* (pi: ExtensionAPI, ctx: ExtensionContext) {
+  const keysOf = yield* providerKeys(ctx);
   const hasTool = (name: string): boolean => pi.getAllTools().some((tool) => tool.name === name && isOwnTool(tool));
   const internals = (): Internals => {
     const found = internalsOf(ctx);
@@ -85,7 +89,7 @@ export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.La
   /** `pi.*` can come to act on another session, which must get nothing from this one. */
   const write = (action: () => void): Effect.Effect<void> => Effect.sync(() => void (isServed(pi, ctx) && action()));
 
-  return Layer.succeed(PiSession, {
+  return PiSession.of({
     snapshot: (upcoming = []) =>
       Effect.suspend(() => {
         const entries = project(ctx.sessionManager, upcoming);
@@ -114,6 +118,15 @@ export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.La
           models.find((model) => keyOf(model) === key) ??
           models.find((model) => keyOf(model).toLowerCase() === key.toLowerCase().replace(/\s*\/\s*/, "/"))
         );
+      }),
+    knownModels: Effect.sync(() => ctx.modelRegistry.getAll().map(keyOf)),
+    keysOf,
+    weigh: weighOnce(),
+    file: Effect.sync(() => ctx.sessionManager.getSessionFile()),
+    newSession: (seed) =>
+      Effect.promise(async () => {
+        const command = commandState(ctx);
+        return command.ctx ? (command.starting = startSession(pi, command.ctx, seed)) : false;
       }),
     isIdle: Effect.sync(() => ctx.isIdle()),
     hasQueuedInput: Effect.sync(() => ctx.hasPendingMessages()),
@@ -184,4 +197,7 @@ export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.La
         }),
       ),
   });
-};
+});
+
+export const PiSessionLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Layer<PiSession> =>
+  Layer.effect(PiSession, make(pi, ctx));

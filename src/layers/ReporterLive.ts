@@ -5,6 +5,34 @@ import { NAME } from "../domain/Names.ts";
 import { Reporter } from "../services/Reporter.ts";
 import { notify } from "./notify.ts";
 import { isScript } from "./script.ts";
+import type { Component } from "@earendil-works/pi-tui";
+import type * as Screens from "./screens.ts";
+import { commandState } from "./agentRequest.ts";
+
+/** An overlay is told its exact height, which a component in the editor's place has to share with widgets. */
+const WHOLE_SCREEN = { overlay: true, overlayOptions: { width: "100%", maxHeight: "100%" } } as const;
+
+/** Shows a screen as an overlay that fills the terminal. The screens themselves are loaded on first use. */
+const show = <A = never>(
+  ctx: ExtensionContext,
+  make: (screens: typeof Screens, host: Screens.Host, done: (result: A) => void) => Component,
+): Effect.Effect<A | boolean> =>
+  Effect.promise(async (signal) => {
+    if (ctx.mode !== "tui") return false;
+      const screens = await import("./screens.ts");
+      if (signal.aborted) return true;
+      return ctx.ui.custom<A | true>((tui, theme, keys, done) => {
+        const close = (): void => done(true);
+        signal.addEventListener("abort", close);
+        return {
+          ...make(screens, { tui, theme, keys, close }, done),
+          // A dialog that opens meanwhile takes the keyboard. Left under the overlay, it would be answered unseen.
+          set focused(isFocused: boolean) {
+            if (!isFocused) queueMicrotask(close);
+          },
+        };
+      }, WHOLE_SCREEN);
+    });
 
 export const ReporterLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Layer<Reporter> =>
   Layer.sync(Reporter, () => {
@@ -24,6 +52,18 @@ export const ReporterLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Lay
         ctx.mode === "tui"
           ? Effect.promise((signal) => ctx.ui.confirm(title, message, { signal }))
           : Effect.succeed(true),
+      escape: Effect.callback((resume) => {
+        const { onEscape } = commandState(ctx);
+        const wake = (): void => {
+          onEscape.delete(wake);
+          resume(Effect.void);
+        };
+        onEscape.add(wake);
+        return Effect.sync(() => onEscape.delete(wake));
+      }),
+      read: (page) => show(ctx, ({ reader }, host) => reader(host, page)),
+      pick: (title, choices, words) => show(ctx, ({ picker }, host) => picker(host, title, choices, words)),
+      browse: (chart) => show<number>(ctx, ({ browser }, host, drop) => browser(host, chart, drop)),
       publish: ({ type, ...payload }) => Effect.sync(() => pi.events.emit(`${NAME}:${type}`, payload)),
     };
   });

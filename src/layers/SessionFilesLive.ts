@@ -65,7 +65,7 @@ const make = (ctx: ExtensionContext, fs: FileSystem): SessionReader => {
   };
 };
 
-export const SessionFilesLive = (ctx: ExtensionContext): Layer.Layer<never, never, FileSystem> =>
+export const SessionFilesLive = (ctx: ExtensionContext): Layer.Layer<SessionFiles, never, FileSystem> =>
   Layer.effect(
     SessionFiles,
     FileSystem.useSync((fs) => make(ctx, fs)),

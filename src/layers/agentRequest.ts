@@ -4,7 +4,7 @@
  * sessions on one copy of this extension, so everything is kept by session.
  */
 import type { ProviderResponse } from "@earendil-works/pi-ai";
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { internalsOf, ownEventOf } from "./piInternals.ts";
 
 export interface AgentRequest {
@@ -17,6 +17,24 @@ export interface AgentRequest {
   /** Pi has begun to repeat the request, to keep the provider's cache warm. */
   readonly isWarming?: boolean;
 }
+
+/** What only a command is given by Pi, or waits for. */
+export interface CommandState {
+  /** The context of the latest command, which alone can start a session. */
+  ctx?: ExtensionCommandContext;
+  /** Settles when the session that a command is starting is ready. */
+  starting?: Promise<boolean> | undefined;
+  /** Wakes each command that waits for Escape. */
+  readonly onEscape: Set<() => void>;
+}
+
+const commands = new WeakMap<object, CommandState>();
+
+export const commandState = ({ sessionManager }: ExtensionContext): CommandState => {
+  const state = commands.get(sessionManager) ?? { onEscape: new Set() };
+  commands.set(sessionManager, state);
+  return state;
+};
 
 const requests = new WeakMap<object, AgentRequest>();
 const newestSession = new WeakMap<ExtensionAPI, object>();

@@ -6,21 +6,29 @@ import { keyOf } from "../domain/session/Models.ts";
 import * as Config from "../domain/settings/Config.ts";
 import { unknownModels } from "../domain/settings/UnknownModels.ts";
 import type { SessionServices } from "../services/AllServices.ts";
-import { KnownModels } from "../services/KnownModels.ts";
 import type { NoModel } from "../services/PiSession.ts";
 import { Settings } from "../services/Settings.ts";
 import { measureContext, type Situation } from "./decide/measureContext.ts";
 import { syncJob } from "./job/abandon.ts";
 import { notifyOnce } from "./report.ts";
 import { declareTools } from "./tools/declareTools.ts";
+import { PiSession } from "../services/PiSession.ts";
+import { Reporter } from "../services/Reporter.ts";
+import { RunState } from "../services/RunState.ts";
 
 /** Reads the settings again, and reports each problem once. */
 export const loadSettings = Effect.fn("loadSettings")(function* (): Effect.fn.Return<void, never, SessionServices> {
-  const { error, warnings, file } = yield* (yield* Settings).reload;
-  if (error) yield* notifyOnce(`${error}. Until that is fixed, ${NAME} leaves compaction to Pi.`, "error");
+  const settings = yield* Settings;
+  const session = yield* PiSession;
+  const reporter = yield* Reporter;
+  const run = yield* RunState;
+  const { error, warnings, file } = yield* settings.reload;
+  // An error switches compaction off, so the user hears of it again if it was fixed in between.
+  const { settingsError: told } = yield* run.update(() => ({ settingsError: error }));
+  if (error && error !== told)
+    yield* reporter.notify(`${error}. Until that is fixed, ${NAME} leaves compaction to Pi.`, "error");
   if (warnings.length > 0) yield* notifyOnce(warnings.join("\n"), "warning");
-  const known = file.models || file.summaryModels ? yield* KnownModels : undefined;
-  const unknown = known ? unknownModels(file, known()) : [];
+  const unknown = file.models || file.summaryModels ? unknownModels(file, yield* session.knownModels) : [];
   if (unknown.length > 0) yield* notifyOnce(unknown.join("\n"), "warning");
 });
 

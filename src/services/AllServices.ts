@@ -9,6 +9,9 @@ import type { RunState } from "./RunState.ts";
 import type { Settings } from "./Settings.ts";
 import type { SettingsFiles } from "./SettingsFiles.ts";
 import type { Subagent } from "./Subagent.ts";
+import type { History } from "./History.ts";
+import type { SecretScanner } from "./SecretScanner.ts";
+import type { SessionFiles } from "./SessionFiles.ts";
 
 /** What it takes to follow a session, record what happens in it and tell the user. None of them calls a model. */
 export type SessionServices = PiSession | Settings | Reporter | CompactionJob | ModelLimits | RunState;
@@ -24,4 +27,7 @@ export type AllServices =
   | ModelLimits
   | RunState
   | SettingsFiles
-  | Editor;
+  | Editor
+  | History
+  | SecretScanner
+  | SessionFiles;

@@ -15,6 +15,8 @@ import type * as Effect from "effect/Effect";
 import type { Model } from "../domain/session/Models.ts";
 import type { Snapshot } from "../domain/session/Snapshot.ts";
 import type { ActiveTool } from "../domain/views/ContextView.ts";
+import type { Compaction } from "../domain/session/Pending.ts";
+import type { Weigh } from "../domain/context/ContextSize.ts";
 
 /** No model with a known window is selected, so there is nothing to measure against. */
 export class NoModel extends Data.TaggedError("NoModel")<{ readonly message: string }> {}
@@ -34,6 +36,18 @@ export interface Note {
   readonly display: boolean;
 }
 
+/** What a new session starts with. */
+export interface Seed {
+  /** Saved for later checkpoints to read. The compaction hides them from the model. */
+  readonly messages: ReadonlyArray<Message>;
+  readonly entries: ReadonlyArray<{ readonly customType: string; readonly data: unknown }>;
+  readonly compaction: Compaction;
+  readonly tokensBefore: number;
+  /** Waits in the editor. */
+  readonly prompt: string | undefined;
+  readonly notice: string;
+}
+
 /** What other extensions are told when they are asked about a compaction. */
 export type Question = Pick<SessionBeforeCompactEvent, "preparation" | "reason" | "willRetry">;
 
@@ -43,6 +57,19 @@ export class PiSession extends Context.Service<
     /** The session as it would be with `upcoming` appended. */
     readonly snapshot: (upcoming?: ReadonlyArray<Upcoming>) => Effect.Effect<Snapshot, NoModel>;
     readonly findModel: (key: string) => Effect.Effect<Model | undefined>;
+    /** Every model that Pi knows, as `provider/id`. */
+    readonly knownModels: Effect.Effect<ReadonlyArray<string>>;
+    /** The keys with which Pi reaches the selected model and `providers`. */
+    readonly keysOf: (providers: ReadonlyArray<string>) => Effect.Effect<ReadonlyArray<string>>;
+    /** Estimates the size of one of the session's messages. */
+    readonly weigh: Weigh;
+    /** The session's file, if it is saved. */
+    readonly file: Effect.Effect<string | undefined>;
+    /**
+     * Ends this session, and starts one with the same model and thinking level. Pi lets only a command do that. The result
+     * is false if it was not allowed.
+     */
+    readonly newSession: (seed: Seed) => Effect.Effect<boolean>;
     readonly isIdle: Effect.Effect<boolean>;
     readonly hasQueuedInput: Effect.Effect<boolean>;
     /** Whether Pi recognises this error as a context overflow. */

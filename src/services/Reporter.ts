@@ -1,6 +1,7 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { Receipt, Trigger } from "../domain/session/Stored.ts";
+import type { Chart, Choice, Page } from "../domain/views/Page.ts";
 
 export type Level = "info" | "warning" | "error";
 
@@ -23,6 +24,14 @@ export class Reporter extends Context.Service<
     readonly status: (text: string | undefined) => Effect.Effect<void>;
     /** Asks before a step that the user may regret. Only the terminal asks: anywhere else the answer is yes. */
     readonly confirm: (title: string, message: string) => Effect.Effect<boolean>;
+    /** Waits until the user presses Escape, which then stops nothing else. */
+    readonly escape: Effect.Effect<void>;
+    /** Shows a page until the user closes it. Like the next two, it gives false if there is no terminal to show it in. */
+    readonly read: (page: Page) => Effect.Effect<boolean>;
+    /** Shows a list whose rows open pages. The `words` stand out in both. */
+    readonly pick: (title: string, choices: ReadonlyArray<Choice>, words: ReadonlyArray<string>) => Effect.Effect<boolean>;
+    /** Shows a chart above a list. It also ends when the user drops a row, and then gives the index of that row. */
+    readonly browse: (chart: Chart) => Effect.Effect<boolean | number>;
     readonly publish: (event: CompactionEvent) => Effect.Effect<void>;
   }
 >()("pi-effect-compact/Reporter") {}

@@ -3,9 +3,10 @@ import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { CachedPrefix } from "../domain/context/CachedPrefix.ts";
 
-export interface Run {
-  /** `new` until the first run starts. */
-  readonly phase: "new" | "running" | "settled";
+export interface AgentRun {
+  readonly isRunning: boolean;
+  /** What the user was last told is wrong with the settings. */
+  readonly settingsError?: string | undefined;
   /** Counts the user's prompts, to tell whether one came meanwhile. */
   readonly prompts: number;
   readonly departure?: Departure | undefined;
@@ -23,22 +24,13 @@ export interface Departure {
   readonly words: string;
 }
 
-/** Where Pi's run stands. Each method records one event. */
+/** Where Pi's run stands. */
 export class RunState extends Context.Service<
   RunState,
   {
-    readonly current: Effect.Effect<Run>;
-    readonly prompted: Effect.Effect<void>;
-    readonly started: Effect.Effect<void>;
-    readonly sent: (request: CachedPrefix) => Effect.Effect<void>;
-    readonly settled: Effect.Effect<void>;
-    readonly leaving: (departure: Departure) => Effect.Effect<void>;
-    /** `/tree` has moved, so the last request and unsaved edits no longer apply. Returns what was left. */
-    readonly navigated: Effect.Effect<Departure | undefined>;
-
-    readonly holdEdits: (drafts: ReadonlyArray<SessionBoundaryDraft>) => Effect.Effect<void>;
-    readonly takeEdits: Effect.Effect<ReadonlyArray<SessionBoundaryDraft>>;
-
+    readonly current: Effect.Effect<AgentRun>;
+    /** Lays the fields that `change` gives over the state, and returns the state from before. */
+    readonly update: (change: (run: AgentRun) => Partial<AgentRun>) => Effect.Effect<AgentRun>;
     /** True only the first time that it is given `key`, for what is said or done only once. */
     readonly isFirst: (key: string) => Effect.Effect<boolean>;
     /** Runs `effect` without waiting for it. It is interrupted when the session ends. */

@@ -1,6 +1,6 @@
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
-import * as Effect from "effect/Effect";
+import type * as Effect from "effect/Effect";
 import type { Header, SessionFile } from "../domain/session/SessionFile.ts";
 
 /** The file is missing, cannot be opened, or is no session. */
@@ -14,14 +14,5 @@ export interface SessionReader {
   readonly mentions: (file: string, text: string) => Effect.Effect<boolean>;
 }
 
-/** Pi's saved sessions, which are only ever read. By default there are none. */
-export const SessionFiles: Context.Reference<SessionReader> = Context.Reference<SessionReader>(
-  "pi-effect-compact/SessionFiles",
-  {
-    defaultValue: () => ({
-      list: Effect.succeed([]),
-      read: (file) => Effect.fail(new SessionUnreadable({ file })),
-      mentions: () => Effect.succeed(false),
-    }),
-  },
-);
+/** Pi's saved sessions, which are only ever read. */
+export class SessionFiles extends Context.Service<SessionFiles, SessionReader>()("pi-effect-compact/SessionFiles") {}

@@ -105,7 +105,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
   });
 
   return {
-    ...makeCommands(pi, run),
+    ...makeCommands(pi, ctx, run),
     ...makeTools(runAnyway),
     refresh: () => run(refresh),
     input: () => run(onInput),

@@ -16,6 +16,9 @@ import type { AllServices } from "../../services/AllServices.ts";
 import type { Settings } from "../../services/Settings.ts";
 import { Subagent } from "../../services/Subagent.ts";
 import { SubagentLive } from "./SubagentLive.ts";
+import { HistoryLive } from "../../layers/HistoryLive.ts";
+import { SecretScannerLive } from "../../layers/SecretScannerLive.ts";
+import { memorySessionFiles } from "../../layers/testing/memorySessionFiles.ts";
 
 const agentDir = resolve("/agent");
 
@@ -32,20 +35,23 @@ export const scriptedSubagent = (run: Subagent["Service"]["run"]): Layer.Layer<S
   Layer.succeed(Subagent, { run });
 
 /** Every service, with nothing outside the process behind it. Each of `layers` replaces the service that it provides. */
-export const testLayer = (...layers: ReadonlyArray<Layer.Layer<never>>): Layer.Layer<AllServices> =>
-  Layer.provideMerge(
-    SettingsFilesLive(agentDir),
-    Layer.mergeAll(
-      memorySession().layer,
-      scriptedModel().layer,
-      memoryFileSystem().layer,
-      recordingReporter().layer,
-      memorySettings(),
-      scriptedEditor(),
-      SubagentLive,
-      CompactionJobLive,
-      ModelLimitsLive,
-      RunStateLive,
-      ...layers,
-    ),
+export const testLayer = (...layers: ReadonlyArray<Layer.Layer<never>>): Layer.Layer<AllServices> => {
+  const own = Layer.mergeAll(Layer.empty, ...layers);
+  const fakes = Layer.mergeAll(
+    memorySession().layer,
+    scriptedModel().layer,
+    memoryFileSystem().layer,
+    memorySessionFiles({}),
+    recordingReporter().layer,
+    scriptedEditor(),
+    SubagentLive,
+    HistoryLive,
+    SecretScannerLive,
+    CompactionJobLive,
+    ModelLimitsLive,
+    RunStateLive,
   );
+  // `own` is merged in above each level, so that the levels which are built on it use its services.
+  const withSettings = SettingsLive(agentDir).pipe(Layer.provideMerge(Layer.merge(fakes, own)), Layer.merge(own));
+  return SettingsFilesLive(agentDir).pipe(Layer.provideMerge(withSettings), Layer.merge(own));
+};

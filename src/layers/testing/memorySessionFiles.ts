@@ -5,7 +5,7 @@ import * as SessionFile from "../../domain/session/SessionFile.ts";
 import { SessionFiles, SessionUnreadable } from "../../services/SessionFiles.ts";
 
 /** A project whose saved sessions are `managers`, oldest first, each under the name of its file. */
-export const memorySessionFiles = (managers: Readonly<Record<string, SessionManager>>): Layer.Layer<never> => {
+export const memorySessionFiles = (managers: Readonly<Record<string, SessionManager>>): Layer.Layer<SessionFiles> => {
   const saved = (file: string): SessionFile.SessionFile | undefined =>
     SessionFile.of(file, [managers[file]?.getHeader(), ...(managers[file]?.getEntries() ?? [])]);
   return Layer.succeed(SessionFiles, {

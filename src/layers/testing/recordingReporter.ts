@@ -14,7 +14,8 @@ const into =
   (item: A): Effect.Effect<void> =>
     Effect.sync(() => void list.push(item));
 
-export const recordingReporter = (): RecordingReporter => {
+/** A client with no terminal, whose user never presses Escape. `overrides` take the place of its members. */
+export const recordingReporter = (overrides: Partial<Reporter["Service"]> = {}): RecordingReporter => {
   const notices: Array<string> = [];
   const statuses: Array<string | undefined> = [];
   const events: Array<CompactionEvent> = [];
@@ -24,7 +25,12 @@ export const recordingReporter = (): RecordingReporter => {
     log: () => Effect.void,
     status: into(statuses),
     confirm: () => Effect.succeed(true),
+    escape: Effect.never,
+    read: () => Effect.succeed(false),
+    pick: () => Effect.succeed(false),
+    browse: () => Effect.succeed(false),
     publish: into(events),
+    ...overrides,
   });
   return { layer, notices, statuses, events };
 };

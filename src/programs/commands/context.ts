@@ -6,9 +6,9 @@ import * as Effect from "effect/Effect";
 import * as Labels from "../../domain/search/Labels.ts";
 import * as ContextView from "../../domain/views/ContextView.ts";
 import { PiSession } from "../../services/PiSession.ts";
-import { Viewer } from "../../services/Viewer.ts";
 import { sync } from "../refresh.ts";
 import { drop } from "./drop.ts";
+import { Reporter } from "../../services/Reporter.ts";
 
 const LABEL_CHARS = 78;
 
@@ -19,10 +19,10 @@ const contentsNow = Effect.gen(function* () {
 });
 
 export const context = Effect.fnUntraced(function* (form: "json" | undefined) {
-  const viewer = yield* Viewer;
+  const reporter = yield* Reporter;
   let contents = yield* contentsNow;
   if (form === "json") return { json: ContextView.json(contents) };
-  let chosen = yield* viewer.browse(ContextView.chart(contents));
+  let chosen = yield* reporter.browse(ContextView.chart(contents));
   if (chosen === false) return ContextView.text(contents);
 
   const dropped: Array<string> = [];
@@ -34,7 +34,7 @@ export const context = Effect.fnUntraced(function* (form: "json" | undefined) {
       Effect.catchTag("CommandRefused", ({ message }) => Effect.succeed(message)),
     );
     contents = yield* contentsNow;
-    chosen = yield* viewer.browse({ ...ContextView.chart(contents), selected: chosen, notice });
+    chosen = yield* reporter.browse({ ...ContextView.chart(contents), selected: chosen, notice });
   }
   // The transcript keeps what was dropped after the screen has gone.
   return dropped.join("\n");

@@ -8,11 +8,11 @@ import type { PlatformError } from "effect/PlatformError";
 import * as Format from "../../domain/Format.ts";
 import * as Markdown from "../../domain/views/Markdown.ts";
 import type { NoModel } from "../../services/PiSession.ts";
-import { Workspace } from "../../services/Workspace.ts";
 import { renderCheckpoint } from "../commit/checkpoint.ts";
 import type { JobServices } from "../job/job.ts";
 import { CommandRefused, refuse } from "./CommandRefused.ts";
 import { summarizeBranch } from "./wholeBranch.ts";
+import { PiSession } from "../../services/PiSession.ts";
 
 /** The first of `checkpoint-DAY.md`, `checkpoint-DAY-2.md` and so on that `cwd` does not have. */
 const freeName = Effect.fnUntraced(function* (
@@ -30,7 +30,8 @@ export const exportTo = Effect.fn("export")(
     typed: string | undefined,
   ): Effect.fn.Return<string, CommandRefused | NoModel | PlatformError, JobServices | FileSystem> {
     const fs = yield* FileSystem;
-    const { cwd } = yield* Workspace;
+    const session = yield* PiSession;
+    const { cwd } = yield* session.snapshot();
     const day = DateTime.formatIsoDate(DateTime.setZone(yield* DateTime.now, DateTime.zoneMakeLocal()));
     const name = typed ?? (yield* freeName(cwd, day));
     const path = resolve(cwd, name.replace(/^~(?=[\\/]|$)/, homedir));

@@ -9,7 +9,6 @@ import { EntryType } from "../../domain/Names.ts";
 import { detailsIn, type Unforget, VERSION } from "../../domain/session/Stored.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
 import { formsOf, MIN_CHARS } from "../../domain/visibility/Spelling.ts";
-import { Escape } from "../../services/Escape.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { measureContext } from "../decide/measureContext.ts";
@@ -27,7 +26,7 @@ const MAX_PLACES_UNASKED = 20;
 export const forget = Effect.fnUntraced(function* (typed: string) {
   const session = yield* PiSession;
   const reporter = yield* Reporter;
-  const escape = yield* Escape;
+  const { escape } = yield* Reporter;
   // People put quotes around a phrase.
   const text = typed.replace(/^(["'`])(\S.{2,}\S)\1$/s, "$2");
   if (text.length < MIN_CHARS || text.length > MAX_CHARS || formsOf(text).length === 0)

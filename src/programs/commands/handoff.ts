@@ -9,19 +9,20 @@ import { forgetIn, Handoff, handoffIn, type Pin, total, VERSION } from "../../do
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
 import { History } from "../../services/History.ts";
 import type { NoModel } from "../../services/PiSession.ts";
-import { Workspace } from "../../services/Workspace.ts";
 import { renderContents } from "../commit/checkpoint.ts";
 import { compactionEntry } from "../commit/entry.ts";
 import type { JobServices } from "../job/job.ts";
 import { redactorOf } from "../summary/secrets.ts";
 import { CommandRefused, refuse } from "./CommandRefused.ts";
 import { summarizeBranch } from "./wholeBranch.ts";
+import { PiSession } from "../../services/PiSession.ts";
 
 /** `/compaction handoff`: a compaction of the whole branch, whose entry goes into a new session. */
 export const handoff = Effect.fn("handoff")(function* (
   goal: string | undefined,
 ): Effect.fn.Return<undefined, CommandRefused | NoModel, JobServices> {
-  const { sessionFile, newSession } = yield* Workspace;
+  const session = yield* PiSession;
+  const sessionFile = yield* session.file;
   const { situation, drafts, cut, written, rung, remark } = yield* summarizeBranch("handoff", goal);
   const branch = situation.snapshot.branch();
   const lines = yield* (yield* History).read(branch);
@@ -54,7 +55,7 @@ export const handoff = Effect.fn("handoff")(function* (
   const messages = task.map(({ message }) => message);
   const hide = yield* redactorOf(situation.config, lines, [messages, contents]);
   const size = Format.tokens(total(compaction.details.receipt.after));
-  const isStarted = yield* newSession({
+  const isStarted = yield* session.newSession({
     messages: hide(messages),
     entries: [
       { customType: EntryType.origin, data: { ...origin, words: hide(origin.words) } },

@@ -6,9 +6,9 @@ import { detailsIn, receiptIn } from "../../domain/session/Stored.ts";
 import { paragraphs } from "../../domain/Text.ts";
 import * as ReceiptView from "../../domain/views/ReceiptView.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
-import { Viewer } from "../../services/Viewer.ts";
 import { keepWords } from "../commit/checkpoint.ts";
 import { measureContext } from "../decide/measureContext.ts";
+import { Reporter } from "../../services/Reporter.ts";
 
 export const last = Effect.fnUntraced(function* () {
   const { snapshot, size } = yield* measureContext();
@@ -26,7 +26,7 @@ export const last = Effect.fnUntraced(function* () {
 });
 
 export const show = Effect.fnUntraced(function* () {
-  const viewer = yield* Viewer;
+  const reporter = yield* Reporter;
   const before = yield* measureContext();
   const { size, snapshot } = before.config.enabled && (yield* keepWords(before)) ? yield* measureContext() : before;
   const summary = snapshot.context[0]?.messages.at(-1);
@@ -36,5 +36,5 @@ export const show = Effect.fnUntraced(function* () {
   const stored = paragraphs(size.previous.summary, ContextSize.wordsBeside(snapshot.context).get(summary));
   const text = Forgotten.filterOn(snapshot.branch())(stored) || "The checkpoint is empty.";
   const title = "Checkpoint: what the model sees in place of the older messages";
-  return (yield* viewer.read({ title, text })) ? "" : text;
+  return (yield* reporter.read({ title, text })) ? "" : text;
 });

@@ -52,8 +52,8 @@ export const compactNow = Effect.fnUntraced(function* () {
   });
   if (isBusy(yield* jobs.state)) return "A compaction is already running. /compaction status shows its progress.";
 
-  const { phase } = yield* run.current;
-  if (phase === "running") {
+  const { isRunning } = yield* run.current;
+  if (isRunning) {
     if (!config.enabled) return yield* refuse("Compaction is left to Pi. Use /compaction on, or Pi's /compact.");
     if (!snapshot.canCommit && config.summarizer !== "pi")
       return yield* refuse("This version of Pi lets no extension compact during a run. Use Pi's /compact.");

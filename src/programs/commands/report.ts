@@ -11,12 +11,10 @@ import * as SessionFile from "../../domain/session/SessionFile.ts";
 import type { PiSettings } from "../../domain/session/Snapshot.ts";
 import * as Report from "../../domain/views/Report.ts";
 import * as Savings from "../../domain/views/Savings.ts";
-import { Escape } from "../../services/Escape.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { SessionFiles, SessionUnreadable } from "../../services/SessionFiles.ts";
-import { Workspace } from "../../services/Workspace.ts";
 import { handoffsTo } from "../history/otherSessions.ts";
 
 /** Looks up the prices and the window of each model that replied in `entries`. */
@@ -37,7 +35,7 @@ const readProject = Effect.fnUntraced(function* () {
   const session = yield* PiSession;
   const reporter = yield* Reporter;
   const sessionFiles = yield* SessionFiles;
-  const { sessionFile } = yield* Workspace;
+  const sessionFile = yield* session.file;
   const { branch, pi } = yield* session.snapshot();
   const showProgress = (share: number): Effect.Effect<void> =>
     reporter.status(`reading the project's sessions: ${Math.floor(share * 100)}% (Esc cancels)`);
@@ -72,7 +70,7 @@ const readProject = Effect.fnUntraced(function* () {
 
 /** The report as text for the terminal, or as one line of JSON. */
 export const report = Effect.fn("report")(function* (form: "json" | undefined) {
-  const escape = yield* Escape;
+  const { escape } = yield* Reporter;
   const project = yield* Effect.raceFirst(readProject(), Effect.as(escape, undefined));
   if (!project) return "The report was cancelled.";
   const { figures, unreadable } = project;

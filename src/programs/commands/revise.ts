@@ -124,7 +124,7 @@ export const redo = Effect.fnUntraced(function* (instructions: string | undefine
   if (
     situation.mode === "blocking" &&
     isSelfHosted(situation.snapshot.model) &&
-    (yield* run.current).phase === "running"
+    (yield* run.current).isRunning
   )
     return yield* refuse("This model takes one request at a time. Run /compaction redo when the agent has stopped.");
 

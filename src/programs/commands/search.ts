@@ -6,15 +6,14 @@ import { MAX_QUERY_CHARS } from "../../domain/search/Search.ts";
 import type { Reach } from "../../domain/settings/Config.ts";
 import { paragraphs } from "../../domain/Text.ts";
 import * as SearchView from "../../domain/views/SearchView.ts";
-import { Escape } from "../../services/Escape.ts";
-import { Viewer } from "../../services/Viewer.ts";
 import { measureContext } from "../decide/measureContext.ts";
 import { openRecord, searchHistory } from "../history/lookUp.ts";
 import { refuse } from "./CommandRefused.ts";
+import { Reporter } from "../../services/Reporter.ts";
 
 export const search = Effect.fnUntraced(function* (query: string, reach: Reach) {
-  const viewer = yield* Viewer;
-  const escape = yield* Escape;
+  const reporter = yield* Reporter;
+  const { escape } = yield* Reporter;
   if (query.length > MAX_QUERY_CHARS)
     return yield* refuse(
       `That is ${query.length} characters, and the limit is ${MAX_QUERY_CHARS}. Search for its most distinctive part.`,
@@ -25,13 +24,13 @@ export const search = Effect.fnUntraced(function* (query: string, reach: Reach) 
   const title = `Best matches for "${Format.brief(query, 20)}" in this ${reach} (${SearchView.LEGEND})`;
   const sight = SearchView.sightIn(situation.snapshot);
   const choices = SearchView.choices(found, query, sight, yield* Clock.currentTimeMillis);
-  return choices.length > 0 && (yield* viewer.pick(title, choices, SearchView.wordsOf(query)))
+  return choices.length > 0 && (yield* reporter.pick(title, choices, SearchView.wordsOf(query)))
     ? SearchView.gaps(found.lost, found.unreadable)
     : SearchView.hits(found, query, reach, sight);
 });
 
 export const open = Effect.fnUntraced(function* (id: string, offset: number) {
-  const viewer = yield* Viewer;
+  const reporter = yield* Reporter;
   const situation = yield* measureContext();
   const { record, lost } = yield* openRecord(situation, id, "project");
   if (!record)
@@ -44,5 +43,5 @@ export const open = Effect.fnUntraced(function* (id: string, offset: number) {
   if (offset > record.text.length)
     return yield* refuse(`Entry ${id} has only ${record.text.length} characters. Use a smaller offset.`);
   const sight = SearchView.sightIn(situation.snapshot)(record, record.text);
-  return (yield* viewer.read(SearchView.whole(record, offset, sight))) ? "" : SearchView.page(record, offset, sight);
+  return (yield* reporter.read(SearchView.whole(record, offset, sight))) ? "" : SearchView.page(record, offset, sight);
 });

@@ -35,8 +35,8 @@ export const renderContents = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Rendered, never, PiSession | RunState> {
   // Before anything is clipped, since half of a secret would not be recognised.
   const hide = yield* redactorOf(config, lines, contents);
-  const { phase } = yield* (yield* RunState).current;
-  const task = phase === "running" ? contents.task : CurrentTask.atRest(contents.task);
+  const { isRunning } = yield* (yield* RunState).current;
+  const task = isRunning ? contents.task : CurrentTask.atRest(contents.task);
   const checkpoint = Checkpoint.render(hide({ ...contents, task }), {
     canRecall: canRecall ?? (yield* (yield* PiSession).hasTool(RECALL_TOOL)),
     maxRequestChars: config.maxVerbatimUserChars,

@@ -15,7 +15,6 @@ import { Instruction, instructionIn } from "../../domain/session/Stored.ts";
 import * as Usage from "../../domain/session/Usage.ts";
 import * as Config from "../../domain/settings/Config.ts";
 import { activeJob, CompactionJob, type JobState } from "../../services/CompactionJob.ts";
-import { MessageSizes } from "../../services/MessageSizes.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
 import { type NoModel, PiSession, type Upcoming } from "../../services/PiSession.ts";
 import { RunState } from "../../services/RunState.ts";
@@ -92,7 +91,7 @@ export const measureContext = Effect.fnUntraced(function* (
   const config = Config.resolve(file, keyOf(model), Config.timeoutsFor(snapshot.pi.idleTimeoutMs));
   const mode = Budget.modeFor(config, model, config.mode === "model-led" && (yield* session.hasTool(COMPACT_TOOL)));
   const limits = yield* (yield* ModelLimits).of(model);
-  const size = ContextSize.measure(snapshot, yield* MessageSizes);
+  const size = ContextSize.measure(snapshot, session.weigh);
   // The default follows Pi's switch for automatic compaction. A threshold that the user set does not.
   const isTimedByPi = config.compactAt === "auto" ? !snapshot.pi.autoCompact : false;
   const canAct = snapshot.canCommit || config.summarizer === "pi";

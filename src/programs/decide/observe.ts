@@ -42,8 +42,7 @@ export const observe = Effect.fnUntraced(function* (
   occasion: Occasion,
 ): Effect.fn.Return<Observed, never, PiSession | RunState> {
   const session = yield* PiSession;
-  const { phase } = yield* (yield* RunState).current;
-  const running = phase === "running";
+  const { isRunning } = yield* (yield* RunState).current;
   const { snapshot, size, budget } = situation;
 
   const attempts = Attempts.fold(snapshot.branch(), budget.start);
@@ -52,14 +51,14 @@ export const observe = Effect.fnUntraced(function* (
   const pendingInput = occasion.pending ? occasion.pending.some(isInput) : yield* session.hasQueuedInput;
   const last = size.items.findLast(({ message }) => message.role !== "custom")?.message;
   const hasCalled = attempts.call !== undefined && last?.role === "toolResult" && last.toolName === COMPACT_TOOL;
-  const isEnding = running && (situation.outcome === "finished" || hasCalled);
+  const isEnding = isRunning && (situation.outcome === "finished" || hasCalled);
   const end = snapshot.headless && situation.config.resume !== "always" ? "exit" : "idle";
 
   const observed: Omit<Observed, "plan"> = {
     ...situation,
     moment: occasion.moment,
     attempts,
-    canWaitForPi: running && size.reported > 0,
+    canWaitForPi: isRunning && size.reported > 0,
     hasJustDropped: size.reported === 0 && snapshot.context.some(({ sourceEntry }) => dropIn(sourceEntry)),
     attempted: occasion.attempted ?? false,
     next: pendingInput ? "input" : isEnding ? end : "work",

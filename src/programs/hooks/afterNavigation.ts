@@ -18,7 +18,7 @@ export const afterNavigation = Effect.fn("afterNavigation")(function* (
   all: ReadonlyArray<SessionEntry>,
   summary: { readonly id: string; readonly details?: unknown } | undefined,
 ): Effect.fn.Return<void, NoModel, SessionServices> {
-  const left = yield* (yield* RunState).navigated;
+  const { departure: left } = yield* (yield* RunState).update(() => ({ departure: undefined, lastRequest: undefined, unsaved: [] }));
   const commit = yield* takeCommit;
   if (commit?.job) yield* recordAbandonedJob(commit.job, "dropped", "the branch changed");
   yield* dropJob("the branch changed");

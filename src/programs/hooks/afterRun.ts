@@ -16,7 +16,7 @@ export const afterRun = Effect.fn("afterRun")(function* (aborted: boolean) {
   const run = yield* RunState;
   const jobs = yield* CompactionJob;
   const reporter = yield* Reporter;
-  yield* run.settled;
+  yield* run.update(() => ({ isRunning: false }));
 
   const state = yield* jobs.state;
   if (state._tag === "Delegated") return yield* runDelegation(state);

@@ -67,7 +67,8 @@ export const afterTurn: (boundary: Boundary) => Effect.Effect<BoundaryResult, No
     const run = yield* RunState;
     const session = yield* PiSession;
     // Earlier extensions' edits come last, so that they outrank a rescue which did not know of them.
-    const drafts = [...(yield* run.takeEdits), ...entries];
+    const { unsaved } = yield* run.update(() => ({ unsaved: [] }));
+    const drafts = [...unsaved, ...entries];
     // Where no compaction can be written, a trial could neither pass other extensions' hooks nor lead to a remedy.
     const { canCommit } = yield* session.snapshot();
     const retry = canCommit ? yield* afterFailure(drafts) : [];

@@ -22,7 +22,7 @@ export const beforeRun = Effect.fn("beforeRun")(function* (message: AgentMessage
     const before = yield* measureContext();
     yield* savePending(before);
     yield* commitReady((yield* syncJob(before)) ? yield* measureContext() : before);
-  }).pipe(Effect.ensuring(run.started));
+  }).pipe(Effect.ensuring(run.update(() => ({ isRunning: true }))));
 
   if (!activeJob(yield* jobs.state)) yield* reporter.status(undefined);
   const situation = yield* sync(message);

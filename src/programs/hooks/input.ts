@@ -13,6 +13,6 @@ export const awaitCompaction = Effect.gen(function* () {
 export const onInput = Effect.gen(function* () {
   const run = yield* RunState;
   const session = yield* PiSession;
-  yield* run.prompted;
+  yield* run.update(({ prompts }) => ({ prompts: prompts + 1 }));
   if (yield* session.isIdle) yield* awaitCompaction;
 });

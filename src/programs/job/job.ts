@@ -117,8 +117,8 @@ export const startJob = Effect.fn("startJob")(function* (
     yield* jobs.move((state) =>
       state._tag === "Running" && state.job.id === job.id ? stateAfter(state.job, result) : undefined,
     );
-    const { phase } = yield* run.current;
-    if (phase !== "running") yield* Effect.ignoreCause(storeSummary);
+    const { isRunning } = yield* run.current;
+    if (!isRunning) yield* Effect.ignoreCause(storeSummary);
   });
 
   const left = yield* jobs.move(({ _tag }) =>

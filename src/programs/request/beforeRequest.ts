@@ -26,6 +26,7 @@ import { observe } from "../decide/observe.ts";
 import { noticeTruncation } from "./checkUsage.ts";
 import { rescue } from "./rescue.ts";
 import { recordMasks } from "./masks.ts";
+import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 
 type Messages = ReadonlyArray<AgentMessage>;
 
@@ -37,6 +38,12 @@ const instruct = Effect.fnUntraced(function* (tokens: number): Effect.fn.Return<
   );
 });
 
+/** Keeps edits that were made for one request until the next boundary, where Pi can save them. */
+const holdEdits = Effect.fnUntraced(function* (drafts: ReadonlyArray<SessionBoundaryDraft>) {
+  const run = yield* RunState;
+  yield* run.update(({ unsaved }) => ({ unsaved: [...unsaved, ...drafts] }));
+});
+
 /** Other extensions' hooks have already run, so these edits must be cut from what they let through. */
 const shortenAsShown = Effect.fnUntraced(function* (
   situation: Situation,
@@ -44,7 +51,7 @@ const shortenAsShown = Effect.fnUntraced(function* (
   const { size, snapshot } = situation;
   const items = Masks.asShown(size.items, Masks.on(snapshot.context));
   const shortening = Fitting.plan({ ...situation, size: { ...size, items } });
-  if (shortening.edits.length > 0) yield* (yield* RunState).holdEdits(yield* rescue(shortening));
+  if (shortening.edits.length > 0) yield* holdEdits(yield* rescue(shortening));
 });
 
 /** Does what must be done before this request goes, and returns the situation after it. */
@@ -67,7 +74,7 @@ const prepareContext = Effect.fnUntraced(function* (
     );
   // With the cache already cold, a trim costs nothing.
   if (situation.mayTrim && situation.job === "none" && CachedPrefix.isCold(snapshot, now, lastRequest?.sentAt)) {
-    yield* run.holdEdits(Trim.plan(situation.size, snapshot.model, true));
+    yield* holdEdits(Trim.plan(situation.size, snapshot.model, true));
     situation = yield* measureContext();
   }
   const toolDeclared = mode === "model-led" && Request.isDeclared(messages, COMPACT_TOOL);
@@ -113,7 +120,7 @@ export const beforeRequest = Effect.fnUntraced(function* (
     sent = Request.withInstruction(sent, snapshot.context.slice(0, instruction.at), instruction.text);
 
   const leaf = snapshot.context.findLast(({ sourceEntry }) => !sourceEntry.id.startsWith(UNSAVED))?.sourceEntry.id;
-  yield* run.sent({
+  const request: CachedPrefix.CachedPrefix = {
     messages: sent,
     edited,
     thinking: snapshot.thinking,
@@ -129,7 +136,8 @@ export const beforeRequest = Effect.fnUntraced(function* (
     followsAnother: lastRequest !== undefined && keyOf(lastRequest.model) === keyOf(snapshot.model),
     outputRoom: config.enabled ? Budget.outputRoom(budget, size.worst) : Infinity,
     outputFloor: config.enabled && size.reported === 0 && size.worst < budget.hard ? Math.floor(budget.reply) : 0,
-  });
+  };
+  yield* run.update(() => ({ lastRequest: request }));
   if (config.enabled && isWhole) yield* noticeTruncation(situation);
   return sent === given ? undefined : sent;
 });

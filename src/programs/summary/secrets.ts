@@ -13,8 +13,8 @@ import { keyOf } from "../../domain/session/Models.ts";
 import type { Config } from "../../domain/settings/Config.ts";
 import { allText, mapText } from "../../domain/visibility/Replace.ts";
 import { isOrdinary, redactor, type Secret } from "../../domain/visibility/Secrets.ts";
-import { ProviderKeys } from "../../services/ProviderKeys.ts";
-import { type Scanner, SecretScanner } from "../../services/SecretScanner.ts";
+import { SecretScanner } from "../../services/SecretScanner.ts";
+import { PiSession } from "../../services/PiSession.ts";
 
 export type Redactor = <A>(value: A) => A;
 
@@ -30,13 +30,13 @@ const finderFor = Effect.fnUntraced(function* (
 ) {
   if (redactSecrets === false) return undefined;
   const scanner = yield* SecretScanner;
-  const keysOf = yield* ProviderKeys;
+  const session = yield* PiSession;
   // A virtual model has no key of its own, and only a reply says which provider it chose.
   const lastProvider = lines
     .flatMap(({ message }) => (message.role === "assistant" ? [message.provider] : []))
     .slice(-1);
-  const keys = yield* keysOf([...lastProvider, ...summaryModels.flatMap((key) => key.split("/", 1))]);
-  return (text: string): ReturnType<Scanner["find"]> =>
+  const keys = yield* session.keysOf([...lastProvider, ...summaryModels.flatMap((key) => key.split("/", 1))]);
+  return (text: string): Effect.Effect<ReadonlyArray<Secret>> =>
     Effect.map(scanner.find(text), (found) => [
       ...found,
       ...keys.filter((key) => !isOrdinary(key) && text.includes(key)).map((value) => ({ kind: "API key", value })),

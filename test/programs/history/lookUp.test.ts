@@ -6,7 +6,6 @@ import { expect } from "vitest";
 import { notes } from "../../../harness/provider.ts";
 import { EntryType } from "../../../src/domain/Names.ts";
 import { recall, runCommand, SessionFiles } from "../../../src/index.ts";
-import { Escape } from "../../../src/services/Escape.ts";
 import { memorySession, memorySessionFiles } from "../../../src/testing.ts";
 import { world } from "../../support/fixtures.ts";
 

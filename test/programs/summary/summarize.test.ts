@@ -18,7 +18,6 @@ import {
   SubagentFailed,
   summarize,
 } from "../../../src/index.ts";
-import { ProviderKeys } from "../../../src/services/ProviderKeys.ts";
 import { memorySession, obliging, scriptedSubagent, testModel, usableSummary } from "../../../src/testing.ts";
 import { fastForward, withTurns, world } from "../../support/fixtures.ts";
 

@@ -2,11 +2,10 @@ import * as Effect from "effect/Effect";
 import { expect, it } from "vitest";
 import { weigh } from "../../src/domain/context/ContextSize.ts";
 import { userMessage } from "../../src/domain/session/Messages.ts";
-import { MessageSizesLive } from "../../src/layers/MessageSizesLive.ts";
-import { MessageSizes } from "../../src/services/MessageSizes.ts";
+import { weighOnce } from "../../src/layers/messageSizes.ts";
 
 it("weighs a message once, and again when it is given other content", () => {
-  const sizeOf = Effect.runSync(Effect.provide(MessageSizes, MessageSizesLive));
+  const sizeOf = weighOnce();
   const message = userMessage("Short.");
   expect(sizeOf({ ...message })).toBe(sizeOf(message));
   message.content = userMessage("A good deal longer than before.").content;
@@ -14,7 +13,7 @@ it("weighs a message once, and again when it is given other content", () => {
 });
 
 it("weighs a summary once, although Pi builds its message anew for each request", () => {
-  const sizeOf = Effect.runSync(Effect.provide(MessageSizes, MessageSizesLive));
+  const sizeOf = weighOnce();
   const summary = (text: string) =>
     ({ role: "compactionSummary", summary: text, tokensBefore: 0, timestamp: 0 }) as const;
   expect(sizeOf(summary("Notes."))).toBe(sizeOf(summary("Notes.")));

@@ -22,8 +22,8 @@ import {
   visibleWidth,
 } from "@earendil-works/pi-tui";
 import * as Regex from "effect/RegExp";
-import { brief, printable } from "../../domain/Format.ts";
-import type { Chart, Choice, Page } from "../../domain/views/Page.ts";
+import { brief, printable } from "../domain/Format.ts";
+import type { Chart, Choice, Page } from "../domain/views/Page.ts";
 
 export interface Host {
   readonly tui: TUI;

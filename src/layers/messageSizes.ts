@@ -1,7 +1,6 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import * as Layer from "effect/Layer";
 import * as ContextSize from "../domain/context/ContextSize.ts";
-import { MessageSizes } from "../services/MessageSizes.ts";
 
 interface Sizes<K> {
   get(key: K): ContextSize.Size | undefined;
@@ -19,7 +18,7 @@ const remember = <K>(known: Sizes<K>, key: K, message: AgentMessage): ContextSiz
  * double what a turn takes. Pi builds some messages anew whenever the context is read, but around the same summary or
  * list of blocks, so those are the keys.
  */
-export const MessageSizesLive: Layer.Layer<never> = Layer.sync(MessageSizes, () => {
+export const weighOnce = (): ContextSize.Weigh => {
   const summaries = new Map<string, ContextSize.Size>();
   const others = new WeakMap<object, ContextSize.Size>();
   return (message) => {
@@ -27,4 +26,4 @@ export const MessageSizesLive: Layer.Layer<never> = Layer.sync(MessageSizes, () 
     const hasBlocks = message.role !== "system" && "content" in message && Array.isArray(message.content);
     return remember(others, hasBlocks ? (message.content as object) : message, message);
   };
-});
+};
