@@ -40,6 +40,11 @@ export const classify = (
   const replies = conversation.messages.filter((each) => each.role === "assistant");
   const cached = replies.findLast(({ usage }) => Usage.billed(usage) > 0)?.usage.cacheRead ?? 0;
   if (Refusals.exceedsMinute(message, tokens, cached)) return new ModelOverflow(failure);
+  if (!Refusals.isRateLimit(message) && Refusals.refusesContent(message, reply.rawStopReason)) {
+    // Only the stop reason may say what this is, and callers have only the message to read.
+    const said = Refusals.refusesContent(message) ? message : `the content filter stopped the reply: ${message}`;
+    return new ModelRefused({ ...failure, message: said });
+  }
   if (Refusals.speaksOfRoles(message) || Refusals.imageLimit(message)) return new ModelRefused(failure);
   const isTooLarge = isContextOverflow(reply) || Refusals.speaksOfSize(message);
   if (isTooLarge && !Refusals.isAboutAllowance(message)) return new ModelOverflow(failure);

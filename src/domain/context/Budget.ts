@@ -32,6 +32,8 @@ export interface Budget {
   readonly ceiling: number;
   /** Where Pi would compact or the reply would starve, whichever comes first. */
   readonly hard: number;
+  /** What `hard` would be without the limits that trials have only guessed. */
+  readonly certain: number;
   /** Where the agent is made to wait for a compaction. Infinite if all automatic compaction is off. */
   readonly force: number;
   /** `compactAt`, capped at the hard limit. Infinite if the timing is Pi's. */
@@ -58,10 +60,14 @@ export const requestRoom = (model: Model, window: number, reply: number): number
 export const outputRoom = ({ reply, window }: Budget, tokens: number): number =>
   Math.floor(Math.max(reply, window * 0.98 - tokens));
 
-export const modeFor = (config: Config, model: Model, canAskModel: boolean): Mode => {
+/** Whether only a guessed limit can call for a compaction of `tokens`. That is no reason to compact without a summary. */
+export const restsOnGuess = ({ hard, certain }: Budget, tokens: number): boolean => hard < certain && tokens < certain;
+
+export const modeFor = (config: Config, model: Model, limits: Limits, canAskModel: boolean): Mode => {
   if (config.mode === "model-led" && canAskModel && takesSystemMessages(model)) return "model-led";
   // Pi stops the run for its own summaries, so there is no background to work in.
   if (config.mode === "blocking" || config.summarizer === "pi" || config.summarizer === "offline") return "blocking";
+  if (limits.isSingleSlot) return "blocking";
   return config.mode !== "background" && isSelfHosted(model) ? "blocking" : "background";
 };
 
@@ -73,11 +79,13 @@ export const make = (
   fixed: number,
 ): Budget => {
   const window = windowOf(limits);
-  const reply = Math.floor(Math.min(model.maxTokens, window / 8, MAX_REPLY_ROOM));
-  const ceiling = Math.max(1, requestRoom(model, window, reply));
+  const replyIn = (tokens: number): number => Math.floor(Math.min(model.maxTokens, tokens / 8, MAX_REPLY_ROOM));
+  const ceilingIn = (tokens: number): number => Math.max(1, requestRoom(model, tokens, replyIn(tokens)));
+  const [reply, ceiling] = [replyIn(window), ceilingIn(window)];
   // On a small window Pi's threshold is near zero, but it finds nothing to compact below `keepRecentTokens`.
   const piCompactsAt = Math.max(model.contextWindow - pi.reserveTokens, fixed + pi.keepRecentTokens * 0.8);
-  const hard = pi.autoCompact ? Math.min(ceiling, piCompactsAt) : ceiling;
+  const hardIn = (tokens: number): number => Math.min(ceilingIn(tokens), pi.autoCompact ? piCompactsAt : Infinity);
+  const hard = hardIn(window);
   const isTimedByPi = config.compactAt === false;
   const threshold = isTimedByPi ? Infinity : Math.min(hard, thresholdTokens(config.compactAt, window));
   const headStart = {
@@ -98,6 +106,7 @@ export const make = (
     reply,
     ceiling,
     hard,
+    certain: hardIn(limits.window),
     force: !isTimedByPi ? hard : pi.autoCompact ? ceiling : Infinity,
     threshold,
     start: isTimedByPi ? Infinity : Math.floor(Math.min(threshold, hard - headStart)),
@@ -126,6 +135,7 @@ export const withinMessages = (budget: Budget, { items, used, worst }: ContextSi
     ...budget,
     limitsMessages: true,
     hard: lower(budget.hard, full),
+    certain: Walls.isStated(walls.messages) ? lower(budget.certain, full) : budget.certain,
     force: lower(budget.force, full),
     start: lower(budget.start, used + growthTo(most * 0.8)),
     keep: lower(budget.keep, kept),

@@ -8,7 +8,7 @@ export interface SummaryFailure {
 }
 
 export interface Urgency {
-  /** The context is at the hard limit, so a checkpoint with no summary is better than none. */
+  /** The context is at a hard limit that is certain, or the user asked, so a checkpoint with no summary is better than none. */
   readonly mustShrink: boolean;
   /** Pi is asking for this compaction or soon will, and its own summary has not just failed. */
   readonly canLeaveToPi: boolean;

@@ -1,11 +1,14 @@
+/** How the model's newest reply ended, which decides whether the run goes on and whether a failure is looked into. */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Budget } from "../context/Budget.ts";
 import type { ContextSize } from "../context/ContextSize.ts";
+import { isSilenceAfterTool } from "../provider/Failure.ts";
+import type { Limits } from "../provider/Limits.ts";
 import { callsOf, isEmpty, isSent, replyIn, textOf } from "../session/Messages.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import { estimate } from "../Tokens.ts";
 
-/** How the model's last reply ended. `capped`: at the output limit. `failed`: in an error, empty, or starved of room. */
+/** `capped`: at the output limit. `failed`: in an error, empty, or starved of room. */
 export type ReplyOutcome = "working" | "finished" | "capped" | "failed";
 
 export interface LastReply {
@@ -21,9 +24,10 @@ export const lastReply = ({ context }: Snapshot): LastReply | undefined => {
   return reply && { id: entry.sourceEntry.id, reply, isHidden: entry.messages.length === 0 };
 };
 
-export const of = (snapshot: Snapshot, size: ContextSize, budget: Budget): ReplyOutcome => {
+export const of = (snapshot: Snapshot, size: ContextSize, budget: Budget, limits: Limits): ReplyOutcome => {
   const reply = lastReply(snapshot)?.reply;
   if (!reply) return "working";
+  if (limits.isQuiet && isSilenceAfterTool(reply, snapshot)) return "finished";
   if (!isSent(reply) || isEmpty(reply)) return "failed";
   if (callsOf(reply).length > 0) return "working";
   if (reply.stopReason !== "length") return "finished";

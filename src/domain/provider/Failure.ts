@@ -1,9 +1,9 @@
 /** A request that failed or came back empty, and what can be told of it without sending another. */
-import type { AssistantMessage } from "@earendil-works/pi-ai";
-import { isEmpty, isFromUser, isSent, replyIn } from "../session/Messages.ts";
+import type { AssistantMessage, ProviderResponse } from "@earendil-works/pi-ai";
+import { blocksOf, isEmpty, isFromUser, isSent, replyIn } from "../session/Messages.ts";
 import { wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
-import { rescueIn } from "../session/Stored.ts";
+import { failedAttemptIn, rescueIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 import * as Refusals from "./Refusals.ts";
 
@@ -13,6 +13,8 @@ export interface Streak {
   readonly failures: ReadonlyArray<AssistantMessage>;
   /** How often this extension has had the request sent again. */
   readonly retries: number;
+  /** How many summaries were wanted for those retries, and could not be written. */
+  readonly failedSummaries: number;
 }
 
 export const streakOf = ({ context }: Snapshot): Streak => {
@@ -24,6 +26,7 @@ export const streakOf = ({ context }: Snapshot): Streak => {
   return {
     failures: entries.flatMap((entry) => replyIn(entry) ?? []),
     retries: entries.filter((entry) => rescueIn(entry)?.retry).length,
+    failedSummaries: entries.filter((entry) => /refused|unusable/.test(failedAttemptIn(entry)?.kind ?? "")).length,
   };
 };
 
@@ -32,8 +35,7 @@ export const willPiRetry = (
   { failures }: Streak,
   { pi }: Snapshot,
   isRetryable: (reply: AssistantMessage) => boolean,
-): boolean =>
-  (failures.length - 1 - failures.findLastIndex((reply) => !isRetryable(reply))) % ((pi.retries ?? 0) + 1) > 0;
+): boolean => (failures.length - 1 - failures.findLastIndex((reply) => !isRetryable(reply))) % (pi.retries + 1) > 0;
 
 const goodReplies = (entries: ReturnType<Snapshot["branch"]>): ReadonlyArray<AssistantMessage> =>
   entries.flatMap((entry) => replyIn(entry) ?? []).filter((reply) => isSent(reply) && !isEmpty(reply));
@@ -51,17 +53,48 @@ const cachedBefore = (failed: AssistantMessage, { context }: Snapshot): number =
   return last && failed.timestamp - last.timestamp < CACHE_MS ? last.usage.cacheRead : 0;
 };
 
-/** `size`: the request's tokens or bytes. `content`: its images, roles or thinking. `other`: no request would pass. */
-export type Hint = "size" | "content" | "other" | "none";
+/** Whether the model had begun to write when the reply failed, which shows that the request itself was accepted. */
+const brokeOff = (reply: AssistantMessage): boolean =>
+  !isSent(reply) &&
+  blocksOf(reply).some((block) =>
+    block.type === "text" ? block.text : block.type === "thinking" ? block.thinking : true,
+  );
 
-/** What the failure of a request of `tokens` seems to be about. `isOverflow` is Pi's opinion. */
+const asksToWait = ({ status, headers }: ProviderResponse): boolean =>
+  status >= 400 && ("retry-after" in headers || "retry-after-ms" in headers);
+
+/**
+ * What a failure says of itself.
+ *
+ * - `size`: the request has too many tokens or bytes.
+ * - `plan`: it is too long for the account, in words that also fit a limit which passes.
+ * - `format`: its images, its thinking or the order of its roles are at fault.
+ * - `busy`: a rate limit, or a provider that asks to be left alone for a while.
+ * - `final`: the key, the quota or the content was refused, or the reply broke off after it began.
+ * - `mute`: nothing.
+ */
+export type Hint = "size" | "plan" | "format" | "busy" | "final" | "mute";
+
+/** Reads the failure of a request of `tokens`. `isOverflow` is Pi's opinion of it. */
 export const hintOf = (reply: AssistantMessage, snapshot: Snapshot, tokens: number, isOverflow: boolean): Hint => {
   if (reply.stopReason === "length") return "size";
   const error = reply.errorMessage ?? "";
   if (Refusals.exceedsMinute(error, () => tokens, cachedBefore(reply, snapshot))) return "size";
-  if (Refusals.hasOtherCause(error)) return "other";
-  if (Refusals.isAboutAllowance(error)) return "none";
-  if (Refusals.speaksOfRoles(error) || Refusals.imageLimit(error)) return "content";
-  if (isOverflow || Refusals.speaksOfSize(error)) return "size";
-  return Refusals.speaksOfThinking(error) ? "content" : "none";
+  if (Refusals.isRateLimit(error)) return "busy";
+  if (Refusals.refusesContent(error, reply.rawStopReason) || Refusals.hasOtherCause(error)) return "final";
+  if (!Refusals.isAboutAllowance(error)) {
+    if (Refusals.speaksOfRoles(error) || Refusals.imageLimit(error)) return "format";
+    if (isOverflow || Refusals.speaksOfSize(error)) return "size";
+    if (Refusals.speaksOfThinking(error)) return "format";
+  }
+  if (brokeOff(reply)) return "final";
+  if (Refusals.speaksOfLength(error)) return "plan";
+  return snapshot.lastResponse && asksToWait(snapshot.lastResponse) ? "busy" : "mute";
 };
+
+/** Whether `reply`, the newest, is an ordinary stop with nothing in it that follows a tool's result. */
+export const isSilenceAfterTool = (reply: AssistantMessage, { context }: Snapshot): boolean =>
+  reply.stopReason === "stop" &&
+  isEmpty(reply) &&
+  context.flatMap(({ messages }) => messages).findLast(({ role }) => role !== "assistant" && role !== "system")
+    ?.role === "toolResult";

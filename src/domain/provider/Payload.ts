@@ -1,4 +1,8 @@
 /** Changes to a request in its wire format, for limits that Pi does not know of. Each leaves it valid in that format. */
+import type { Message } from "@earendil-works/pi-ai";
+import { userMessage } from "../session/Messages.ts";
+import type { Model } from "../session/Models.ts";
+import * as Usage from "../session/Usage.ts";
 import * as Predicate from "effect/Predicate";
 
 type Fields = Readonly<Record<string, unknown>>;
@@ -46,6 +50,22 @@ export const fitOutput = (payload: unknown, least: number, most: number): unknow
 
 /** What the model is made to have said between a tool result and a user message. */
 export const BRIDGE = "Noted.";
+
+/** `messages`, and then `text` from the user. A bridge stands between them unless the agent spoke last. */
+export const followedBy = (messages: ReadonlyArray<Message>, text: string, model: Model): Array<Message> => {
+  const { role, timestamp } = messages.at(-1) ?? { timestamp: 0 };
+  const bridge: Message = {
+    role: "assistant",
+    content: [{ type: "text", text: BRIDGE }],
+    api: model.api,
+    provider: model.provider,
+    model: model.id,
+    usage: Usage.none,
+    stopReason: "stop",
+    timestamp,
+  };
+  return [...messages, ...(role === "assistant" ? [] : [bridge]), userMessage(text, timestamp)];
+};
 
 /** Where a format keeps its messages and a message its parts, and how it writes `BRIDGE`. */
 const layoutOf = (payload: Fields): { readonly list: string; readonly parts: string; readonly bridge: Fields } => {

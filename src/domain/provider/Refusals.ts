@@ -1,4 +1,7 @@
-/** What a provider's error seems to be about. A wording only says what to try first: `Suspects.ts` has the trials. */
+/**
+ * Reads a provider's error. A wording can rule a trial out, when it names a cause that no smaller request would mend.
+ * Otherwise it only says which suspect to try first, and the trial decides.
+ */
 
 /** An error is read no further: some providers quote the whole request in it. */
 const ERROR_CHARS = 2000;
@@ -113,14 +116,34 @@ export const speaksOfRoles = (error: string): boolean =>
 /** Whether signed thinking was refused, as it can be once the messages before it have changed. */
 export const speaksOfThinking = (error: string): boolean => /thinking|signature/i.test(head(error));
 
-const OTHER_CAUSE =
-  /^\D{0,60}\b(?:40[124]|529)\b|api.?key|unauthori[sz]ed|authenticat|permission|credential|quota|billing|credit|balance\b|usage limit|overloaded|per[ -](?:hour|day)/i;
-/** A plan may leave out long requests, and then the error speaks of both. */
-const LONG_REQUEST = /long.context|context[ _](?:window|length)|too[ _](?:long|large)/i;
+const CONTENT =
+  /content.{0,12}(?:filter|moderat|risk|block)|\bpolic(?:y|ies)\b|policy.?violation|moderation|guardrail|safety|responsible.?ai|flagged|inappropriate|prohibited|harmful|(?<!case.)\bsensitive|data.?inspection|acceptable use|terms of (?:use|service)|敏感|违规|不安全/i;
+const CONTENT_STOP = /refusal|filter|safety|sensitive|guardrail|prohibited|blocklist|recitation|spii/i;
 
-/** Whether the error plainly has a cause that no smaller request would mend, such as the key, the quota or the load. */
+/** Whether the provider objects to what the request says. `rawStopReason` is how it ended a reply, if it sent one. */
+export const refusesContent = (error: string, rawStopReason: string = ""): boolean =>
+  CONTENT_STOP.test(rawStopReason) || (CONTENT.test(head(error)) && namedWindow(error) === undefined);
+
+/** Whether the error blames the request's length. A plan that leaves out long requests does so beside words of credit. */
+export const speaksOfLength = (error: string): boolean =>
+  /long.context|context[ _](?:window|length)|(?<!took |taking |waited )too[ _](?:long|large)/i.test(head(error));
+
+const ACCOUNT_OR_LOAD =
+  /^\D{0,60}\b(?:40[124]|529)\b|api.?key|unauthori[sz]ed|authenticat|permission|credential|quota|billing|credit|balance\b|usage limit|overloaded|per[ -](?:hour|day)/i;
+const RATE_LIMIT =
+  /rate.?limit|too many requests|slow.?down|throttl|concurren|\bslots?\b|(?:retry|try again) (?:after|in) \d|per[ -](?:sec|min)|并发|频率/i;
+
+/** Whether the error asks for fewer requests, or for fewer at once. */
+export const isRateLimit = (error: string): boolean =>
+  tokensPerMinute(error) !== undefined || (RATE_LIMIT.test(head(error)) && !speaksOfLength(error));
+
+/** Whether the error names a cause that no smaller request would mend: the key, the quota, the load or the content. */
 export const hasOtherCause = (error: string): boolean =>
-  tokensPerMinute(error) !== undefined || (OTHER_CAUSE.test(head(error)) && !LONG_REQUEST.test(head(error)));
+  isRateLimit(error) || refusesContent(error) || (ACCOUNT_OR_LOAD.test(head(error)) && !speaksOfLength(error));
+
+/** The same for two errors of one kind: their HTTP status, or without one their first words. */
+export const kindOf = (error: string): string =>
+  /^\D{0,60}\b([45]\d\d)\b/.exec(error)?.[1] ?? head(error).replace(/\d/g, "").slice(0, 30);
 
 /** Whether the error names a number from `least` to `most`. */
 export const namesNumber = (error: string, least: number, most: number): boolean =>

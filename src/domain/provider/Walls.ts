@@ -24,32 +24,35 @@ const FIRST_TERM = 4;
 const NEAR = 0.9;
 
 /** The most that the next request should hold. */
-export const limit = (walls: Walls | undefined, measure: Measure): number => {
-  const wall = walls?.[measure];
+export const limit = (walls: Walls, measure: Measure): number => {
+  const wall = walls[measure];
   return wall && wall.requestsLeft > 0 ? wall.served : Infinity;
 };
 
 /** Puts a wall in force. If the error has named it too, it is never tested again. */
 export const hit = (
-  walls: Walls | undefined,
+  walls: Walls,
   measure: Measure,
   { served, refused }: Pick<Wall, "served" | "refused">,
-  isStated: boolean = false,
+  wasStated: boolean = false,
 ): Walls => {
-  const hits = walls?.[measure]?.hits ?? 0;
-  const requestsLeft = isStated ? Infinity : FIRST_TERM * 2 ** hits;
+  const hits = walls[measure]?.hits ?? 0;
+  const requestsLeft = wasStated ? Infinity : FIRST_TERM * 2 ** hits;
   return { ...walls, [measure]: { served, refused, hits: hits + 1, requestsLeft } };
 };
 
-export const entries = (walls: Walls | undefined): ReadonlyArray<readonly [Measure, Wall]> =>
-  MEASURES.flatMap((measure) => (walls?.[measure] ? [[measure, walls[measure]] as const] : []));
+/** Whether the provider's error named the limit. Any other wall is a guess. */
+export const isStated = (wall: Wall | undefined): boolean => wall?.requestsLeft === Infinity;
+
+export const entries = (walls: Walls): ReadonlyArray<readonly [Measure, Wall]> =>
+  MEASURES.flatMap((measure) => (walls[measure] ? [[measure, walls[measure]] as const] : []));
 
 /** The known wall that would explain why `request` failed. */
-export const metBy = (walls: Walls | undefined, request: Amounts): readonly [Measure, Wall] | undefined =>
+export const metBy = (walls: Walls, request: Amounts): readonly [Measure, Wall] | undefined =>
   entries(walls).find(([measure, wall]) => request[measure] > wall.served && request[measure] >= wall.refused * NEAR);
 
 /** The walls once `request` has been served. One that it has passed is withdrawn. */
-export const afterServing = (walls: Walls | undefined, request: Amounts): Walls =>
+export const afterServing = (walls: Walls, request: Amounts): Walls =>
   Object.fromEntries(
     entries(walls)
       .filter(([measure, wall]) => request[measure] < wall.refused)

@@ -7,21 +7,34 @@ import { rescueIn } from "./Stored.ts";
 export const IMAGE_PLACEHOLDER =
   "[An image was removed here to fit the request. Ask for it or read it again if you need it.]";
 
-/** What an edit leaves in place of the text that it took from the entry `id`. */
-export const pointerTo = (id: string, offset: number): string =>
-  `[… shortened to fit the context window. The rest: ${RECALL_TOOL} with id "${id}", offset ${offset} …]`;
+/** What an edit leaves in place of the text that it took from the entry `id`. It names the tool only if `canRecall`. */
+export const pointerTo = (id: string, offset: number, canRecall: boolean): string =>
+  canRecall
+    ? `[… shortened to fit the context window. The rest: ${RECALL_TOOL} with id "${id}", offset ${offset} …]`
+    : `[… shortened to fit the context window. The rest is left out of entry "${id}" …]`;
 
 export const trimmedTo = (id: string): string =>
   `[… old output, trimmed. To see it again: ${RECALL_TOOL} with id "${id}" …]`;
 
-export const withheldFrom = (id: string, calls: number): string =>
-  `[… ${calls} more calls ran but did not fit. Do not repeat them all at once: ${RECALL_TOOL} with id "${id}" lists them, and a query finds results …]`;
+export const withheldFrom = (id: string, calls: number, canRecall: boolean): string =>
+  canRecall
+    ? `[… ${calls} more calls ran but did not fit. Do not repeat them all at once: ${RECALL_TOOL} with id "${id}" lists them, and a query finds results …]`
+    : `[… ${calls} more calls ran but did not fit, and are left out of entry "${id}". Do not repeat them all at once …]`;
 
-const POINTER = new RegExp(String.raw`\n?\[… [^\n…]{0,80}${RECALL_TOOL} with id "[^"\n]{1,80}"[^\n…]{0,40}…\]\n?`, "g");
+const POINTER = new RegExp(
+  String.raw`\n?\[… [^\n…]{0,80}(?:${RECALL_TOOL} with id|left out of entry) "[^"\n]{1,80}"[^\n…]{0,40}…\]\n?`,
+  "g",
+);
 
-/** Whether the entry is an edit that sends the model to recall for the rest. */
-export const pointsAtRecall = (entry: SessionEntry): boolean =>
-  entry.type === "context_edit" && textsIn(entry.replacement?.content).some((text) => text.search(POINTER) >= 0);
+/**
+ * Whether the entry records that this extension took out something which the model may want to look up. A retry hides
+ * the failed reply, and that alone does not count: declaring a tool for it would lose the prompt cache.
+ */
+export const pointsAtRecall = (entry: SessionEntry): boolean => {
+  const rescue = rescueIn(entry);
+  if (rescue) return rescue.edited.length > (rescue.retry ? 1 : 0);
+  return entry.type === "context_edit" && textsIn(entry.replacement?.content).some((text) => text.search(POINTER) >= 0);
+};
 
 const stringsIn = (value: unknown): ReadonlyArray<string> => {
   if (typeof value === "string") return [value];

@@ -10,15 +10,14 @@ export type File = typeof Schemas.File.Type;
 /** How far a search goes: through this session and those that it was handed off from, or the whole project. */
 export type Reach = NonNullable<Overrides["recall"]>;
 
-/** Keys with no fixed default, and keys that a `Config` written for version 0.1 lacks. */
+/** The keys that have no default. */
 type Optional =
   | "summaryThinking"
   | "maxRetainedTokens"
   | "resumeMessage"
   | "instructions"
-  | "redactSecrets"
-  | "trimOldResults"
-  | "recall";
+  | "requestTimeoutMs"
+  | "totalTimeoutMs";
 
 export interface Config extends Required<Omit<Overrides, Optional>>, Pick<Overrides, Optional> {
   readonly retry: Required<typeof Schemas.Retry.Type>;
@@ -39,9 +38,7 @@ export const defaults: Config = {
   maxTurns: 50,
   maxRuntimeMs: 180_000,
   graceTimeMs: 60_000,
-  stallTimeoutMs: 180_000,
-  requestTimeoutMs: 600_000,
-  totalTimeoutMs: 900_000,
+  stallTimeoutMs: 900_000,
   retry: { maxRetries: 3, baseDelayMs: 2000, factor: 2, maxDelayMs: 60_000, jitter: true },
   overflowRetry: { maxRetries: 6, shrinkFactor: 0.6 },
   resume: "interrupted",
@@ -89,13 +86,13 @@ export const thresholdTokens = (threshold: Threshold, window: number): number =>
 
 const HOUR_MS = 3_600_000;
 
-/** The timeouts that apply unless the user sets them, given how long Pi lets a connection idle. Its 0 means no limit. */
-export const timeoutsFor = (idleTimeoutMs: number | undefined): Overrides => {
-  if (idleTimeoutMs === undefined) return {};
-  const stallTimeoutMs = Math.min(idleTimeoutMs || Infinity, 24 * HOUR_MS);
-  return {
-    stallTimeoutMs,
-    requestTimeoutMs: Math.max(defaults.requestTimeoutMs, 2 * stallTimeoutMs),
-    totalTimeoutMs: Math.max(defaults.totalTimeoutMs, 3 * stallTimeoutMs),
-  };
-};
+/**
+ * Pi ends a connection that is idle for its `httpIdleTimeoutMs`. A busy provider may keep one alive for longer while the
+ * request waits in a queue, so a summary is allowed this many times as long with no output.
+ */
+export const STALL_FACTOR = 3;
+
+/** The timeout that applies unless the user sets it, given how long Pi lets a connection idle. Pi's 0 means no limit. */
+export const timeoutsFor = (idleTimeoutMs: number): Overrides => ({
+  stallTimeoutMs: Math.min(STALL_FACTOR * (idleTimeoutMs || Infinity), 24 * HOUR_MS),
+});

@@ -10,7 +10,8 @@ const amount = (measure: Walls.Measure, count: number): string => {
   return Format.counted(count, measure === "images" ? "image" : "message");
 };
 
-const advice = (measure: Walls.Measure, most: number): string => {
+/** How to declare the limit, so that later sessions need not find it again. */
+export const advice = (measure: Walls.Measure, most: number): string => {
   if (measure === "messages") return "models.json has no setting for it, so each session finds it anew.";
   const setting = {
     tokens: `"contextWindow": ${most}`,
@@ -26,7 +27,10 @@ export const found = (
   { served, refused }: Pick<Walls.Wall, "served" | "refused">,
   isStated: boolean,
 ): string =>
-  `${keyOf(model)} seems to have a limit: it refuses a request of ${amount(measure, refused)}, and serves one of ${amount(measure, served)}. Requests will stay under the smaller size${isStated ? "" : ", and the limit will be tested again now and then"}. ${advice(measure, served)}`;
+  `${keyOf(model)} seems to have a limit: it refuses a request of ${amount(measure, refused)}, and serves one of ${amount(measure, served)}. Requests will stay under the smaller size${isStated ? "" : ", and the limit will be tested again now and then"}.`;
+
+export const heldAgain = (model: Model, measure: Walls.Measure, served: number): string =>
+  `${keyOf(model)} has again refused a request of more than ${amount(measure, served)}.`;
 
 export const stated = (model: Model, window: number): string =>
   `The server takes about ${Format.tokens(window)} tokens, not the declared ${Format.tokens(model.contextWindow)}. Requests will stay under that. ${advice("tokens", window)}`;

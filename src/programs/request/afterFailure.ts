@@ -1,12 +1,20 @@
-/** The one way past a request that failed or came back empty: find the cause, mend it, and send the request again. */
+/**
+ * The one way past a request that failed or came back empty: find the cause, mend it, and send the request again.
+ *
+ * In order: a summary of ours that may hold the provider's only slot is got out of the way. A failure that says what it
+ * is then stands, as it would under Pi. A window that the error states, or a wall that is known, is kept under. Any other
+ * failure is left to Pi's retries or sent once more, and only after that is it put on trial.
+ */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
+import * as Clock from "effect/Clock";
+import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Budget from "../../domain/context/Budget.ts";
 import type { CachedPrefix } from "../../domain/context/CachedPrefix.ts";
 import * as Images from "../../domain/context/shorten/Images.ts";
-import type { Shortening } from "../../domain/context/shorten/Shortening.ts";
 import * as Suspects from "../../domain/context/shorten/Suspects.ts";
+import * as Format from "../../domain/Format.ts";
 import { lastReply } from "../../domain/policy/ReplyOutcome.ts";
 import * as Failure from "../../domain/provider/Failure.ts";
 import * as Refusals from "../../domain/provider/Refusals.ts";
@@ -14,19 +22,32 @@ import * as Walls from "../../domain/provider/Walls.ts";
 import { isSent } from "../../domain/session/Messages.ts";
 import { wrote } from "../../domain/session/Models.ts";
 import * as Overhead from "../../domain/views/Overhead.ts";
-import type { SessionServices } from "../../services/AllServices.ts";
-import type { ModelClient } from "../../services/ModelClient.ts";
-import { type NoModel, PiSession } from "../../services/PiSession.ts";
+import { CompactionJob, jobIn } from "../../services/CompactionJob.ts";
+import { ModelLimits } from "../../services/ModelLimits.ts";
+import { PiSession } from "../../services/PiSession.ts";
 import { Progress } from "../../services/Progress.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { measureContext, type Situation } from "../decide/measureContext.ts";
+import { dropJob } from "../job/abandon.ts";
 import { recordFailedAttempt } from "../report.ts";
 import { asItIs, type Attempt, forFinding, forKnownWall, forStatedWindow, makeRoom } from "./remedies.ts";
 import { rescue } from "./rescue.ts";
-import { runTrial, type Verdict } from "./trial.ts";
+import { runTrial, type Trial, type Verdict } from "./trial.ts";
 
-type Services = SessionServices | ModelClient;
+/** A trial that found no cause is not repeated for this long. Any longer, and a wall on a flaky server would jam. */
+const TRIAL_MEMORY_MS = 300_000;
+/** Under a guessed limit the task stops after this many summaries have failed, since it never goes on without one. */
+const MAX_FAILED_SUMMARIES = 2;
+
+/** The failed request, with its reply and what that reply says of the cause. */
+interface Failed extends Attempt {
+  readonly reply: AssistantMessage;
+  readonly hint: Failure.Hint;
+  /** Pi takes the error for one that may pass. */
+  readonly mayPass: boolean;
+  readonly willPiRetry: boolean;
+}
 
 /** The window that the error names, if it is news and lies between the largest request served and the one refused. */
 const believableWindow = ({ snapshot, size, limits, error }: Attempt): number | undefined => {
@@ -34,41 +55,67 @@ const believableWindow = ({ snapshot, size, limits, error }: Attempt): number | 
   if (window === undefined || window >= limits.window || window > size.worst + snapshot.model.maxTokens)
     return undefined;
   // A wall is newer evidence than whatever was served before it was found.
-  const earlier = limits.walls?.tokens ? 0 : Failure.largestServed(snapshot);
-  return window >= Math.max(earlier, Suspects.lastServed(size, snapshot.model).tokens) ? window : undefined;
+  const earlier = limits.walls.tokens ? 0 : Failure.largestServed(snapshot);
+  return window >= Math.max(earlier, Suspects.lastServed(size, snapshot.model)?.tokens ?? 0) ? window : undefined;
 };
 
 /** Whether the request was bound to fail under the limits that are certain. */
 const wasOversized = ({ snapshot, size, config, mode, limits }: Attempt): boolean =>
   size.worst > Budget.make(snapshot, config, mode, { ...limits, walls: {} }, size.fixed).ceiling;
 
-/** Tries the agent's request with less in it. What that costs is added to Pi's totals. */
+/**
+ * Some providers serve one request at a time, and turn the agent away while a summary of ours is being written. This
+ * cancels an early summary or waits for any other, and says whether one was in the way. A rate limit from the summary's
+ * own provider is taken for that at once. Any other error that could mean the same counts only once Pi has no retry left.
+ */
+const freeTheSlot = Effect.fnUntraced(function* ({ snapshot, writer, reply, hint, mayPass, willPiRetry }: Failed) {
+  const jobs = yield* CompactionJob;
+  const known = yield* ModelLimits;
+  const state = yield* jobs.state;
+  const job = jobIn(state);
+  if (!job || (state._tag === "Ready" && state.finishedAt < reply.timestamp)) return false;
+  const isTurnedAway = hint === "busy" && writer.provider === snapshot.model.provider;
+  const mayBeTurnedAway = hint === "busy" || (!isSent(reply) && (hint === "mute" || (hint === "final" && mayPass)));
+  if (!isTurnedAway && (willPiRetry || !mayBeTurnedAway)) return false;
+  if (isTurnedAway) yield* known.learn(snapshot.model, { isSingleSlot: true });
+  if (state._tag !== "Running") return true;
+  yield* job.isEarly ? dropJob("the provider turned the agent away meanwhile") : Deferred.await(job.final);
+  return true;
+});
+
+/** Sends the agent's request in other forms. What that costs is added to Pi's totals. */
 const investigate = Effect.fnUntraced(function* (
-  { snapshot: { model }, size, config, limits, error }: Attempt,
-  reply: AssistantMessage,
+  { snapshot, size, config, limits, error, reply, hint, streak }: Failed,
   sent: CachedPrefix,
-  isRefusedWhole: boolean,
-): Effect.fn.Return<Verdict, never, Services> {
+  trustsControl: Trial["trustsControl"],
+) {
   const session = yield* PiSession;
   const reporter = yield* Reporter;
+  const progress = yield* Progress;
   const original = sent.messages.filter(isSent);
   // If the user has blocked images, Pi has sent a placeholder for each.
   const messages =
     (yield* session.asSent(original, sent.systemPrompt)) ??
     (yield* session.asSent(original.map(Images.withoutAny), sent.systemPrompt));
-  if (!messages) return { _tag: "Unexplained" };
+  if (!messages) return { _tag: "Unexplained" } satisfies Verdict;
+  const { model } = snapshot;
   const { alternates } = limits;
   const maxTokens = Math.min(model.maxTokens, sent.outputRoom);
-  yield* reporter.status("trying a smaller request");
-  return yield* runTrial(config, {
+  yield* reporter.status("finding out why the request failed");
+  return yield* runTrial({
+    config,
     request: { purpose: "shared", model, maxTokens, thinking: reply.thinkingLevel ?? sent.thinking, alternates },
     messages,
     error,
-    isRefusedWhole,
     suspects: Suspects.of({ messages, size, model, error, alternates }),
+    namesSize: (hint === "size" && error !== "") || hint === "plan",
+    mayBeQuiet: Failure.isSilenceAfterTool(reply, snapshot),
+    trustsControl,
+    // A trial is not the agent's request to the byte, so it can pass each time that the agent's is called too large.
+    isRefusedWhole: hint === "size" && streak.retries >= 2,
   }).pipe(
     Effect.provideService(Progress, {
-      ...(yield* Progress),
+      ...progress,
       spent: (usage) =>
         usage?.totalTokens ? session.recordUsage(usage, "Trial of a failed request", model) : Effect.void,
     }),
@@ -76,71 +123,112 @@ const investigate = Effect.fnUntraced(function* (
   );
 });
 
-/** `"later"`: Pi sends the request again by itself. Undefined: the provider's error stands. */
-const remedyFor = Effect.fnUntraced(function* (
-  attempt: Attempt,
-  reply: AssistantMessage,
-  hint: Failure.Hint,
-): Effect.fn.Return<Shortening | "later" | undefined, NoModel, Services> {
-  const { snapshot, size, config, limits } = attempt;
-  const streak = Failure.streakOf(snapshot);
-  if (streak.retries > Math.max(1, config.overflowRetry.maxRetries)) return undefined;
+/** The remedy for a failure whose cause is not known. A trial that finds none is remembered, so that it is not repeated. */
+const tryOut = Effect.fnUntraced(function* (failed: Failed) {
+  const run = yield* RunState;
+  const known = yield* ModelLimits;
+  const { snapshot, size, limits, streak, reply, hint, error } = failed;
+  const { lastRequest } = yield* run.current;
+  const { lastTrial } = limits;
+  const now = yield* Clock.currentTimeMillis;
+  const [request, kind] = [`${size.items.length} ${size.bytes}`, Refusals.kindOf(error)];
+  const isRecent = lastTrial === undefined || now - lastTrial.at < TRIAL_MEMORY_MS;
+  const earlier = isRecent && lastTrial?.kind === kind ? lastTrial.verdict : undefined;
+  if (earlier === "Unexplained") return "stuck";
+  if (earlier === "Passed" && hint !== "size" && lastTrial?.request === request) return "stuck";
 
-  if (hint === "size") {
-    const window = believableWindow(attempt);
-    if (window !== undefined) return yield* forStatedWindow(attempt, window);
-    if (wasOversized(attempt)) return yield* makeRoom(attempt);
-  }
-  const wall = Walls.metBy(limits.walls, Suspects.amountsOf(size));
-  const underWall = wall && (yield* forKnownWall(attempt, wall));
-  if (underWall) return underWall;
-
-  const { isRetryable } = yield* PiSession;
-  if (hint === "none" && isRetryable && Failure.willPiRetry(streak, snapshot, isRetryable)) return "later";
-  const { lastRequest } = yield* (yield* RunState).current;
-  // A short headless run sends its requests before the extension has loaded.
-  if (!lastRequest || (hint === "none" && streak.failures.length < 2))
+  // A short headless run sends its requests before the extension has loaded, and then there is none to put on trial.
+  if (!lastRequest || (hint === "mute" && streak.failures.length < 2 && earlier !== "Outage"))
     return asItIs(`The ${isSent(reply) ? "reply was empty" : "request failed"}. Sending the request once more.`);
 
-  // A trial lacks what other extensions add on the wire, so it can pass each time that the agent's request is too large.
-  const verdict = yield* investigate(attempt, reply, lastRequest, hint === "size" && streak.retries >= 2);
-  if (verdict._tag === "Found") return yield* forFinding(attempt, verdict);
-  return verdict._tag === "Passed" && streak.retries < 2
+  const served = Suspects.lastServed(size, snapshot.model);
+  const isControlFresh = served !== undefined && served.timestamp === limits.lastServed && isRecent;
+  // In an outage that is known, the control alone is sent, to see whether the outage has ended.
+  const verdict = yield* investigate(failed, lastRequest, earlier === "Outage" || (hint === "mute" && isControlFresh));
+  if (verdict._tag === "Found") {
+    yield* known.learn(snapshot.model, { lastTrial: undefined });
+    return (yield* forFinding(failed, verdict)) ?? "stuck";
+  }
+  if (verdict._tag === "Quiet")
+    return yield* Effect.as(known.learn(snapshot.model, { isQuiet: true }), "left to Pi" as const);
+  if (verdict._tag !== earlier || verdict._tag === "Passed")
+    yield* known.learn(snapshot.model, { lastTrial: { at: now, request, kind, verdict: verdict._tag } });
+  return verdict._tag === "Passed"
     ? asItIs("The provider now serves the request that failed. Sending it again.")
-    : undefined;
+    : "stuck";
 });
 
-const whyStuck = ({ size, budget }: Situation): string => {
-  const overhead = Overhead.complaint(size, budget);
+/** `left to Pi`: Pi sends the request again by itself, or shows the provider's error. `stuck`: no remedy was found. */
+const remedyFor = Effect.fnUntraced(function* (failed: Failed) {
+  const { snapshot, size, config, limits, streak, hint, mayPass, willPiRetry } = failed;
+  const hasRetries = streak.retries <= Math.max(1, config.overflowRetry.maxRetries);
+  if (hasRetries && (yield* freeTheSlot(failed)))
+    return willPiRetry
+      ? "left to Pi"
+      : asItIs("The request failed while a summary was being written. Sending it again.");
+  if (hint === "busy" || hint === "final") return "left to Pi";
+  if (!hasRetries) return "stuck";
+
+  if (hint === "size") {
+    const window = believableWindow(failed);
+    if (window !== undefined) return (yield* forStatedWindow(failed, window)) ?? "stuck";
+    if (wasOversized(failed)) return (yield* makeRoom(failed)) ?? "stuck";
+  }
+  const wall = Walls.metBy(limits.walls, Suspects.amountsOf(size));
+  if (wall && streak.failedSummaries >= MAX_FAILED_SUMMARIES) return willPiRetry ? "left to Pi" : "stuck";
+  const underWall = wall && (yield* forKnownWall(failed, wall));
+  if (underWall) return underWall;
+
+  // A user who has turned Pi's retries off does not want ours either.
+  if (hint === "mute" && mayPass && snapshot.pi.retries === 0) return "left to Pi";
+  return (hint === "mute" || hint === "plan") && willPiRetry ? "left to Pi" : yield* tryOut(failed);
+});
+
+/** Why the task has stopped, in the provider's own words where it gave any, and how to go on. */
+const whyStuck = ({ error, hint, streak }: Failed, { size, budget, worst }: Situation): string => {
+  const isTooLarge = hint === "size" || worst > budget.ceiling;
+  const overhead = isTooLarge && Overhead.complaint(size, budget);
   if (overhead) return `the request is too large. ${overhead}`;
-  return budget.force === Infinity
-    ? "the context is full and automatic compaction is off. Run /compaction now, and then write again"
-    : "the provider refuses the request as too large, and nothing that can be left out helps. Write again to retry, switch to a model with a larger window, or start again with /new";
+  if (isTooLarge && budget.force === Infinity)
+    return "the context is full and automatic compaction is off. Run /compaction now, and then write again";
+  const answer = error ? `the provider answers "${Format.brief(error, 200)}"` : "the model's reply is empty";
+  if (streak.failedSummaries > 0)
+    return `${answer}. The request seems too large, but no summary could be written. Write again to retry, or run /compact, which goes on without a summary if it must`;
+  return isTooLarge
+    ? `${answer}, and nothing that can be left out helps. Write again to retry, switch to a model with a larger window, or start again with /new`
+    : `${answer}, and a smaller request did not mend that. Write again to retry, go back with /tree, or switch models`;
 };
 
 /**
  * The drafts that have a failed request sent again, to follow `entries`. There are none if the last reply was good, if
  * Pi will retry it, or if the failure has a cause that the extension cannot mend.
  */
-export const afterFailure = Effect.fn("afterFailure")(function* (
-  entries: ReadonlyArray<SessionBoundaryDraft>,
-): Effect.fn.Return<ReadonlyArray<SessionBoundaryDraft>, NoModel, Services> {
+export const afterFailure = Effect.fn("afterFailure")(function* (entries: ReadonlyArray<SessionBoundaryDraft>) {
   const session = yield* PiSession;
   const { snapshot, config, outcome, used } = yield* measureContext(entries);
   const last = lastReply(snapshot);
   if (!config.enabled || outcome !== "failed" || !last || last.isHidden) return [];
   const { reply } = last;
-  const hint = Failure.hintOf(reply, snapshot, used, session.isOverflow(reply));
-  if (reply.stopReason === "aborted" || !wrote(snapshot.model, reply) || hint === "other") return [];
+  if (reply.stopReason === "aborted" || !wrote(snapshot.model, reply)) return [];
 
   const hide = { type: "context_edit", targetId: last.id, replacement: null } as const;
   const drafts = [...entries, hide];
-  const attempt: Attempt = { ...(yield* measureContext(drafts)), drafts, error: reply.errorMessage ?? "" };
-  const remedy = yield* remedyFor(attempt, reply, hint);
-  if (remedy === "later") return [];
-  if (remedy) return yield* rescue({ ...remedy, edits: [...remedy.edits, hide] }, true);
-  const now = yield* measureContext(drafts);
-  if (hint === "size" || now.worst > now.budget.ceiling)
-    yield* recordFailedAttempt({ kind: "stuck", reason: whyStuck(now), cut: "", tokens: used }, true);
+  const situation = yield* measureContext(drafts);
+  const streak = Failure.streakOf(situation.snapshot);
+  const failed: Failed = {
+    ...situation,
+    drafts,
+    streak,
+    reply,
+    error: reply.errorMessage ?? "",
+    hint: Failure.hintOf(reply, snapshot, used, session.isOverflow(reply)),
+    mayPass: session.isRetryable(reply),
+    willPiRetry: Failure.willPiRetry(streak, snapshot, session.isRetryable),
+  };
+  const remedy = yield* remedyFor(failed);
+  if (remedy === "left to Pi") return [];
+  if (remedy !== "stuck") return yield* rescue({ ...remedy, edits: [...remedy.edits, hide] }, true);
+  const reason = whyStuck(failed, yield* measureContext(drafts));
+  yield* recordFailedAttempt({ kind: "stuck", reason, cut: "", tokens: used }, true);
   return [];
 });

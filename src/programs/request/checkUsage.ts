@@ -9,9 +9,8 @@ import { isEmpty, isSent } from "../../domain/session/Messages.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import * as Usage from "../../domain/session/Usage.ts";
 import * as WallView from "../../domain/views/WallView.ts";
-import type { SessionServices } from "../../services/AllServices.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
-import { type NoModel, PiSession } from "../../services/PiSession.ts";
+import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { measureContext, type Situation } from "../decide/measureContext.ts";
@@ -19,26 +18,27 @@ import { measureContext, type Situation } from "../decide/measureContext.ts";
 /** Less than this is too little to work in, so the user is only told. */
 const SMALLEST_WINDOW = 8192;
 
-/** A request that was served is evidence against each wall that it came near or passed. */
-export const noteServed = Effect.fnUntraced(function* (
-  reply: AssistantMessage,
-): Effect.fn.Return<void, NoModel, SessionServices> {
+/** A request that was served is the next control, and is evidence against each wall that it came near or passed. */
+export const noteServed = Effect.fnUntraced(function* (reply: AssistantMessage) {
   const known = yield* ModelLimits;
-  const model = yield* (yield* PiSession).findModel(`${reply.provider}/${reply.model}`);
-  const before = model && (yield* known.of(model)).walls;
-  if (!model || Walls.entries(before).length === 0 || !isSent(reply) || isEmpty(reply)) return;
+  const session = yield* PiSession;
+  const reporter = yield* Reporter;
+  const model = yield* session.findModel(`${reply.provider}/${reply.model}`);
+  if (!model || !isSent(reply) || isEmpty(reply)) return;
+  yield* known.learn(model, { lastServed: reply.timestamp, lastTrial: undefined });
+  const { walls: before } = yield* known.of(model);
+  if (Walls.entries(before).length === 0) return;
   const request = amountsOf((yield* measureContext()).size);
   const walls = Walls.afterServing(before, request);
   yield* known.learn(model, { walls });
   for (const [measure] of Walls.entries(before).filter(([each]) => !walls[each]))
-    yield* (yield* Reporter).notify(WallView.withdrawn(model, measure, request[measure]), "info");
+    yield* reporter.notify(WallView.withdrawn(model, measure, request[measure]), "info");
 });
 
 /** The reply with its size corrected, if the provider's count cannot be right. */
-export const correctUsage = Effect.fnUntraced(function* (
-  reply: AssistantMessage,
-): Effect.fn.Return<AssistantMessage | undefined, NoModel, SessionServices> {
-  const { lastRequest } = yield* (yield* RunState).current;
+export const correctUsage = Effect.fnUntraced(function* (reply: AssistantMessage) {
+  const run = yield* RunState;
+  const { lastRequest } = yield* run.current;
   if (lastRequest && ReportedUsage.isExpected(reply.usage, lastRequest.tokens)) return undefined;
   const { size, snapshot, config } = yield* measureContext();
   const isChecked = config.enabled && isSent(reply) && Usage.billed(reply.usage) > 0;
@@ -47,11 +47,10 @@ export const correctUsage = Effect.fnUntraced(function* (
 });
 
 /** Takes the size at which the server's count stands still for its real window. */
-export const noticeTruncation = Effect.fnUntraced(function* ({
-  size,
-  snapshot,
-  limits,
-}: Situation): Effect.fn.Return<void, never, SessionServices> {
+export const noticeTruncation = Effect.fnUntraced(function* ({ size, snapshot, limits }: Situation) {
+  const known = yield* ModelLimits;
+  const run = yield* RunState;
+  const reporter = yield* Reporter;
   const window = ReportedUsage.plateau(size, snapshot.model);
   // An edit shrinks the prompt, which could hold the count still as well.
   if (
@@ -61,9 +60,9 @@ export const noticeTruncation = Effect.fnUntraced(function* ({
   )
     return;
   const canAdapt = window >= SMALLEST_WINDOW;
-  if (canAdapt) yield* (yield* ModelLimits).learn(snapshot.model, { window });
-  if (!(yield* (yield* RunState).isFirst(`truncation ${keyOf(snapshot.model)}`))) return;
-  yield* (yield* Reporter).notify(
+  if (canAdapt) yield* known.learn(snapshot.model, { window });
+  if (!(yield* run.isFirst(`truncation ${keyOf(snapshot.model)}`))) return;
+  yield* reporter.notify(
     `The server seems to read only ${Format.tokens(window)} tokens of each request and silently drop the rest, although ${Format.tokens(limits.window)} are declared. ${canAdapt ? "The context will now be kept under that. To use more, raise" : "Raise"} the server's context size.`,
     "warning",
   );

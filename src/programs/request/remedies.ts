@@ -11,13 +11,12 @@ import * as Images from "../../domain/context/shorten/Images.ts";
 import * as Shorten from "../../domain/context/shorten/Shorten.ts";
 import { nothing, type Shortening } from "../../domain/context/shorten/Shortening.ts";
 import { helpsAtLimit } from "../../domain/policy/Backoff.ts";
+import type { Streak } from "../../domain/provider/Failure.ts";
 import * as Refusals from "../../domain/provider/Refusals.ts";
 import * as Walls from "../../domain/provider/Walls.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import * as WallView from "../../domain/views/WallView.ts";
-import type { SessionServices } from "../../services/AllServices.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
-import type { NoModel } from "../../services/PiSession.ts";
 import { RunState } from "../../services/RunState.ts";
 import { measureContext, type Situation } from "../decide/measureContext.ts";
 import { dropJob } from "../job/abandon.ts";
@@ -27,12 +26,13 @@ import type { Found } from "./trial.ts";
 export interface Attempt extends Situation {
   readonly drafts: ReadonlyArray<SessionBoundaryDraft>;
   readonly error: string;
+  readonly streak: Streak;
 }
 
 export const asItIs = (notice: string): Shortening => ({ ...nothing, notice });
 
-const withNews = (news: string | false, remedy: Shortening | undefined): Shortening | undefined =>
-  remedy && news ? { ...remedy, notice: `${news} ${remedy.notice}` } : remedy;
+const withNews = (news: ReadonlyArray<string | false>, remedy: Shortening | undefined): Shortening | undefined =>
+  remedy && { ...remedy, notice: [...news, remedy.notice].filter(Boolean).join(" ") };
 
 /**
  * Brings the request within the limits as they now are, by edits or by the compaction that the policy makes of a retry
@@ -41,7 +41,7 @@ const withNews = (news: string | false, remedy: Shortening | undefined): Shorten
 export const makeRoom = Effect.fnUntraced(function* (
   { drafts, budget: before }: Attempt,
   proven: Fitting.Refused = "a known limit",
-): Effect.fn.Return<Shortening | undefined, NoModel, SessionServices> {
+) {
   const now = yield* measureContext(drafts);
   const { size, budget, config } = now;
   const plan = Option.getOrUndefined(CutPoint.plan(size, budget, config.keepRecentMessages));
@@ -57,38 +57,52 @@ export const makeRoom = Effect.fnUntraced(function* (
 });
 
 /** Believes a window that the error has named. */
-export const forStatedWindow = Effect.fnUntraced(function* (
-  attempt: Attempt,
-  window: number,
-): Effect.fn.Return<Shortening | undefined, NoModel, SessionServices> {
+export const forStatedWindow = Effect.fnUntraced(function* (attempt: Attempt, window: number) {
+  const known = yield* ModelLimits;
   const { snapshot, limits } = attempt;
-  const { tokens: _, ...walls } = limits.walls ?? {};
-  yield* (yield* ModelLimits).learn(snapshot.model, { window, walls });
-  return withNews(WallView.stated(snapshot.model, window), yield* makeRoom(attempt));
+  const { tokens: _, ...walls } = limits.walls;
+  yield* known.learn(snapshot.model, { window, walls });
+  return withNews([WallView.stated(snapshot.model, window)], yield* makeRoom(attempt));
+});
+
+/** The user is advised to declare a limit once, and a guessed one only when it is met for the second time. */
+const adviceOn = Effect.fnUntraced(function* (
+  { snapshot }: Attempt,
+  measure: Walls.Measure,
+  wall: Walls.Wall | undefined,
+) {
+  const run = yield* RunState;
+  if (!wall || (wall.hits < 2 && !Walls.isStated(wall))) return false;
+  return (yield* run.isFirst(`advice ${keyOf(snapshot.model)} ${measure}`)) && WallView.advice(measure, wall.served);
 });
 
 /** Keeps under a wall that has held again, for longer than last time. */
 export const forKnownWall = Effect.fnUntraced(function* (
   attempt: Attempt,
   [measure, wall]: readonly [Walls.Measure, Walls.Wall],
-): Effect.fn.Return<Shortening | undefined, NoModel, SessionServices> {
+) {
   const known = yield* ModelLimits;
-  const { snapshot, limits } = attempt;
-  yield* known.learn(snapshot.model, { walls: Walls.hit(limits.walls, measure, wall) });
+  const { snapshot, limits, streak } = attempt;
+  // The retry of a request that met the wall is no second meeting.
+  if (streak.retries > 0 && wall.requestsLeft > 0) return yield* makeRoom(attempt);
+  const walls = Walls.hit(limits.walls, measure, wall, Walls.isStated(wall));
+  yield* known.learn(snapshot.model, { walls });
   const remedy = yield* makeRoom(attempt);
-  if (!remedy) yield* known.learn(snapshot.model, { walls: limits.walls ?? {} });
-  return remedy;
+  if (!remedy) return yield* Effect.as(known.learn(snapshot.model, { walls: limits.walls }), undefined);
+  const advice = yield* adviceOn(attempt, measure, walls[measure]);
+  return withNews([advice && WallView.heldAgain(snapshot.model, measure, wall.served), advice], remedy);
 });
 
 /** Makes the change that a trial has shown to work. */
 export const forFinding = Effect.fnUntraced(function* (
   attempt: Attempt,
-  { suspect: { cause }, variant: { amount: served }, refused }: Found,
-): Effect.fn.Return<Shortening | undefined, NoModel, SessionServices> {
+  { suspect: { cause }, served, refused }: Found,
+) {
   const known = yield* ModelLimits;
+  const run = yield* RunState;
   const { snapshot, size, limits, error } = attempt;
   if (cause === "thinking") return Shorten.withoutThinking(size);
-  if (cause === "new text") return Shorten.clipNewest(size, served);
+  if (cause === "new text") return Shorten.clipNewest(size, served, attempt.canRecall);
   if (cause === "new images") return Images.withoutNew(size, served);
   if (cause === "roles") {
     yield* known.learn(snapshot.model, { alternates: true });
@@ -97,9 +111,11 @@ export const forFinding = Effect.fnUntraced(function* (
     );
   }
   const isStated = cause !== "tokens" && Refusals.namesNumber(error, served, refused);
+  const isSameRequest = attempt.streak.retries > 1;
   const walls = Walls.hit(limits.walls, cause, { served, refused }, isStated);
   yield* known.learn(snapshot.model, { walls });
-  const isNews = yield* (yield* RunState).isFirst(`wall ${keyOf(snapshot.model)} ${cause}`);
-  const news = isNews && WallView.found(snapshot.model, cause, { served, refused }, isStated);
-  return withNews(news, yield* makeRoom(attempt, cause));
+  const isNews = yield* run.isFirst(`wall ${keyOf(snapshot.model)} ${cause}`);
+  const advice = (isStated || !isSameRequest) && (yield* adviceOn(attempt, cause, walls[cause]));
+  const news = (isNews || advice !== false) && WallView.found(snapshot.model, cause, { served, refused }, isStated);
+  return withNews([news, advice], yield* makeRoom(attempt, cause));
 });

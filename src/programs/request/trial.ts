@@ -1,48 +1,69 @@
-/** Finds out why a request failed by sending it again with less in it. Nothing is stored, and no reply is used. */
+/**
+ * Finds out why a request failed, by sending it again in other forms. Nothing is stored, and no reply is used.
+ *
+ * 1. The control, which is the request before the one that failed. If it fails too, the provider is having an outage.
+ * 2. The whole request. If it is served now, the failure has passed.
+ * 3. The least of each suspect, which tells tokens from bytes, images, messages and roles.
+ * 4. The control and the whole request three times more, unless the error names the cause, to rule out chance.
+ * 5. Less and less of the suspect, but never less than the control has, to find how much of it is served.
+ *
+ * A limit may have been lowered since the control was served. Where that is possible, a failed control does not end the
+ * trial: the first request that is served in step 3 takes its place.
+ */
 import type { Message } from "@earendil-works/pi-ai";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import * as Schedule from "effect/Schedule";
-import type { Suspect, Variant } from "../../domain/context/shorten/Suspects.ts";
+import { controlFor, type Suspect, type Variant } from "../../domain/context/shorten/Suspects.ts";
+import type { FruitlessTrial } from "../../domain/provider/Limits.ts";
+import { followedBy } from "../../domain/provider/Payload.ts";
+import * as Refusals from "../../domain/provider/Refusals.ts";
 import { isEmpty } from "../../domain/session/Messages.ts";
 import type { Config } from "../../domain/settings/Config.ts";
 import { ModelClient, type ModelError, ModelOverflow, type ModelRequest } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
-import { overflowSchedule, retrySchedule, withDeadlines } from "../summary/schedules.ts";
+import { retrySchedule, withDeadlines } from "../summary/schedules.ts";
 
-/** The request is served as `variant`. `refused` is the least amount of the suspect that has failed above that. */
+/** The request passes with `served` of the suspect. `refused` is the least amount above that which has failed. */
 export interface Found {
   readonly _tag: "Found";
   readonly suspect: Suspect;
-  readonly variant: Variant;
+  readonly served: number;
   readonly refused: number;
 }
 
-export type Verdict =
-  | Found
-  /** The whole request is served now, so the failure has passed. */
-  | { readonly _tag: "Passed" }
-  /** It fails whatever is taken out. */
-  | { readonly _tag: "Unexplained" };
+/**
+ * `Quiet`: the model has nothing to say to the request, and answers a larger one. `Passed`: the whole request is served
+ * now. `Outage`: the provider fails requests that it should serve. `Unexplained`: it serves the control, but not the
+ * request, whatever is taken out of that.
+ */
+export type Verdict = Found | { readonly _tag: "Quiet" } | { readonly _tag: FruitlessTrial["verdict"] };
 
 /** The agent's request as it failed. */
 export interface Trial {
+  readonly config: Config;
   readonly request: Omit<ModelRequest, "conversation">;
   readonly messages: ReadonlyArray<Message>;
   readonly error: string;
   readonly suspects: ReadonlyArray<Suspect>;
+  /** The error blames the request's size. */
+  readonly namesSize: boolean;
+  /** The reply was empty and followed a tool result, which is how some models end their turn. */
+  readonly mayBeQuiet: boolean;
+  /** The control is expected to pass, so its failure means an outage and no lower limit is looked for. */
+  readonly trustsControl: boolean;
   /** The agent's own failures have shown that the whole request does not pass. */
   readonly isRefusedWhole: boolean;
 }
 
+type Probe = Omit<Variant, "amount">;
+
 /** Even an empty reply comes in a few pieces. One with more is being served, and the rest is not worth paying for. */
 const PIECES = 8;
+/** When three requests in four fail at random, about one trial in 3,000 gets through this many further rounds. */
+const ROUNDS = 3;
 
 /** Succeeds as soon as the provider is seen to serve the request. */
-export const probe = Effect.fnUntraced(function* (
-  config: Config,
-  request: ModelRequest,
-): Effect.fn.Return<void, ModelError, ModelClient> {
+export const probe = Effect.fnUntraced(function* (config: Config, request: ModelRequest) {
   const client = yield* ModelClient;
   const progress = yield* Progress;
   const underWay = yield* Deferred.make<void>();
@@ -62,96 +83,106 @@ export const probe = Effect.fnUntraced(function* (
   );
 });
 
-const send = (
-  config: Config,
-  { request }: Trial,
-  { messages, alternates }: Omit<Variant, "amount">,
-): Effect.Effect<void, ModelError, ModelClient> =>
-  probe(config, { ...request, ...(alternates && { alternates }), conversation: { messages: [...messages] } });
-
-/** Looks for less of one suspect that is served. */
-const search = Effect.fnUntraced(function* (
-  config: Config,
-  trial: Trial,
-): Effect.fn.Return<Found, ModelError, ModelClient> {
-  const { shrinkFactor } = config.overflowRetry;
-  const failed: Array<{ readonly suspect: Suspect; readonly amount: number }> = [];
-  const attempt = Effect.fnUntraced(function* (suspect: Suspect, most: number) {
-    const variant = suspect.within(Math.max(suspect.least, Math.floor(most)));
-    const amounts = failed.filter((each) => each.suspect === suspect).map(({ amount }) => amount);
-    if (amounts.includes(variant.amount)) return yield* new ModelOverflow({ message: "it has already been refused" });
-    yield* send(config, trial, variant).pipe(
-      // Once the error stops naming the suspect, that is mended. What else is wrong is left to the next trial.
-      Effect.catchIf(
-        ({ message }) => suspect.isNamedIn(trial.error) && !suspect.isNamedIn(message),
-        () => Effect.void,
-      ),
-      // However it failed, even by silence, only a smaller request can tell whether that was for its size.
-      Effect.mapError(({ message }) => new ModelOverflow({ message })),
-      Effect.tapError(() => Effect.sync(() => failed.push({ suspect, amount: variant.amount }))),
-    );
-    const refused = Math.min(suspect.amount, ...amounts.filter((amount) => amount > variant.amount));
-    return { _tag: "Found", suspect, variant, refused } satisfies Found;
-  });
-  const firstServed = (
-    suspects: ReadonlyArray<Suspect>,
-    most: (suspect: Suspect) => number,
-  ): Effect.Effect<Found, ModelError, ModelClient> =>
-    suspects.reduce<ReturnType<typeof firstServed>>(
-      (earlier, suspect) => Effect.catchTag(earlier, "ModelOverflow", () => attempt(suspect, most(suspect))),
-      Effect.fail(new ModelOverflow({ message: "nothing can be taken out" })),
-    );
-  const firstTry = ({ likely, amount }: Suspect): number =>
-    Math.max(likely < amount ? likely : 0, amount * shrinkFactor);
-
-  /** The least of `suspect` has been served. This finds more of it that is, on the `overflowRetry` schedule. */
-  const descend = ({ suspect }: Found): Effect.Effect<Found, ModelError, ModelClient> =>
-    Schedule.CurrentMetadata.use(({ attempt: retries }) =>
-      attempt(suspect, firstTry(suspect) * shrinkFactor ** retries),
-    ).pipe(
-      Effect.retry(overflowSchedule(config.overflowRetry)),
-      Effect.catchTag("ModelOverflow", () => attempt(suspect, 0)),
-    );
-
-  // Fewer messages and less of the newest one are fewer tokens and bytes too, so unless the error names them, they prove
-  // nothing until the fewest tokens and the fewest old images have failed.
-  const separable = trial.suspects.filter(
-    ({ cause, isNamedIn }) => isNamedIn(trial.error) || !["messages", "new text", "new images"].includes(cause),
-  );
-  return yield* firstServed(separable, firstTry).pipe(
-    Effect.catchTag("ModelOverflow", () =>
-      Effect.flatMap(
-        firstServed(trial.suspects, () => 0),
-        descend,
-      ),
-    ),
-  );
-});
+const hasOtherCause = ({ _tag, message }: ModelError): boolean =>
+  _tag !== "ModelOverflow" && Refusals.hasOtherCause(message);
 
 /**
- * A smaller request may be served only because an outage has just ended, so the whole one is then sent again. If its
- * error may pass, it goes once more after a pause, and then the smaller one must be served a second time, since a server
- * in trouble serves a request now and then. A change of format that the error asked for needs no such check.
+ * Sends one form of the request, and gives the error with which it was refused, or undefined if it was served. A passing
+ * error of another kind than the agent's says nothing, so the request goes again. An error that names another cause, such
+ * as the quota or the content, fails the whole trial.
  */
-export const runTrial = Effect.fn("trial")(
-  function* (config: Config, trial: Trial): Effect.fn.Return<Verdict, ModelError, ModelClient> {
-    // A request with nothing to take out can only be sent again.
-    if (trial.suspects.length === 0) return yield* Effect.as(send(config, trial, trial), { _tag: "Passed" } as const);
-    const found = yield* search(config, trial);
-    const { cause, isNamedIn } = found.suspect;
-    const isNamed = isNamedIn(trial.error);
-    if (trial.isRefusedWhole || (isNamed && (cause === "roles" || cause === "thinking"))) return found;
-    const error = yield* send(config, trial, trial).pipe(
-      Effect.retry({
-        schedule: retrySchedule({ ...config.retry, maxRetries: 1 }),
-        while: ({ _tag }) => _tag === "ModelUnavailable",
-      }),
-      Effect.match({ onSuccess: () => undefined, onFailure: (failure) => failure }),
-    );
-    if (!error) return { _tag: "Passed" };
-    if (isNamed) return isNamedIn(error.message) ? found : { _tag: "Unexplained" };
-    if (error._tag === "ModelUnavailable" || error._tag === "ModelStalled") yield* send(config, trial, found.variant);
-    return found;
+const refusalOf = (
+  { config, request, error }: Trial,
+  { messages, alternates }: Probe,
+): Effect.Effect<ModelError | undefined, ModelError, ModelClient> =>
+  probe(config, { ...request, ...(alternates && { alternates }), conversation: { messages: [...messages] } }).pipe(
+    Effect.retry({
+      schedule: retrySchedule(config.retry),
+      while: (failure) =>
+        failure._tag === "ModelUnavailable" &&
+        (hasOtherCause(failure) || Refusals.kindOf(failure.message) !== Refusals.kindOf(error)),
+    }),
+    Effect.matchEffect({
+      onSuccess: () => Effect.succeed(undefined),
+      onFailure: (failure) => (hasOtherCause(failure) ? Effect.fail(failure) : Effect.succeed(failure)),
+    }),
+  );
+
+const isServed = (trial: Trial, form: Probe): Effect.Effect<boolean, ModelError, ModelClient> =>
+  Effect.map(refusalOf(trial, form), (refusal) => refusal === undefined);
+
+/** A suspect that the error named is also mended once the error stops naming it. The next trial finds what else is wrong. */
+const isMended = (trial: Trial, suspect: Suspect, variant: Variant): Effect.Effect<boolean, ModelError, ModelClient> =>
+  Effect.map(
+    refusalOf(trial, variant),
+    (refusal) => !refusal || (suspect.isNamedIn(trial.error) && !suspect.isNamedIn(refusal.message)),
+  );
+
+/** Step 3: the first suspect whose least amount mends the request. */
+const findSuspect = Effect.fnUntraced(function* (trial: Trial) {
+  for (const suspect of trial.suspects) {
+    const least = suspect.within(suspect.least);
+    if (yield* isMended(trial, suspect, least)) return { suspect, least };
+  }
+  return undefined;
+});
+
+/** Step 4: the verdict if the control or the whole request fares differently in a further round. */
+const ruleOutChance = Effect.fnUntraced(function* (trial: Trial, control: Probe, refusal: ModelError) {
+  for (let round = 0; round < ROUNDS; round++) {
+    if (refusal._tag === "ModelUnavailable") yield* Effect.sleep(trial.config.retry.baseDelayMs);
+    if (!(yield* isServed(trial, control))) return "Outage";
+    if (yield* isServed(trial, trial)) return "Passed";
+  }
+  return undefined;
+});
+
+/** Step 5: how much of the suspect is served, given that `floor` of it is. */
+const measure = Effect.fnUntraced(function* (trial: Trial, suspect: Suspect, floor: number) {
+  const { shrinkFactor, maxRetries } = trial.config.overflowRetry;
+  const first = suspect.stated ?? suspect.amount * shrinkFactor;
+  let refused = suspect.amount;
+  for (let retries = 0; retries <= maxRetries; retries++) {
+    const variant = suspect.within(Math.max(suspect.least, Math.floor(first * shrinkFactor ** retries)));
+    if (variant.amount <= floor) break;
+    if (variant.amount >= refused) continue;
+    if (yield* isMended(trial, suspect, variant)) return { served: variant.amount, refused };
+    refused = variant.amount;
+  }
+  return { served: floor, refused };
+});
+
+export const runTrial: (trial: Trial) => Effect.Effect<Verdict, never, ModelClient> = Effect.fn("trial")(
+  function* (trial: Trial) {
+    const { messages, request, error } = trial;
+    const whole = trial.isRefusedWhole
+      ? Effect.succeed(new ModelOverflow({ message: error }))
+      : refusalOf(trial, trial);
+    // No limit on size lets a larger request through.
+    if (trial.mayBeQuiet && (yield* isServed(trial, { messages: followedBy(messages, "Go on.", request.model) })))
+      return { _tag: (yield* whole) ? "Quiet" : "Passed" } as const;
+
+    const before = controlFor(messages);
+    const control = before && (yield* isServed(trial, { messages: before })) ? { messages: before } : undefined;
+    if (!control && before && trial.trustsControl) return { _tag: "Outage" } as const;
+    const standIn = control ? undefined : yield* findSuspect(trial);
+    if (!control && !standIn && (before || trial.suspects.length > 0)) return { _tag: "Outage" } as const;
+
+    // The whole request goes after one that was served, because an outage may have ended in between.
+    const refusal = yield* whole;
+    if (!refusal) return { _tag: "Passed" } as const;
+    const found = standIn ?? (yield* findSuspect(trial));
+    if (!found) return { _tag: control ? "Unexplained" : "Outage" } as const;
+
+    const { suspect, least } = found;
+    const isNamed =
+      (suspect.isNamedIn(error) && suspect.isNamedIn(refusal.message)) ||
+      (trial.namesSize && Refusals.kindOf(refusal.message) === Refusals.kindOf(error));
+    const byChance = isNamed ? undefined : yield* ruleOutChance(trial, control ?? least, refusal);
+    if (byChance) return { _tag: byChance } as const;
+
+    const floor = Math.max(least.amount, control && suspect.inControl < suspect.amount ? suspect.inControl : 0);
+    return { _tag: "Found", suspect, ...(yield* measure(trial, suspect, floor)) } as const;
   },
-  Effect.orElseSucceed((): Verdict => ({ _tag: "Unexplained" })),
+  Effect.orElseSucceed(() => ({ _tag: "Outage" }) as const),
 );

@@ -1,3 +1,4 @@
+/** Asks a model for one reply, under the timeouts and retries of the settings, and says in words why that failed. */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import * as Cause from "effect/Cause";
 import * as Data from "effect/Data";
@@ -7,7 +8,7 @@ import * as Schedule from "effect/Schedule";
 import * as Format from "../../domain/Format.ts";
 import * as SummaryReply from "../../domain/prompts/SummaryReply.ts";
 import type { Config } from "../../domain/settings/Config.ts";
-import { ModelClient, type ModelError, type ModelRequest } from "../../services/ModelClient.ts";
+import { ModelClient, type ModelRequest } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
 import { retrySchedule, withDeadlines } from "./schedules.ts";
 
@@ -17,11 +18,12 @@ export class UnusableReply extends Data.TaggedError("UnusableReply")<{ readonly 
 export const announceRetry = (error: { readonly _tag: string; readonly message: string }): Effect.Effect<void> =>
   Progress.use((progress) => progress.retrying?.(Format.clause(explain(error), 120)) ?? Effect.void);
 
-/** One request under the configured timeouts and retry schedule. Every attempt is counted. */
-export const ask = Effect.fn("ask")(function* (
-  config: Config,
-  request: ModelRequest,
-): Effect.fn.Return<AssistantMessage, ModelError, ModelClient> {
+/** Every attempt is counted. If `anotherWaits`, a stall is not retried, since the next model is the better hope. */
+export const ask = Effect.fn("ask")(function* (config: Config, request: ModelRequest, anotherWaits: boolean = false) {
+  const schedule = retrySchedule(config.retry).pipe(
+    Schedule.while(({ input }) => !(anotherWaits && input._tag === "ModelStalled")),
+    Schedule.tap(({ input }) => announceRetry(input)),
+  );
   const client = yield* ModelClient;
   const progress = yield* Progress;
   return yield* withDeadlines(config, (onOutput) => client.complete(request, onOutput)).pipe(
@@ -30,7 +32,7 @@ export const ask = Effect.fn("ask")(function* (
     Effect.tapError((error) =>
       error._tag === "ModelStalled" && !error.usage ? Effect.void : progress.spent(error.usage, request.model),
     ),
-    Effect.retry(Schedule.tap(retrySchedule(config.retry), ({ input }) => announceRetry(input))),
+    Effect.retry(schedule),
   );
 });
 

@@ -14,7 +14,7 @@ import type { Subagent } from "../../services/Subagent.ts";
 import { explain, internalError } from "./ask.ts";
 import { onePass } from "./onePass.ts";
 import { checkQuotations } from "./quotations.ts";
-import { until } from "./schedules.ts";
+import { within } from "./schedules.ts";
 import { redactorFor } from "./secrets.ts";
 import { verify } from "../verifier/verify.ts";
 
@@ -41,7 +41,7 @@ export const fallbackChain = Effect.fn("fallbackChain")(function* (
 });
 
 /**
- * The first two methods, within `totalTimeoutMs`: the verified summary, or else the one-pass summary that it started
+ * The first two methods, within any `totalTimeoutMs`: the verified summary, or else the one-pass summary that it started
  * from. Each request in them has the stall and request timeouts and the two retry schedules of `summary/schedules.ts`.
  */
 export const summarize = Effect.fn("summarize")(function* (
@@ -50,8 +50,7 @@ export const summarize = Effect.fn("summarize")(function* (
   const progress = yield* Progress;
   const { summarizer, totalTimeoutMs } = task.config;
   if (summarizer === "offline") return Summary.offline(task);
-  const deadline = (yield* Clock.currentTimeMillis) + totalTimeoutMs;
-  const inTime = until(deadline, `the compaction took over ${Format.seconds(totalTimeoutMs)}`);
+  const inTime = within("the compaction", totalTimeoutMs, yield* Clock.currentTimeMillis);
 
   yield* progress.stage("summarizing");
   const written = yield* onePass(task).pipe(
@@ -92,14 +91,11 @@ const pisOwn = (failure: SummaryFailed, { canLeaveToPi }: Urgency): Effect.Effec
   failure.kind === "refused" && canLeaveToPi ? Effect.succeed({ _tag: "LeaveToPi", failure }) : Effect.fail(failure);
 
 /** The last resort: the earlier notes and all that code quotes, with no model. */
-const offline = Effect.fnUntraced(function* (
-  task: Summary.Task,
-  failure: SummaryFailed,
-  { mustShrink }: Urgency,
-): Effect.fn.Return<ChainResult, SummaryFailed> {
+const offline = Effect.fnUntraced(function* (task: Summary.Task, failure: SummaryFailed, { mustShrink }: Urgency) {
+  const progress = yield* Progress;
   if (!mustShrink) return yield* failure;
-  yield* (yield* Progress).warn(
+  yield* progress.warn(
     `No summary could be written (${Format.clause(failure.message)}), so the context was compacted without a new one. Your messages are still quoted, and the next summary will cover the gap.`,
   );
-  return { _tag: "Commit", summary: Summary.offline(task) };
+  return { _tag: "Commit", summary: Summary.offline(task) } satisfies ChainResult;
 });

@@ -1,30 +1,84 @@
+/**
+ * The first draft of a summary. Each of `summaryModels` is asked in turn, and then the session's own model. That model is
+ * asked at the end of the agent's last request, so that the provider's cache serves nearly all of the prompt. When the
+ * cache cannot be shared, a model reads a transcript instead, which `standalone.ts` does.
+ */
+import type { Message } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
 import * as Summary from "../../domain/prompts/Summary.ts";
+import * as SummaryReply from "../../domain/prompts/SummaryReply.ts";
+import { sharesCache } from "../../domain/provider/Limits.ts";
+import { followedBy } from "../../domain/provider/Payload.ts";
+import * as Prices from "../../domain/provider/Prices.ts";
 import { keyOf } from "../../domain/session/Models.ts";
+import { outgoing } from "../../domain/Tokens.ts";
 import type { ModelClient, ModelError } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
-import { explain, type UnusableReply } from "./ask.ts";
+import { accept, ask, explain, type UnusableReply } from "./ask.ts";
 import { taskSeenBy } from "./secrets.ts";
-import { shared } from "./shared.ts";
 import { standalone } from "./standalone.ts";
 
 type Attempt = Effect.Effect<Summary.Written, ModelError | UnusableReply, ModelClient>;
 
+/** Counts one more request in a row that the cache did not serve, and returns that count. */
+const countMiss = Effect.fnUntraced(function* ({ own }: Summary.Task) {
+  const progress = yield* Progress;
+  const cacheMisses = (own.cacheMisses ?? 0) + 1;
+  yield* progress.learnt({ ...own, cacheMisses });
+  return cacheMisses;
+});
+
+/** Thinking stays at the level of the agent's last request, since providers key their cache on it. */
+const shared = Effect.fn("shared")(function* (task: Summary.Task, live: ReadonlyArray<Message>) {
+  const progress = yield* Progress;
+  const { own, thinking } = task;
+  const brief = Summary.briefFor(task, own);
+  const instruction = Summary.sharedPrompt(task, brief);
+  const tokens = (task.liveTokens ?? Infinity) + outgoing(task.scale)(instruction);
+  const reply = yield* ask(task.config, {
+    purpose: "shared",
+    model: own.model,
+    conversation: { messages: followedBy(live, instruction, own.model) },
+    maxTokens: Summary.outputLimit(task, own, thinking, tokens),
+    thinking,
+    alternates: own.alternates ?? false,
+  });
+  if (task.reportsCache && Prices.wasWarm(reply.usage)) {
+    yield* progress.learnt({ ...own, cacheMisses: 0 });
+  } else if (task.reportsCache) {
+    // A miss is paid for at full price, so the user is told.
+    const cacheMisses = yield* countMiss(task);
+    yield* progress.warn(
+      `The summary request missed the prompt cache, perhaps because another extension changes the agent's requests. ${sharesCache({ cacheMisses }) ? "If that happens again, summaries will use" : "Summaries will now use"} a shorter transcript instead.`,
+    );
+  }
+  return { narrative: yield* accept(reply, (text) => SummaryReply.parse(text, brief.maxTokens)), writer: own };
+});
+
 /** A provider that is down or stalling would be so for the standalone request too, so those errors stand. */
-const withOwnModel = (task: Summary.Task): Attempt =>
-  task.live
-    ? shared(task, task.live).pipe(
-        Effect.catchTag(["UnusableReply", "ModelOverflow", "ModelRefused"], () => standalone(task, task.own)),
-      )
-    : standalone(task, task.own);
+const withOwnModel = (task: Summary.Task): Attempt => {
+  const fromTranscript = (): Attempt => standalone(task, task.own);
+  if (!task.live) return fromTranscript();
+  return Effect.catchTags(shared(task, task.live), {
+    UnusableReply: fromTranscript,
+    ModelOverflow: fromTranscript,
+    // A refusal counts against sharing only if the transcript is then served. An expired key refuses both.
+    ModelRefused: () => Effect.tap(fromTranscript(), () => countMiss(task)),
+  });
+};
+
+/** Under a limit on the whole compaction, a summary model may be silent only for its share of that time. */
+const leavingTime = (task: Summary.Task): Summary.Task => {
+  const { stallTimeoutMs, totalTimeoutMs = Infinity } = task.config;
+  const share = totalTimeoutMs / (task.preferred.length + 1);
+  return { ...task, config: { ...task.config, stallTimeoutMs: Math.min(stallTimeoutMs, share) } };
+};
 
 /** The first usable narrative: from each of `summaryModels` in turn, then from the session's model. */
-export const onePass = Effect.fn("onePass")(function* (
-  task: Summary.Task,
-): Effect.fn.Return<Summary.Written, ModelError | UnusableReply, ModelClient> {
+export const onePass: (task: Summary.Task) => Attempt = Effect.fn("onePass")(function* (task) {
   const progress = yield* Progress;
   const preferred = task.preferred.map((writer) =>
-    taskSeenBy(task, writer).pipe(
+    taskSeenBy(leavingTime(task), writer).pipe(
       Effect.flatMap((seen) => standalone(seen, writer)),
       Effect.tapError((error) => progress.warn(`Summary model ${keyOf(writer.model)} failed: ${explain(error)}.`)),
     ),

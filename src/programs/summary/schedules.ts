@@ -1,10 +1,13 @@
-/** Every retry and timeout, built from the settings. */
+/**
+ * Every retry and timeout, built from the settings. By default only silence ends a request: a slow model that keeps
+ * writing is waited for, unless the user has set a limit on a request or on the whole compaction.
+ */
 import * as Clock from "effect/Clock";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import * as Format from "../../domain/Format.ts";
-import type { Config } from "../../domain/settings/Config.ts";
+import { type Config, STALL_FACTOR } from "../../domain/settings/Config.ts";
 import { type ModelError, ModelStalled } from "../../services/ModelClient.ts";
 
 /** A Retry-After is waited out up to this long, or `maxDelayMs` if that is more. Past it, the next fallback is quicker. */
@@ -35,36 +38,44 @@ export const overflowSchedule = ({
     Schedule.while(({ input }) => input._tag === "ModelOverflow"),
   );
 
+/** Fails `work` if it is still going `limitMs` after `startedAt`, or after it begins. `what` names it in the error. */
+export const within =
+  (what: string, limitMs: number | undefined, startedAt?: number) =>
+  <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | ModelStalled, R> =>
+    limitMs === undefined
+      ? work
+      : Effect.flatMap(Clock.currentTimeMillis, (now) =>
+          Effect.timeoutOrElse(work, {
+            duration: (startedAt ?? now) + limitMs - now,
+            orElse: () => Effect.fail(new ModelStalled({ message: `${what} took over ${Format.seconds(limitMs)}` })),
+          }),
+        );
+
+/** How a connection fails when Pi has closed it for being idle. */
+const IDLE_CONNECTION = /timed? ?out|terminated/i;
+
 /** Fails `attempt` if it reports no output for `stallTimeoutMs`, or outlasts `requestTimeoutMs`. */
-export const withDeadlines = <A, E>(
+export const withDeadlines = <A>(
   { stallTimeoutMs, requestTimeoutMs }: Config,
-  attempt: (onOutput: () => void) => Effect.Effect<A, E>,
-): Effect.Effect<A, E | ModelStalled> =>
+  attempt: (onOutput: () => void) => Effect.Effect<A, ModelError>,
+): Effect.Effect<A, ModelError> =>
   Clock.clockWith((clock) => {
     let lastOutput = clock.currentTimeMillisUnsafe();
-    const watchdog: Effect.Effect<never, ModelStalled> = Effect.suspend(() => {
-      const left = lastOutput + stallTimeoutMs - clock.currentTimeMillisUnsafe();
-      return left > 0
-        ? Effect.andThen(Effect.sleep(left), watchdog)
-        : Effect.fail(new ModelStalled({ message: `the model gave no output for ${Format.seconds(stallTimeoutMs)}` }));
-    });
+    const silence = (): number => clock.currentTimeMillisUnsafe() - lastOutput;
+    const stalled = (ms: number): string => `the model gave no output for ${Format.seconds(ms)}`;
+    const watchdog: Effect.Effect<never, ModelStalled> = Effect.suspend(() =>
+      silence() < stallTimeoutMs
+        ? Effect.andThen(Effect.sleep(stallTimeoutMs - silence()), watchdog)
+        : Effect.fail(new ModelStalled({ message: stalled(stallTimeoutMs) })),
+    );
     return attempt(() => (lastOutput = clock.currentTimeMillisUnsafe())).pipe(
+      // By default Pi closes a silent connection before the watchdog wakes, and that is a stall too.
+      Effect.catchTag("ModelUnavailable", (error) =>
+        IDLE_CONNECTION.test(error.message) && silence() >= stallTimeoutMs / (STALL_FACTOR + 1)
+          ? Effect.fail<ModelError>(new ModelStalled({ message: stalled(silence()), usage: error.usage }))
+          : Effect.fail(error),
+      ),
       Effect.raceFirst(watchdog),
-      Effect.timeoutOrElse({
-        duration: requestTimeoutMs,
-        orElse: () =>
-          Effect.fail(new ModelStalled({ message: `the request took over ${Format.seconds(requestTimeoutMs)}` })),
-      }),
+      within("the request", requestTimeoutMs),
     );
   });
-
-/** Fails `work` with `message` if it is still going at the time `deadline`. */
-export const until =
-  (deadline: number, message: string) =>
-  <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | ModelStalled, R> =>
-    Effect.flatMap(Clock.currentTimeMillis, (now) =>
-      Effect.timeoutOrElse(work, {
-        duration: deadline - now,
-        orElse: () => Effect.fail(new ModelStalled({ message })),
-      }),
-    );

@@ -83,7 +83,7 @@ const write = (
           onFailure: () => Effect.void,
         });
   const attempt = (text: string, isSecond?: boolean): ReturnType<typeof write> =>
-    ask(task.config, request(text, isSecond)).pipe(
+    ask(task.config, request(text, isSecond), writer.model !== task.own.model).pipe(
       Effect.tapErrorTag("ModelRefused", checkSize),
       Effect.tap((reply) => (isSecond && isEmpty(reply) ? checkSize({ message: "the reply was empty" }) : Effect.void)),
       Effect.flatMap((reply) => accept(reply, (notes) => SummaryReply.parse(notes, brief.maxTokens))),
@@ -105,11 +105,12 @@ const shrink = Effect.fnUntraced(function* (
   state: Ref.Ref<Reading>,
   refused: number,
   error: string,
-): Effect.fn.Return<void> {
+) {
+  const progress = yield* Progress;
   const reading = yield* Ref.get(state);
   const writer = { ...reading.writer, window: Math.min(reading.writer.window, statedWindow(error) ?? Infinity) };
   const isNews = writer.window < reading.writer.window;
-  if (isNews) yield* (yield* Progress).learnt(writer);
+  if (isNews) yield* progress.learnt(writer);
   // The oldest part can be a small remainder, whose size says little once the real window is known.
   const fitsNow = isNews && refused <= capacityOf(task, { ...reading, writer });
   yield* Ref.set(state, {
@@ -120,11 +121,7 @@ const shrink = Effect.fnUntraced(function* (
 });
 
 /** Adds the unread parts to the notes, oldest first. Past `limit` parts in all, the oldest of them are passed over. */
-const readOn = Effect.fnUntraced(function* (
-  task: Summary.Task,
-  state: Ref.Ref<Reading>,
-  limit: number,
-): Effect.fn.Return<void, ModelError | UnusableReply, ModelClient> {
+const readOn = Effect.fnUntraced(function* (task: Summary.Task, state: Ref.Ref<Reading>, limit: number) {
   const progress = yield* Progress;
   const start = yield* Ref.get(state);
   const room = capacityOf(task, start);
@@ -155,10 +152,8 @@ const readOn = Effect.fnUntraced(function* (
   }
 });
 
-export const standalone = Effect.fn("standalone")(function* (
-  task: Summary.Task,
-  writer: Summary.Writer,
-): Effect.fn.Return<Summary.Written, ModelError | UnusableReply, ModelClient> {
+export const standalone = Effect.fn("standalone")(function* (task: Summary.Task, writer: Summary.Writer) {
+  const progress = yield* Progress;
   const unread = Chunks.measure(Transcript.brief(task.span), outgoing(task.scale));
   const state = yield* Ref.make<Reading>({
     writer,
@@ -179,9 +174,9 @@ export const standalone = Effect.fn("standalone")(function* (
   );
   const reading = yield* Ref.get(state);
   if (reading.droppedTokens > 0) {
-    yield* (yield* Progress).warn(
-      `The oldest ${Format.tokens(reading.droppedTokens)} tokens or so were left out of the summary, which is limited to ${Summary.MAX_PARTS} requests and its overflow retries. Earlier summaries and your messages are kept, and the model can look up the rest.`,
+    yield* progress.warn(
+      `The oldest ${Format.tokens(reading.droppedTokens)} tokens or so were left out of the summary, which is limited to ${Summary.MAX_PARTS} requests and its overflow retries. Earlier summaries and your messages are kept, and the session file has the rest.`,
     );
   }
-  return { narrative: { text: reading.notes ?? "" }, writer: reading.writer };
+  return { narrative: { text: reading.notes ?? "" }, writer: reading.writer } satisfies Summary.Written;
 });

@@ -17,6 +17,8 @@ interface Context {
   readonly size: ContextSize;
   readonly config: Config;
   readonly limits: Limits;
+  /** The model can be given the recall tool, so the edits may point at it. */
+  readonly canRecall: boolean;
 }
 
 /** What the request has just been refused for. */
@@ -27,7 +29,7 @@ export type Refused = Walls.Measure | "a known limit";
  * a new image, only once `refused` says that the request has failed in that measure. Under a virtual model every limit
  * is a guess, since the request may go to another model than the last one did.
  */
-export const plan = ({ snapshot, size, config, limits }: Context, refused?: Refused): Shortening => {
+export const plan = ({ snapshot, size, config, limits, canRecall }: Context, refused?: Refused): Shortening => {
   if (snapshot.isRouted && !refused) return nothing;
   const declared = { bytes: limits.bytes, images: snapshot.model.inputLimits?.images?.maxPerRequest ?? Infinity };
   for (const measure of ["bytes", "images"] as const) {
@@ -39,7 +41,7 @@ export const plan = ({ snapshot, size, config, limits }: Context, refused?: Refu
   const isFromUser = newest.some(({ message }) => message.role === "user");
   const messages = Walls.limit(limits.walls, "messages");
   if (newest.length >= messages && (!isFromUser || refused === "messages"))
-    return WideExchange.narrow(newest, Infinity, estimate, messages / 3);
+    return WideExchange.narrow(newest, Infinity, estimate, canRecall, messages / 3);
   const binding = isFromUser && refused !== "tokens" ? { ...limits, walls: {} } : limits;
-  return Shorten.oversized(size, Budget.make(snapshot, config, "blocking", binding, size.fixed));
+  return Shorten.oversized(size, Budget.make(snapshot, config, "blocking", binding, size.fixed), canRecall);
 };

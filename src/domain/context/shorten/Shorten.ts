@@ -13,8 +13,8 @@ import * as WideExchange from "./WideExchange.ts";
 /** Below this, the words for the gap would be most of the message. */
 const MIN_MESSAGE_TOKENS = 80;
 
-const shrink = (item: Item, tokens: number, count: Counter): ReadonlyArray<Block> => {
-  const gap: Gap = (offset) => pointerTo(item.id, offset);
+const shrink = (item: Item, tokens: number, count: Counter, canRecall: boolean): ReadonlyArray<Block> => {
+  const gap: Gap = (offset) => pointerTo(item.id, offset, canRecall);
   const blocks = blocksOf(item.message);
   if (item.message.role === "assistant") {
     // Thinking is signed, and calls must stay paired with their results, so both keep their place.
@@ -40,7 +40,7 @@ const lengthOf = ({ message, chars, imageBytes }: Item): number =>
   Math.max(JSON.stringify(blocksOf(message)).length, chars + imageBytes);
 
 /** Shortens the messages that must be kept, largest first, if they would not fit even after a compaction. */
-export const oversized = (size: ContextSize, budget: Budget): Shortening => {
+export const oversized = (size: ContextSize, budget: Budget, canRecall: boolean): Shortening => {
   if (size.worst <= budget.ceiling) return nothing;
   const at = unanswered(size.items);
   const tail = size.items.slice(at);
@@ -55,12 +55,12 @@ export const oversized = (size: ContextSize, budget: Budget): Shortening => {
   const room = Math.max(budget.goal - overhead, (budget.ceiling - overhead) / 2, budget.window / 20);
   const count = outgoing(size.scale);
   const fair = fairShare(tail.map(worstOf), room);
-  const narrowed = (): Shortening => WideExchange.narrow(tail, room, count);
+  const narrowed = (): Shortening => WideExchange.narrow(tail, room, count, canRecall);
   if (fair < MIN_MESSAGE_TOKENS && narrowed().edits.length > 0) return narrowed();
   const share = Math.max(MIN_MESSAGE_TOKENS, fair);
   const edits = tail
     .filter((item) => isEditable(item) && worstOf(item) > share * 1.2 + MIN_MESSAGE_TOKENS)
-    .map((item) => [item, shrink(item, share, count)] as const)
+    .map((item) => [item, shrink(item, share, count, canRecall)] as const)
     .filter(([item, blocks]) => JSON.stringify(blocks).length < lengthOf(item) * 0.9)
     .map(([item, blocks]) => edit(item, blocks));
   if (edits.length === 0) return fair < Infinity ? narrowed() : nothing;
@@ -72,12 +72,12 @@ export const oversized = (size: ContextSize, budget: Budget): Shortening => {
 };
 
 /** Keeps about `chars` characters of each message that has had no answer yet. */
-export const clipNewest = ({ items }: ContextSize, chars: number): Shortening => {
+export const clipNewest = ({ items }: ContextSize, chars: number, canRecall: boolean): Shortening => {
   const edits = items
     .slice(unanswered(items))
     .filter((item) => isEditable(item) && item.message.role !== "assistant" && textOf(item.message).length > chars)
     .map((item) => {
-      const gap: Gap = (offset) => pointerTo(item.id, offset);
+      const gap: Gap = (offset) => pointerTo(item.id, offset, canRecall);
       const text = clip(textOf(item.message), chars - gap(chars, 0).length, gap);
       return edit(item, [{ type: "text", text }, ...imagesOf(item.message)]);
     });

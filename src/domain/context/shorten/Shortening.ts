@@ -1,3 +1,4 @@
+/** What every way of shortening a request shares: the edits that it yields, and how one is made. */
 import * as Predicate from "effect/Predicate";
 import type { Item } from "../ContextSize.ts";
 import type { ContextEditEntryDraft } from "@earendil-works/pi-coding-agent";

@@ -1,4 +1,5 @@
 /** What may have made a request fail, each with a way to send that request with less of it and all else the same. */
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ImageContent, Message } from "@earendil-works/pi-ai";
 import * as Refusals from "../../provider/Refusals.ts";
 import type { Amounts, Measure } from "../../provider/Walls.ts";
@@ -25,8 +26,10 @@ export interface Suspect {
   readonly isNamedIn: (error: string) => boolean;
   /** How much of it the failed request had. */
   readonly amount: number;
-  /** How much of it is expected to pass, going by the last request that did. */
-  readonly likely: number;
+  /** How much of it the control has, or 0 if the control says nothing of it. */
+  readonly inControl: number;
+  /** How much of it the error's own figure would allow, if the error has one. */
+  readonly stated?: number;
   /** The least that is worth trying. */
   readonly least: number;
   /** The request with at most this much of it, or as near to that as it can come. */
@@ -47,8 +50,6 @@ export interface Failed {
 export const LEAST_TOKENS = 3000;
 const LEAST_MESSAGES = 8;
 const LEAST_CHARS = 8000;
-/** What is taken out of a request is only estimated, so a little more is. */
-const MARGIN = 0.98;
 
 const bytesOf = (items: ReadonlyArray<Item>): number => sum(items, (item) => item.chars + item.imageBytes);
 
@@ -60,17 +61,28 @@ export const amountsOf = ({ items, used, bytes, previous }: ContextSize, from: n
   images: sum(items.slice(0, from), ({ message }) => imagesOf(message).length),
 });
 
-/** The size of the last request that was answered, or zeros if it was to another model or before a compaction. */
-export const lastServed = (size: ContextSize, model: Model): Amounts => {
-  const at = size.items.findLastIndex(({ message }) => message.role === "assistant" && !isEmpty(message));
+const NOTHING: Amounts = { tokens: 0, bytes: 0, messages: 0, images: 0 };
+
+const lastReplyAt = (messages: ReadonlyArray<AgentMessage>): number =>
+  messages.findLastIndex((message) => message.role === "assistant" && !isEmpty(message));
+
+/** The size and the reply's timestamp of the last request that `model` answered, unless a compaction has changed it. */
+export const lastServed = (size: ContextSize, model: Model): (Amounts & { readonly timestamp: number }) | undefined => {
+  const at = lastReplyAt(size.items.map(({ message }) => message));
   const item = size.items[at];
   return item?.message.role === "assistant" && !item.carried && wrote(model, item.message)
-    ? amountsOf(size, at)
-    : { tokens: 0, bytes: 0, messages: 0, images: 0 };
+    ? { ...amountsOf(size, at), timestamp: item.message.timestamp }
+    : undefined;
 };
 
-const lastReplyAt = (messages: ReadonlyArray<Message>): number =>
-  messages.findLastIndex((message) => message.role === "assistant" && !isEmpty(message));
+/**
+ * The control for a failed request: the request before it, which is the same messages cut before their last good reply.
+ * A real limit is crossed by growth, so the control still passes, and the provider has it cached.
+ */
+export const controlFor = (messages: ReadonlyArray<Message>): ReadonlyArray<Message> | undefined => {
+  const before = messages.slice(0, Math.max(0, lastReplyAt(messages)));
+  return before.some(({ role }) => role !== "system") ? before : undefined;
+};
 
 const mapBlocks = (message: Message, change: (block: Block) => Block | ReadonlyArray<Block>): Message =>
   message.role === "system" ? message : ({ ...message, content: blocksOf(message).flatMap(change) } as Message);
@@ -109,7 +121,8 @@ const tokens = ({ messages, size, model, error }: Failed, served: Amounts): Susp
     cause: "tokens",
     isNamedIn: () => false,
     amount: size.used,
-    likely: (stated > least && stated < size.used ? stated : served.tokens) * MARGIN,
+    inControl: served.tokens,
+    ...(stated > least && stated < size.used && { stated }),
     least,
     within: (most) => {
       let amount = size.used;
@@ -141,7 +154,7 @@ const count = ({ messages, size }: Failed, served: Amounts): Suspect => {
     cause: "messages",
     isNamedIn: () => false,
     amount,
-    likely: served.messages,
+    inControl: served.messages,
     least: LEAST_MESSAGES,
     within: (most) => {
       const from = talk.findIndex(({ role }, at) => role === "assistant" && amount - (at - 1) <= most);
@@ -170,7 +183,7 @@ const newText = ({ messages }: Failed): Suspect => {
     cause: "new text",
     isNamedIn: () => false,
     amount,
-    likely: 0,
+    inControl: 0,
     least: served,
     within: (most) => ({
       messages: messages.map((each, n) =>
@@ -217,7 +230,7 @@ const images = ({ messages, size, error }: Failed, served: Amounts): ReadonlyArr
       cause: measure,
       isNamedIn: (text) => Refusals.imageLimit(text) === "number" || (isHeavy && !hint && Refusals.speaksOfBytes(text)),
       amount,
-      likely: served[measure],
+      inControl: served[measure],
       least: amount - sum(oldest, weightOf),
       within: withoutImages(messages, oldest, amount, weightOf),
     },
@@ -225,7 +238,7 @@ const images = ({ messages, size, error }: Failed, served: Amounts): ReadonlyArr
       cause: "new images",
       isNamedIn: (text) => Refusals.imageLimit(text) === "size",
       amount: fresh.length,
-      likely: 0,
+      inControl: 0,
       least: 0,
       within: withoutImages(messages, largest, fresh.length, () => 1),
     },
@@ -242,7 +255,7 @@ const format = (
   cause,
   isNamedIn,
   amount: applies ? 1 : 0,
-  likely: 0,
+  inControl: 0,
   least: 0,
   within: () => ({ ...changed, amount: 0 }),
 });
@@ -270,7 +283,8 @@ const thinking = ({ messages, error }: Failed): Suspect => {
  * everything else as well.
  */
 export const of = (failed: Failed): ReadonlyArray<Suspect> => {
-  const served = lastServed(failed.size, failed.model);
+  const at = lastReplyAt(failed.size.items.map(({ message }) => message));
+  const served = at < 0 ? NOTHING : amountsOf(failed.size, at);
   return [
     tokens(failed, served),
     ...images(failed, served),

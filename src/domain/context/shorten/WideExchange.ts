@@ -14,6 +14,7 @@ export const narrow = (
   tail: ReadonlyArray<Item>,
   room: number,
   count: Counter,
+  canRecall: boolean,
   most: number = Infinity,
 ): Shortening => {
   const reply = tail.find(({ message }) => message.role === "assistant");
@@ -30,7 +31,7 @@ export const narrow = (
   const calls = reply && isEditable(reply) ? callsOf(reply.message) : [];
   const isBulky = (value: unknown): boolean => count(JSON.stringify(value)) > room / 2;
   const slim = (call: ToolCall): ToolCall =>
-    reply && isBulky(call.arguments) ? { ...call, arguments: { removed: pointerTo(reply.id, 0) } } : call;
+    reply && isBulky(call.arguments) ? { ...call, arguments: { removed: pointerTo(reply.id, 0, canRecall) } } : call;
   const cost = (call: ToolCall): number =>
     CALL_TOKENS +
     count(JSON.stringify(call.arguments)) +
@@ -44,7 +45,8 @@ export const narrow = (
     if (withheld.length > 0 || hasBulkyWords || kept.some((call, at) => call !== calls[at])) {
       const note: Block = {
         type: "text",
-        text: withheld.length > 0 ? withheldFrom(reply.id, withheld.length) : pointerTo(reply.id, 0),
+        text:
+          withheld.length > 0 ? withheldFrom(reply.id, withheld.length, canRecall) : pointerTo(reply.id, 0, canRecall),
       };
       edits.push(edit(reply, [...(hasBulkyWords ? [] : words), note, ...kept]));
       edits.push(...withheld.flatMap((call) => results.get(call.id) ?? []).map((item) => edit(item, null)));
@@ -55,6 +57,6 @@ export const narrow = (
     "part of the last reply";
   return {
     edits,
-    notice: `Left ${what} out of the request, because the newest exchange did not fit. The session file has all of it, and the model can look it up.`,
+    notice: `Left ${what} out of the request, because the newest exchange did not fit. The session file has all of it${canRecall ? ", and the model can look it up" : ""}.`,
   };
 };
