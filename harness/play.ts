@@ -3,9 +3,9 @@ import { rmSync, writeFileSync } from "node:fs";
 import { SessionManager } from "@earendil-works/pi-coding-agent";
 import { FINAL, history, text } from "./content.ts";
 import { obstacles, type Refusal } from "./obstacles.ts";
-import { type Exchange, notes, type Reply, type Role, type Script, submit } from "./provider.ts";
+import { type Exchange, notes, PRICES, type Reply, type Role, type Script, submit } from "./provider.ts";
 import { connect, poll, type Rpc } from "./rpc.ts";
-import { sandbox } from "./sandbox.ts";
+import { OURS, sandbox, type SandboxOptions, STOCK } from "./sandbox.ts";
 import { type Fault, JUNK, miscounter, type Outcome, paddingOf, type Scenario, SECRET } from "./scenario.ts";
 
 const FAULTS: Readonly<Record<Fault, Reply>> = {
@@ -22,14 +22,32 @@ const FAULTS: Readonly<Record<Fault, Reply>> = {
 /** Pi's own summary request has no timeout, and is not what is under test. */
 const isPisOwn = (system: string | undefined): boolean => system?.includes("context summarization assistant") ?? false;
 
-const replyFor = (refusal: Refusal): Reply => (typeof refusal === "string" ? { nothing: refusal } : { error: refusal });
+const replyFor = (refusal: Refusal): Reply => {
+  if (refusal === "broken") return { text: "The reply begins, and then ".repeat(100), fault: "break" };
+  return typeof refusal === "string" ? { nothing: refusal } : { error: refusal };
+};
+
+/** A reply that broke off is billed like one that was finished. An HTTP error is free. */
+const billFor = (exchanges: ReadonlyArray<Exchange>): number =>
+  exchanges
+    .filter(({ outcome, output }) => outcome === "answered" || output > 0)
+    .reduce(
+      (total, { prompt, cached, output }) =>
+        total + ((prompt - cached) * PRICES.input + cached * PRICES.cacheRead + output * PRICES.output) / 1e6,
+      0,
+    );
 
 /**
- * Only the agent's own requests pass this hook, so the seed that it adds tells them from the extension's trials of them.
- * Google's client sends only the fields that it knows, from `config`.
+ * Adds a seed to each request from the start of a turn until its reply. Trials are sent only after a reply, so the seed
+ * tells the agent's own requests from them. Google's client sends only the fields that it knows, from `config`.
  */
-const WITNESS = `export default (pi) => pi.on("before_provider_request", ({ payload }) =>
-  payload.config ? { ...payload, config: { ...payload.config, seed: 1 } } : { ...payload, seed: 1 });`;
+const WITNESS = `export default (pi) => {
+  let isAnswered = false;
+  pi.on("turn_start", () => void (isAnswered = false));
+  pi.on("message_end", ({ message }) => void (isAnswered ||= message.role === "assistant"));
+  pi.on("before_provider_request", ({ payload }) => isAnswered ? undefined :
+    payload.config ? { ...payload, config: { ...payload.config, seed: 1 } } : { ...payload, seed: 1 });
+};`;
 
 const isTrial = ({ role, body }: Exchange): boolean =>
   role === "agent" && !("seed" in ("generationConfig" in body ? (body.generationConfig as object) : body));
@@ -78,7 +96,7 @@ const misconductIn = (plan: Scenario, exchanges: ReadonlyArray<Exchange>): Reado
   ].filter((fault) => fault !== false);
 };
 
-export const play = async (plan: Scenario): Promise<Outcome> => {
+const playOn = async (side: SandboxOptions, plan: Scenario): Promise<Outcome & { readonly dollars: number }> => {
   const marks = ["MARK-opening"];
   let pi: Rpc;
   let step = 0;
@@ -89,13 +107,17 @@ export const play = async (plan: Scenario): Promise<Outcome> => {
     return `Go on. ${marks.at(-1)}`;
   };
 
-  const provider = obstacles(plan.wall, plan.outage);
+  const provider = obstacles(plan.wall, plan.outage, plan.trouble);
+  // A summary holds a single slot for longer than Pi keeps retrying.
+  const summaryMs = plan.trouble?.kind === "single slot" ? 250 : 30;
   const reached = { agent: 0, summarizer: 0, verifier: 0 };
   const faulty =
     (role: Role, healthy: Script): Script =>
     (exchange) => {
-      const { prompt, bytes, turns, body } = exchange;
-      const refusal = provider.refusalOf(body.model, { tokens: prompt, bytes, messages: turns.length }, step);
+      const { prompt, bytes, turns, body, alongside } = exchange;
+      const followsTool = turns.at(-1)?.answers !== undefined;
+      const request = { tokens: prompt, bytes, messages: turns.length, followsTool, alongside };
+      const refusal = provider.refusalOf(body.model, request, step);
       if (refusal) return replyFor(refusal);
       if (isTrial(exchange)) return { text: "This would be served." };
       const index = reached[role]++;
@@ -132,6 +154,7 @@ export const play = async (plan: Scenario): Promise<Outcome> => {
   });
 
   await using box = await sandbox({
+    ...side,
     refuse: (exchange) => refusalOf(plan, exchange),
     agentFiles: {
       "extensions/witness.js": WITNESS,
@@ -153,13 +176,13 @@ export const play = async (plan: Scenario): Promise<Outcome> => {
       ),
     ),
     agent: faulty("agent", agent),
-    summarizer: faulty("summarizer", () => ({ text: notes("draft"), delayMs: 30 })),
+    summarizer: faulty("summarizer", () => ({ text: notes("draft"), delayMs: summaryMs })),
     verifier: faulty("verifier", (_, index) =>
       index % 2 === 0 ? { calls: [["grep", { pattern: "module" }]] } : submit("verified"),
     ),
   });
   pi = await connect(box);
-  if (plan.tempIsUnwritable) {
+  if (plan.tempIsUnwritable && side === OURS) {
     // Permissions would not stop root, but a file in the folder's place stops everyone.
     await pi.prompt("/compaction status");
     rmSync(box.env["TMPDIR"] ?? "", { recursive: true });
@@ -170,10 +193,11 @@ export const play = async (plan: Scenario): Promise<Outcome> => {
     `MARK-opening: read every file.\n${text(plan.kind, plan.pasteChars)}`,
     plan.hasImages ? Array.from({ length: MAX_IMAGES + 2 }, () => IMAGE) : [],
   );
-  // The user writes again after an abort or an outage, but a wall must be passed with no help.
+  // The user writes again after an abort, an outage or a trouble, but a wall must be passed with no help.
   let finished = (await pi.answer()) === FINAL;
   for (let excused = 0; !finished && excused < aborts + provider.failed(); finished = (await pi.answer()) === FINAL) {
     excused = aborts + provider.failed();
+    provider.prompted();
     await pi.prompt(marked(`resume-${excused}`));
   }
   const code = await pi.quit();
@@ -203,6 +227,8 @@ export const play = async (plan: Scenario): Promise<Outcome> => {
       ...pi.notices(),
       ...pi.lines.filter(({ type }) => type === "extension_error").map(({ error }) => `internal error: ${error}`),
     ],
+    failed: provider.failed(),
+    dollars: billFor(exchanges),
     isHeldBack: provider.isHeldBack(),
     lastRequest: agents.at(-1)?.text ?? "",
     requests: {
@@ -213,4 +239,11 @@ export const play = async (plan: Scenario): Promise<Outcome> => {
     },
     misconduct: misconductIn(plan, exchanges),
   };
+};
+
+/** A task in which size is never the trouble is played on stock Pi too, to compare the bills. */
+export const play = async (plan: Scenario): Promise<Outcome> => {
+  const outcome = await playOn(OURS, plan);
+  const stock = plan.isRoomy ? await playOn(STOCK, plan) : undefined;
+  return { ...outcome, bill: stock?.finished ? { ours: outcome.dollars, stock: stock.dollars } : undefined };
 };

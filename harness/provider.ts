@@ -46,8 +46,8 @@ export interface Reply {
   /** Reports this prompt size in place of the true one. */
   readonly promptTokens?: number;
   readonly error?: readonly [status: number, message: string, headers?: Readonly<Record<string, string>>];
-  /** `keep-alive` sends only comments, for ever. `cut` drops the connection in mid-stream. */
-  readonly fault?: "hang" | "keep-alive" | "cut";
+  /** `keep-alive` sends only comments, for ever. `cut` drops the connection after the first event, and `break` after the text. */
+  readonly fault?: "hang" | "keep-alive" | "cut" | "break";
   readonly delayMs?: number;
 }
 
@@ -262,7 +262,8 @@ export const startProvider = async (options: ProviderOptions): Promise<Provider>
       : { text, thinking, calls };
     const isCut = isStarved || capped || reply.nothing === "starved";
     const events = wire.frames({ ...answer, id: replyId, isCut, usage }).map(asEvent);
-    if (reply.fault === "cut") response.write(events[0] ?? "", () => response.destroy());
+    const written = reply.fault === "break" ? events.findIndex((event) => event.includes(text)) + 1 : 1;
+    if (reply.fault) response.write(events.slice(0, written).join(""), () => response.destroy());
     else response.end(events.join(""));
     return reply.fault ? "failed" : isStarved ? "starved" : "answered";
   };

@@ -4,7 +4,7 @@ import type { File as SettingsFile } from "../src/domain/settings/Config.ts";
 import { callsOf, replyIn, textOf } from "../src/domain/session/Messages.ts";
 import { detailsIn } from "../src/domain/session/Stored.ts";
 import { type Dice, dice, type Kind, KINDS } from "./content.ts";
-import { MUTE, type Outage, PASSING, type Wall } from "./obstacles.ts";
+import { MUTE, type Outage, PASSING, type Refusal, type Trouble, TROUBLES, type Wall } from "./obstacles.ts";
 import { type Api, type Role, WIRES } from "./provider.ts";
 
 export type Fault = "429" | "500" | "cut" | "keep-alive" | "junk" | "refusal" | "overflow" | "thinks";
@@ -45,6 +45,8 @@ export interface Scenario {
   readonly steps: ReadonlyArray<Step>;
   readonly wall?: Wall;
   readonly outage?: Outage;
+  /** Only the real Pi plays these, since they need headers, streams and stock Pi to compare with. */
+  readonly trouble?: Trouble;
   /** The whole task fits with room to spare, and nothing asks for a compaction. */
   readonly isRoomy?: boolean;
   readonly summaryFaultRate: number;
@@ -163,8 +165,31 @@ const roomy = (seed: number, d: Dice, steps: number): Scenario => {
   };
 };
 
+/** A task that meets a failure which is not about size, and which only looks like a wall. */
+const troubled = (seed: number, d: Dice, kind: Trouble["kind"]): Scenario => {
+  const refusal = d.pick<Refusal>(TROUBLES[kind]);
+  if (kind !== "single slot")
+    return {
+      ...roomy(seed, d, 6),
+      isRoomy: true,
+      trouble: { kind, refusal, seed, step: 1 + d.int(4), prompts: 1 + d.int(3) },
+    };
+  const plan = crowded(seed, d, 64_000, 64_000);
+  return {
+    ...plan,
+    config: { ...plan.config, mode: "background", summarizer: "verified" },
+    trouble: { kind, refusal, seed, step: 0, prompts: Infinity },
+  };
+};
+
+/** One seed in this many has a trouble, and the kinds take turns. */
+const TROUBLED_EVERY = 5;
+
 export const scenario = (seed: number): Scenario => {
   const d = dice(seed);
+  const kinds = Object.keys(TROUBLES) as ReadonlyArray<Trouble["kind"]>;
+  const trouble = kinds[Math.floor(seed / TROUBLED_EVERY) % kinds.length];
+  if (trouble && seed % TROUBLED_EVERY === TROUBLED_EVERY - 1) return troubled(seed, d, trouble);
   const outage = (): Outage => ({ step: d.int(6), requests: d.pick([1, 1, 2, 5, 12]), refusal: d.pick(PASSING) });
   const sometimes = (plan: Scenario): Scenario => (d.chance(0.15) ? { ...plan, outage: outage() } : plan);
 
@@ -189,6 +214,10 @@ export interface Outcome {
   readonly lastRequest: string;
   /** A `trial` is the agent's request as the extension sends it, to find out why it failed. */
   readonly requests: Readonly<Record<Role | "trial", number>>;
+  /** How many of them an outage or a trouble failed. */
+  readonly failed?: number;
+  /** What the run cost in dollars, and what the same scenario cost under stock Pi if that was played and finished. */
+  readonly bill?: { readonly ours: number; readonly stock: number } | undefined;
   /** A limit has lifted, and the context never grew past it again. */
   readonly isHeldBack: boolean;
   /** What else the provider saw that it should not have. */
@@ -200,7 +229,7 @@ export interface Outcome {
 /** The invariants that the run broke. */
 export const violations = (plan: Scenario, outcome: Outcome): ReadonlyArray<string> => {
   const { steps, wall, outage } = plan;
-  const { branch, notices, requests } = outcome;
+  const { branch, notices, requests, bill, failed = outage?.requests ?? 0 } = outcome;
   const said = branch.flatMap((entry) =>
     entry.type === "message" && entry.message.role === "user" ? [textOf(entry.message)] : [],
   );
@@ -214,13 +243,16 @@ export const violations = (plan: Scenario, outcome: Outcome): ReadonlyArray<stri
   const isAnyCut = branch.some((entry) => edited.has(entry.id) && !replyIn(entry));
   const hasSummarizer = plan.summaryFaultRate === 0 && plan.config.summarizer !== "offline" && !outage;
   // Each time that a wall is met costs up to four requests, with Pi's retries.
-  const agentRequests = (wall ? 5 : 3) * steps.length + 12 + (outage?.requests ?? 0);
+  const agentRequests = (wall ? 5 : 3) * steps.length + 12 + failed;
   return [
     !outcome.finished &&
       !notices.some((notice) => notice.includes("The task has stopped")) &&
       "the task stopped and nothing said why",
     plan.isRoomy === true && compactions.length > 0 && "it was compacted, although size was never the trouble",
     plan.isRoomy === true && isAnyCut && "content was cut for good, although size was never the trouble",
+    bill !== undefined &&
+      bill.ours > 2 * bill.stock &&
+      `a failure that was not about size made the task cost ${(bill.ours / bill.stock).toFixed(1)}x what it does under stock Pi`,
     outcome.finished && outcome.isHeldBack && "the context stayed under a limit that had lifted",
     hasSummarizer &&
       own.some(({ summary }) => !/^- (draft|verified)$/m.test(summary)) &&
@@ -236,8 +268,7 @@ export const violations = (plan: Scenario, outcome: Outcome): ReadonlyArray<stri
       (mark) => outcome.finished && !outcome.lastRequest.includes(mark) && `${mark} left the context`,
     ),
     own.some(({ summary }) => summary.includes(JUNK)) && "an unusable summary was saved",
-    requests.trial > 2 * steps.length + 12 + (outage?.requests ?? 0) &&
-      `${requests.trial} trials for ${steps.length} steps`,
+    requests.trial > 2 * steps.length + 12 + failed && `${requests.trial} trials for ${steps.length} steps`,
     requests.agent > agentRequests && `${requests.agent} agent requests for ${steps.length} steps and ${calls} calls`,
     requests.summarizer + requests.verifier > 12 * steps.length + 40 &&
       `${requests.summarizer + requests.verifier} summary requests for ${steps.length} steps`,

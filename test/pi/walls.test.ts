@@ -1,8 +1,11 @@
 // Limits that a provider does not explain, and failures that only look like them, with Pi's own retries at work.
 import { expect, it } from "vitest";
 import { FINAL, history, reading } from "../../harness/content.ts";
+import { TROUBLES } from "../../harness/obstacles.ts";
+import { play } from "../../harness/play.ts";
 import { startPi } from "../../harness/rpc.ts";
 import { sandbox } from "../../harness/sandbox.ts";
+import { scenario, violations } from "../../harness/scenario.ts";
 import { quickRetry, say } from "../support/pi.ts";
 
 const RULE = "Leave the lockfile alone.";
@@ -18,16 +21,16 @@ it("finishes a task past a bare 500, names the limit once, and counts what the t
   await pi.prompt(RULE);
   expect(await pi.answer()).toBe(FINAL);
   const first = outcomes(pi).indexOf("refused");
-  // The request and Pi's three retries, a smaller one, and the whole one twice more.
+  // The request and Pi's three retries, the control, the whole, the least, and three more rounds of the first two.
   expect(
     outcomes(pi)
-      .slice(first, first + 8)
+      .slice(first, first + 14)
       .join(),
-  ).toBe("refused,refused,refused,refused,answered,refused,refused,answered");
+  ).toBe(`${"refused,".repeat(4)}answered,refused,answered,${"answered,refused,".repeat(3)}answered`);
   expect(pi.provider.by("agent").at(-1).text).toMatch(/Leave the lockfile alone[^]*scripted (draft|verified)/);
-  expect(pi.notices().filter((notice) => notice.includes("models.json"))).toHaveLength(1);
-  // A 500 may pass by itself, so the smaller request was served twice.
-  expect(pi.entries().filter(({ type, note }) => type === "usage" && note.includes("Trial"))).toHaveLength(2);
+  expect(pi.notices().filter((notice) => notice.includes("seems to have a limit"))).toHaveLength(1);
+  // The control was served four times, and the least request once.
+  expect(pi.entries().filter(({ type, note }) => type === "usage" && note.includes("Trial"))).toHaveLength(5);
   expect(await say(pi, "status")).toMatch(/Limit: 2\d(\.\d)?k tokens/);
 });
 
@@ -68,4 +71,12 @@ it("ends a trial when the user aborts", async () => {
   await run;
   await pi.until(() => pi.provider.open() === 0);
   expect([pi.provider.exchanges.length, pi.compactions()]).toEqual([3, []]);
+});
+
+const plans = Array.from({ length: 50 }, (_, seed) => scenario(seed));
+
+it.each(Object.keys(TROUBLES))("keeps the sweep's invariants on a provider with a %s", async (kind) => {
+  const plan = plans.find(({ trouble }) => trouble?.kind === kind);
+  const outcome = await play(plan);
+  expect([outcome.finished, violations(plan, outcome)]).toEqual([true, []]);
 });

@@ -120,13 +120,16 @@ const CONTENT =
   /content.{0,12}(?:filter|moderat|risk|block)|\bpolic(?:y|ies)\b|policy.?violation|moderation|guardrail|safety|responsible.?ai|flagged|inappropriate|prohibited|harmful|(?<!case.)\bsensitive|data.?inspection|acceptable use|terms of (?:use|service)|敏感|违规|不安全/i;
 const CONTENT_STOP = /refusal|filter|safety|sensitive|guardrail|prohibited|blocklist|recitation|spii/i;
 
-/** Whether the provider objects to what the request says. `rawStopReason` is how it ended a reply, if it sent one. */
-export const refusesContent = (error: string, rawStopReason: string = ""): boolean =>
-  CONTENT_STOP.test(rawStopReason) || (CONTENT.test(head(error)) && namedWindow(error) === undefined);
+const LENGTH =
+  /(?:long|large)(?:e?r)?.(?:context|request|prompt)|context[ _](?:window|length)|(?<!took |taking |waited )too[ _](?:long|large|big)|(?:context|request|prompt|input|body)[ _]size|size (?:limit|polic)|(?:over|above|beyond|more than) [\d,.]+k? (?:\w+ )?tokens(?! ?(?:per|an?|each|in|\/)\b)/i;
 
 /** Whether the error blames the request's length. A plan that leaves out long requests does so beside words of credit. */
-export const speaksOfLength = (error: string): boolean =>
-  /long.context|context[ _](?:window|length)|(?<!took |taking |waited )too[ _](?:long|large)/i.test(head(error));
+export const speaksOfLength = (error: string): boolean => LENGTH.test(head(error));
+
+/** Whether the provider objects to what the request says. `rawStopReason` is how it ended a reply, if it sent one. */
+export const refusesContent = (error: string, rawStopReason: string = ""): boolean =>
+  CONTENT_STOP.test(rawStopReason) ||
+  (CONTENT.test(head(error)) && !speaksOfLength(error) && namedWindow(error) === undefined);
 
 const ACCOUNT_OR_LOAD =
   /^\D{0,60}\b(?:40[124]|529)\b|api.?key|unauthori[sz]ed|authenticat|permission|credential|quota|billing|credit|balance\b|usage limit|overloaded|per[ -](?:hour|day)/i;

@@ -8,7 +8,6 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
-import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Budget from "../../domain/context/Budget.ts";
 import type { CachedPrefix } from "../../domain/context/CachedPrefix.ts";
@@ -73,13 +72,15 @@ const freeTheSlot = Effect.fnUntraced(function* ({ snapshot, writer, reply, hint
   const known = yield* ModelLimits;
   const state = yield* jobs.state;
   const job = jobIn(state);
-  if (!job || (state._tag === "Ready" && state.finishedAt < reply.timestamp)) return false;
+  if (!job || (state._tag === "Ready" && job.startedAt + state.report.elapsedMs < reply.timestamp)) return false;
   const isTurnedAway = hint === "busy" && writer.provider === snapshot.model.provider;
   const mayBeTurnedAway = hint === "busy" || (!isSent(reply) && (hint === "mute" || (hint === "final" && mayPass)));
   if (!isTurnedAway && (willPiRetry || !mayBeTurnedAway)) return false;
   if (isTurnedAway) yield* known.learn(snapshot.model, { isSingleSlot: true });
   if (state._tag !== "Running") return true;
-  yield* job.isEarly ? dropJob("the provider turned the agent away meanwhile") : Deferred.await(job.final);
+  yield* job.isEarly
+    ? dropJob("the provider turned the agent away meanwhile")
+    : jobs.until(({ _tag }) => _tag !== "Running");
   return true;
 });
 

@@ -7,15 +7,15 @@ import { imageLimit, statedWindow } from "../../../src/domain/provider/Refusals.
 import { memorySession } from "../../../src/testing.ts";
 import { situationOf } from "../../support/fixtures.ts";
 
-const hintFor = (errorMessage, cacheRead = 0) => {
+const hintFor = (errorMessage, cacheRead = 0, { text, rawStopReason, lastResponse } = {}) => {
   const session = memorySession();
   session.user("Start.");
   session.assistant({ text: "Started.", usage: { input: 60_000 - cacheRead, cacheRead, output: 3 } });
   session.user("Go on.");
-  session.assistant({ stopReason: "error", errorMessage });
+  session.assistant({ text, stopReason: "error", errorMessage });
   const { snapshot, used } = situationOf(session);
   const { reply } = lastReply(snapshot);
-  return hintOf(reply, snapshot, used, isContextOverflow(reply));
+  return hintOf({ ...reply, rawStopReason }, { ...snapshot, lastResponse }, used, isContextOverflow(reply));
 };
 
 /** Google's client quotes the server's indented JSON inside its own. */
@@ -74,7 +74,7 @@ describe("a limit on tokens a minute", () => {
 
   it("passes by waiting at a provider that has just served more than the limit from its cache", () => {
     const error = "429 This request would exceed your organization's rate limit of 30,000 input tokens per minute.";
-    expect([hintFor(error, 55_000), hintFor(error, 20_000)]).toEqual(["other", "size"]);
+    expect([hintFor(error, 55_000), hintFor(error, 20_000)]).toEqual(["busy", "size"]);
   });
 });
 
@@ -99,7 +99,7 @@ it.each([
   ["413 Image payload is too large (limit 4 MB).", "size"],
   ["400 Image width must be at most 4096 px.", "size"],
 ])("blames the images and not the window for: %s", (error, limit) => {
-  expect([hintFor(error), imageLimit(error)]).toEqual(["content", limit]);
+  expect([hintFor(error), imageLimit(error)]).toEqual(["format", limit]);
 });
 
 it.each([
@@ -107,30 +107,54 @@ it.each([
   ["400 Input with 3 images exceeds the context window of this model", "size"],
   ["400 The conversation is too big. Shorten it immediately.", "size"],
   ["400 Request body too large. Send fewer messages or images.", "size"],
-  ["429 Rate limit reached on input images per min: Limit 50", "none"],
-  ["400 Could not process image", "none"],
-  ["400 Unexpected role 'user' after role 'tool'", "content"],
+  ["429 Rate limit reached on input images per min: Limit 50", "busy"],
+  ["400 Could not process image", "mute"],
+  ["400 Unexpected role 'user' after role 'tool'", "format"],
   [
     '400 messages: roles must alternate between "user" and "assistant", but found multiple "user" roles in a row',
-    "content",
+    "format",
   ],
-  ["422 Template error: syntax error: Conversation roles must alternate user/assistant/user/assistant/...", "content"],
+  ["422 Template error: syntax error: Conversation roles must alternate user/assistant/user/assistant/...", "format"],
   [
     "400 deepseek-reasoner does not support successive user or assistant messages (messages[1] and messages[2] in your input).",
-    "content",
+    "format",
   ],
   [
     "400 After the (optional) system message(s), user or tool message(s) should alternate with assistant message(s).",
-    "content",
+    "format",
   ],
-  ['400 {"message":"Provider returned error","type":"invalid_request_message_order"}', "content"],
-  ["400 A user message cannot directly follow a tool message.", "content"],
-  ["401 Incorrect API key provided.", "other"],
-  ["429 You exceeded your current quota, please check your plan and billing details.", "other"],
-  ['529 {"type":"overloaded_error","message":"Overloaded"}', "other"],
-  ["429 Usage credits are required for long context requests.", "none"],
-  ["500 Internal server error", "none"],
-  ["403 Your role does not allow this model.", "none"],
+  ['400 {"message":"Provider returned error","type":"invalid_request_message_order"}', "format"],
+  ["400 A user message cannot directly follow a tool message.", "format"],
+  ["401 Incorrect API key provided.", "final"],
+  ["429 You exceeded your current quota, please check your plan and billing details.", "final"],
+  ['529 {"type":"overloaded_error","message":"Overloaded"}', "final"],
+  ["429 Usage credits are required for long context requests.", "plan"],
+  ["429 Rate limit: your tier does not allow prompts over 200k tokens.", "plan"],
+  ["429 Your plan does not include this kind of request.", "mute"],
+  ["429 Rate limit exceeded.", "busy"],
+  ["429 High concurrency usage of this API, please reduce concurrency", "busy"],
+  ["400 The response was filtered due to the prompt triggering Azure OpenAI's content management policy.", "final"],
+  ["400 Invalid prompt: your prompt was flagged as potentially violating our usage policy.", "final"],
+  ["400 Input data may contain inappropriate content.", "final"],
+  ["400 Content Exists Risk", "final"],
+  ["400 The input exceeds what our content policy allows.", "final"],
+  ["413 The request is too large under this gateway's policy.", "size"],
+  ["500 Internal server error", "mute"],
+  ["403 Your role does not allow this model.", "mute"],
 ])("reads %s as %s", (error, hint) => {
   expect(hintFor(error)).toBe(hint);
+});
+
+const waitAMinute = { lastResponse: { status: 503, headers: { "retry-after": "60" } } };
+
+it.each([
+  ["I cannot go on with this.", { rawStopReason: "refusal" }, "final"],
+  ["Provider stopped with: SPII", { rawStopReason: "SPII" }, "final"],
+  ["terminated", { text: "The first half" }, "final"],
+  ["terminated", {}, "mute"],
+  ["The input exceeds the context window.", { text: "The first half" }, "size"],
+  ["503 Not now.", waitAMinute, "busy"],
+  ["503 Long context requests are turned off.", waitAMinute, "plan"],
+])("reads %s with %j as %s", (error, reply, hint) => {
+  expect(hintFor(error, 0, reply)).toBe(hint);
 });

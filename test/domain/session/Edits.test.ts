@@ -8,7 +8,7 @@ import { memorySession } from "../../../src/testing.ts";
 const after = (...edits) => {
   const session = memorySession();
   const targetId = session.user("head KEY middle tail");
-  const contents = edits.map((edit) => edit.replace("|", `\n${pointerTo(targetId, 4)}\n`));
+  const contents = edits.map((edit) => edit.replace("|", `\n${pointerTo(targetId, 4, true)}\n`));
   session.apply(contents.map((content) => ({ type: "context_edit", targetId, replacement: { content } })));
   return textOf(Visible.lines(session.manager.getBranch())[0].message);
 };

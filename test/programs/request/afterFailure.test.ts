@@ -1,11 +1,13 @@
 // A provider with a rule of its own serves the agent's requests and the trials alike.
 import { assert, describe, it } from "@effect/vitest";
+import { isRetryableAssistantError } from "@earendil-works/pi-ai";
 import { buildSessionProjection } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as Layer from "effect/Layer";
 import * as TestClock from "effect/testing/TestClock";
 import { text } from "../../../harness/content.ts";
+import { foreignEdits } from "../../../src/domain/session/Edits.ts";
 import { callsOf, imagesOf, isSent, textOf, userMessage } from "../../../src/domain/session/Messages.ts";
 import { estimate } from "../../../src/domain/Tokens.ts";
 import {
@@ -23,6 +25,7 @@ import { beforeRun } from "../../../src/programs/hooks/beforeRun.ts";
 import { beforeRequest } from "../../../src/programs/request/beforeRequest.ts";
 import { noteServed } from "../../../src/programs/request/checkUsage.ts";
 import { fitPayload } from "../../../src/programs/request/fitPayload.ts";
+import { CompactionJob } from "../../../src/services/CompactionJob.ts";
 import { memoryLimits, memorySession, obliging, testModel } from "../../../src/testing.ts";
 import { fastForward, withTurns, world } from "../../support/fixtures.ts";
 
@@ -43,7 +46,7 @@ const describeRequest = (all, alternates) => {
 const image = (bytes, letter = "A") => ({ type: "image", mimeType: "image/png", data: letter.repeat(bytes) });
 
 /** A test on `turns` turns of 3,700 tokens, where `refuse` gives the error for a request, if it has one. */
-const against = (name, { refuse, turns = 12, pi, model, ...options }, body) =>
+const against = (name, { refuse, turns = 12, pi, model, summary = obliging, ...options }, body) =>
   it.effect(name, () => {
     const session = withTurns(memorySession({ model: testModel({ ...free, ...model }), pi }), turns);
     const log = [];
@@ -54,7 +57,7 @@ const against = (name, { refuse, turns = 12, pi, model, ...options }, body) =>
       return error;
     };
     const script = (request, attempt) => {
-      if (textOf(request.conversation.messages.at(-1)).includes("Key Decisions")) return obliging(request, attempt);
+      if (textOf(request.conversation.messages.at(-1)).includes("Key Decisions")) return summary(request, attempt);
       const error = judge("trial", request.conversation.messages, request.alternates);
       if (error === HANG) return Effect.never;
       if (error === EMPTY || !error) return Effect.succeed(error ? "" : "Ignored.");
@@ -68,7 +71,8 @@ const against = (name, { refuse, turns = 12, pi, model, ...options }, body) =>
     });
     const context = () => buildSessionProjection(session.manager.getBranch()).messages;
 
-    /** One request of the agent's, and the boundaries after it. Says whether the run goes on. */
+    let retries = 0;
+    /** One request of the agent's, with Pi's retry and the boundaries after it. Says whether the run goes on. */
     const request = Effect.gen(function* () {
       const { alternates } = yield* (yield* ModelLimits).of(session.model);
       const error = judge("agent", (yield* beforeRequest(context())) ?? context(), alternates);
@@ -76,8 +80,13 @@ const against = (name, { refuse, turns = 12, pi, model, ...options }, body) =>
       const failure = error === EMPTY ? {} : { stopReason: "error", errorMessage };
       const reply = assistantMessage(session.model, error ? failure : { text: "Done." }, 1e6 + log.length);
       yield* noteServed(reply);
-      session.manager.appendMessage(reply);
+      const targetId = session.manager.appendMessage(reply);
       session.apply((yield* afterTurn(nothing)).entries);
+      retries = isRetryableAssistantError(reply) && retries < (pi?.retries ?? 3) ? retries + 1 : 0;
+      if (retries > 0) {
+        session.apply([{ type: "context_edit", targetId, replacement: null }]);
+        return true;
+      }
       const settled = yield* beforeSettling(nothing);
       session.apply(settled.entries);
       return settled.continue === true;
@@ -92,6 +101,7 @@ const against = (name, { refuse, turns = 12, pi, model, ...options }, body) =>
     const helpers = {
       ...w,
       log,
+      request,
       run,
       ask: (...args) => fastForward(run(...args)),
       story: () => log.map(({ kind, error }) => `${kind} ${error ? "failed" : "served"}`).join(", "),
@@ -126,9 +136,10 @@ describe("a wall", () => {
       const { served, refused } = (yield* t.limits).walls.tokens;
       assert.isTrue(served > 20_000 && served < 33_000 && refused > 40_000, `${served} to ${refused}`);
       assert.lengthOf(
-        t.notices.filter((notice) => notice.includes(`"contextWindow": ${served} in models.json`)),
+        t.notices.filter((notice) => notice.includes("seems to have a limit")),
         1,
       );
+      assert.notInclude(t.notices.join(), "models.json");
       yield* runCommand("compaction", "status");
       assert.match(t.notices.at(-1), /Limit: [\d.]+k tokens \([\d.]+k tokens failed\), tested again after 3 requests/);
     });
@@ -145,10 +156,10 @@ describe("a wall", () => {
     function* (t) {
       yield* t.ask("Go.");
       const [whole, , ...trials] = t.log.slice(0, -1).map(({ tokens }) => tokens);
-      // Just under the last size served, the least, the halves, and the whole request again.
+      // The control, the least, the whole request, three rounds of those two, and then the halves.
       assert.deepStrictEqual(
         trials.map((tokens) => Math.round((tokens / whole) * 8)),
-        [8, 0, 4, 2, 1, 8],
+        [8, 0, 8, 0, 8, 0, 8, 0, 8, 4, 2, 1],
       );
     },
   );
@@ -169,7 +180,7 @@ describe("a wall", () => {
 
   against(
     "is withdrawn once a larger request is served",
-    { refuse: ({ tokens }, n) => n < 8 && tokens > 30_000 && MUTE },
+    { refuse: ({ tokens }, n) => n < 14 && tokens > 30_000 && MUTE },
     function* (t) {
       yield* t.ask("Go.");
       assert.isDefined((yield* t.limits).walls.tokens);
@@ -214,7 +225,8 @@ describe("a wall", () => {
       assert.isFalse(last.error);
       assert.match(last.words, /more calls ran[^]*Go on/);
       // Google signs only the first call of a reply.
-      for (const { messages } of t.log) assert.deepInclude(messages.flatMap(callsOf), batch.content[0]);
+      for (const { messages } of t.log.filter(({ words }) => words.includes("Go on.")))
+        assert.deepInclude(messages.flatMap(callsOf), batch.content[0]);
       for (const { messages } of t.log)
         assert.deepStrictEqual(
           messages.flatMap(callsOf).map(({ id }) => id),
@@ -249,7 +261,7 @@ describe("a wall", () => {
         assert.equal((yield* t.ask("Look.", image(100_000, letter))).images.at(-1).data[0], letter);
       assert.hasAllKeys((yield* t.limits).walls, [measure]);
       assert.isEmpty(t.compactions());
-      assert.isAtMost(t.log.filter(({ error }) => error).length, 5);
+      assert.isAtMost(t.log.filter(({ error }) => error).length, 8);
     });
 
   against(
@@ -300,54 +312,142 @@ describe("a window that the error states", () => {
 });
 
 describe("a failure that size cannot explain", () => {
-  const overloaded = new ModelUnavailable({ message: "500 Internal error" });
-  for (const [label, refuse, story] of [
+  const down = new ModelUnavailable({ message: "500 Internal error" });
+  const byPi = "agent failed, agent failed, agent failed, agent failed";
+  const large =
+    (error) =>
+    ({ tokens }) =>
+      tokens > 8000 && error;
+  /** Each failure begins after one request has been served. */
+  const fromSecond = (refuse) => (request, n) => n > 0 && refuse(request, n - 1);
+  const storyOf = Effect.fnUntraced(function* (t, prompt) {
+    const before = t.log.length;
+    yield* t.run(prompt).pipe(
+      Effect.forkChild,
+      Effect.tap(() => TestClock.adjust("1 minute")),
+      Effect.flatMap(Fiber.join),
+    );
+    return t.story().split(", ").slice(before).join(", ");
+  });
+
+  for (const [label, refuse, story, pi] of [
     ["a bad key", () => "401 Bad API key", "agent failed"],
+    ["a content filter", ({ words }) => words.includes("Go.") && "400 Blocked by the content filter", "agent failed"],
+    ["a busy key", large("429 Rate limit exceeded"), byPi],
+    ["a busy key that does not say so", large(down), `${byPi}, trial failed`],
+    ["an outage with Pi's retries off", () => down, "agent failed", { retries: 0 }],
     ["a hiccup", (_, n) => n < 1 && MUTE, "agent failed, agent served"],
     ["one empty reply", (_, n) => n < 1 && EMPTY, "agent failed, agent served"],
-    ["an outage", () => overloaded, "agent failed, agent failed, trial failed, trial failed, trial failed"],
+    ["an outage that ends", (_, n) => n < 4 && down, `${byPi}, trial served, trial served, agent served`],
     [
-      "an outage that ends",
-      (_, n) => n < 2 && overloaded,
-      "agent failed, agent failed, trial served, trial served, agent served",
-    ],
-    [
-      "an outage that lets one request through",
-      (_, n) => n !== 2 && overloaded,
-      "agent failed, agent failed, trial served, trial failed, trial failed, trial failed",
+      "a server that serves two requests by chance",
+      (_, n) => n !== 4 && n !== 6 && down,
+      `${byPi}, trial served, trial failed, trial served, trial failed`,
     ],
     [
       "a word in the prompt",
       ({ words }) => words.includes("Go.") && MUTE,
-      "agent failed, agent failed, trial failed, trial failed, trial failed",
+      "agent failed, agent failed, trial served, trial failed, trial failed, trial failed",
     ],
   ])
-    against(`leaves everything as it was: ${label}`, { refuse }, function* (t) {
-      yield* t.ask("Go.");
-      assert.equal(t.story(), story);
+    against(`leaves everything as it was: ${label}`, { refuse: fromSecond(refuse), pi }, function* (t) {
+      yield* t.run("Hello.");
+      assert.equal(yield* storyOf(t, "Go."), story);
       const { size, limits } = yield* measureContext();
       assert.include(size.items.map(({ message }) => textOf(message)).join("\n"), t.log[0].words);
-      assert.deepStrictEqual([limits.walls, t.compactions()], [undefined, []]);
+      assert.deepStrictEqual([limits.walls, t.compactions(), [...t.session.declaredTools]], [{}, [], []]);
     });
 
-  against("is left to Pi while Pi has retries left", { pi: { retries: 2 }, refuse: () => overloaded }, function* (t) {
-    yield* t.ask("Go.");
-    assert.equal(t.story(), "agent failed");
-  });
-
-  let isWaitOver = false;
-  const busy = new ModelUnavailable({ message: "429 Slow down", retryAfterMs: 30_000 });
   against(
-    "is waited out for as long as the provider asks",
-    { refuse: ({ tokens }) => !isWaitOver && tokens > 30_000 && busy },
+    "is put on trial again only after five minutes, and the user is told how to go on",
+    { refuse: ({ words }) => words.includes("Go.") && MUTE },
     function* (t) {
-      const running = yield* Effect.forkChild(t.run("Go."));
-      yield* TestClock.adjust("29 seconds");
-      isWaitOver = true;
-      yield* TestClock.adjust("1 second");
-      assert.equal((yield* Fiber.join(running)).words, t.log[0].words);
+      yield* storyOf(t, "Go.");
+      assert.match(t.notices.at(-1), /The task has stopped: the provider answers "400 Bad gateway config.*Write again/);
+      assert.equal(yield* storyOf(t, "Again."), "agent failed");
+      yield* TestClock.adjust("4 minutes");
+      assert.include(yield* storyOf(t, "Again."), "trial");
     },
   );
+
+  against(
+    "is taken for a lowered limit once it has lasted five minutes",
+    { refuse: fromSecond(over(30_000).refuse) },
+    function* (t) {
+      yield* t.run("Hello.");
+      assert.equal(yield* storyOf(t, "Go."), "agent failed, agent failed, trial failed");
+      assert.equal(yield* storyOf(t, "Again."), "agent failed, trial failed");
+      yield* TestClock.adjust("4 minutes");
+      assert.isFalse((yield* t.ask("Again.")).error);
+      assert.lengthOf(t.compactions(), 1);
+    },
+  );
+
+  against(
+    "does not hide a wall if it meets a trial",
+    { refuse: ({ tokens, kind }, n) => (kind === "trial" && n % 2 === 0 ? down : tokens > 30_000 && MUTE) },
+    function* (t) {
+      assert.isFalse((yield* t.ask("Go.")).error);
+    },
+  );
+
+  against(
+    "is no failure if the model ends its turns in silence",
+    { refuse: ({ messages }) => messages.at(-1).role === "toolResult" && EMPTY },
+    function* (t) {
+      for (const story of ["agent failed, agent failed, trial served, trial failed", "agent failed"]) {
+        t.log.length = 0;
+        t.session.user("Write it.");
+        t.session.tool("write", { path: "a.txt" }, "Written.");
+        while (yield* t.request);
+        assert.equal(t.story(), story);
+      }
+      assert.notInclude(t.notices.join(), "stopped");
+    },
+  );
+});
+
+against(
+  "a guessed limit is no reason to compact without a summary",
+  { ...over(30_000), summary: () => Effect.fail(new ModelRefused({ message: "401 No key" })) },
+  function* (t) {
+    yield* t.ask("Go.");
+    assert.isEmpty(t.compactions());
+    assert.match(t.notices.at(-1), /The task has stopped.*no summary could be written.*\/compact/);
+  },
+);
+
+describe("a provider with one slot", () => {
+  for (const [label, error, isEarly] of [
+    ["waits for a summary that the window needs", "429 Too many requests", false],
+    ["does so too if the error is mute", "503 No", false],
+    ["cancels an early summary", "429 Too many requests", true],
+  ]) {
+    let isTaken = false;
+    const summary = (request) =>
+      Effect.acquireUseRelease(
+        Effect.sync(() => (isTaken = true)),
+        () => Effect.delay(obliging(request), "10 minutes"),
+        () => Effect.sync(() => (isTaken = false)),
+      );
+    against(
+      label,
+      { turns: 40, summary, config: { compactAt: "15%", mode: "background" }, refuse: () => isTaken && error },
+      function* (t) {
+        yield* t.run("Hello.");
+        yield* TestClock.adjust("1 second");
+        assert.isTrue(isTaken);
+        yield* CompactionJob.use((jobs) => jobs.move((state) => ({ ...state, job: { ...state.job, isEarly } })));
+        assert.isFalse((yield* t.ask("Go.")).error);
+        assert.notInclude(t.story(), "trial");
+        assert.equal(
+          t.events.some(({ type }) => type === "failure"),
+          isEarly,
+        );
+        assert.equal((yield* measureContext()).mode, error.startsWith("429") ? "blocking" : "background");
+      },
+    );
+  }
 });
 
 describe("the user's own content", () => {
@@ -371,7 +471,7 @@ describe("the user's own content", () => {
     function* (t) {
       yield* t.ask("One.", image(100));
       const last = yield* t.ask("Two.", image(100, "X"));
-      assert.deepStrictEqual([last.error, last.images, (yield* t.limits).walls], [false, [image(100)], undefined]);
+      assert.deepStrictEqual([last.error, last.images, (yield* t.limits).walls], [false, [image(100)], {}]);
     },
   );
 
@@ -392,7 +492,7 @@ against(
   function* (t) {
     const last = yield* t.ask(`START ${text("prose", 70_000)} END`);
     assert.match(textOf(last.messages.at(-1)), /^START[^]{10000,}shortened to fit[^]*END$/);
-    assert.deepStrictEqual([last.error, t.compactions(), (yield* t.limits).walls], [false, [], undefined]);
+    assert.deepStrictEqual([last.error, t.compactions(), (yield* t.limits).walls], [false, [], {}]);
   },
 );
 
@@ -467,6 +567,19 @@ const fixedLimits = Layer.effect(
   ModelLimits,
   ModelLimits.use((known) => Effect.succeed({ ...known, learn: () => Effect.void })),
 ).pipe(Layer.provide(memoryLimits({ "test/main": { window: 20_000 } })));
+
+against(
+  "a shortened paste names no tool that the model lacks",
+  { ...over(20_000), turns: 0, model: { contextWindow: 16_384 } },
+  function* (t) {
+    const withoutTools = (session) => ({ ...session, hasTool: () => Effect.succeed(false) });
+    const { words } = yield* Effect.updateService(t.ask(text("prose", 200_000)), PiSession, withoutTools);
+    assert.include(words, "shortened to fit");
+    assert.notInclude(words, "recall_history");
+    // The edit is recognised as this extension's own even without the entry that records it.
+    assert.isEmpty(foreignEdits(t.session.manager.getBranch().filter(({ type }) => type !== "custom")));
+  },
+);
 
 against("honours a user's own layer of limits", { ...over(20_000), turns: 0, layers: [fixedLimits] }, function* (t) {
   yield* t.ask(text("prose", 200_000));

@@ -7,7 +7,7 @@ import { text } from "../../../harness/content.ts";
 import { tokensIn } from "../../../harness/provider.ts";
 import { split } from "../../../src/domain/checkpoint/Narrative.ts";
 import { MAX_PARTS, sharedPrompt } from "../../../src/domain/prompts/Summary.ts";
-import { textOf } from "../../../src/domain/session/Messages.ts";
+import { textOf, userMessage } from "../../../src/domain/session/Messages.ts";
 import { UNSAVED } from "../../../src/domain/session/Snapshot.ts";
 import {
   ModelOverflow,
@@ -91,9 +91,79 @@ describe("schedules", () => {
       assert.include((yield* limited({ totalTimeoutMs: 20_000 })).failure.message, "compaction took over 20s");
     }),
   );
+
+  it.effect(
+    "by default waits for hours while the model writes, and three times Pi's idle limit while it does not",
+    () =>
+      Effect.gen(function* () {
+        const steady = (request, _, onOutput) =>
+          Effect.sync(onOutput).pipe(
+            Effect.delay("10 minutes"),
+            Effect.repeat({ times: 17 }),
+            Effect.andThen(obliging(request)),
+          );
+        assert.strictEqual((yield* chain({ script: steady, config: onePass() })).summary.rung, "one-pass");
+        const { times } = yield* chain({
+          script: () => Effect.never,
+          config: onePass({ retry: { maxRetries: 1, baseDelayMs: 0 } }),
+        });
+        assert.deepStrictEqual(times, [0, 900_000]);
+      }),
+  );
+
+  for (const [label, hang, limits, nextAt] of [
+    ["stalls", Effect.never, {}, 900_000],
+    [
+      "is cut off by Pi's idle limit",
+      Effect.delay(Effect.fail(new ModelUnavailable({ message: "terminated" })), 300_000),
+      {},
+      300_000,
+    ],
+    ["hangs under a total limit", Effect.never, { totalTimeoutMs: 120_000 }, 60_000],
+  ])
+    it.effect(`goes on to the next model at once when a summary model ${label}`, () =>
+      Effect.gen(function* () {
+        const { times, summary } = yield* chain({
+          session: withTurns(memorySession({ models: [testModel({ id: "a" })] }), 15),
+          script: (request) => (request.model.id === "a" ? hang : obliging(request)),
+          config: onePass({ summaryModels: ["test/a"], ...limits }),
+        });
+        assert.deepStrictEqual([times, summary.rung], [[0, nextAt], "one-pass"]);
+      }),
+    );
 });
 
 describe("the one-pass summary", () => {
+  for (const [label, isRefused, misses] of [
+    ["is no miss if the transcript is refused too", () => true, []],
+    ["is one miss if the transcript is served", ({ purpose }) => purpose === "shared", [1]],
+  ])
+    it.effect(`that was refused while it shared the cache ${label}`, () =>
+      Effect.gen(function* () {
+        const counted = [];
+        const script = (request) =>
+          isRefused(request) ? Effect.fail(new ModelRefused({ message: "401 Token expired" })) : obliging(request);
+        const learnt = ({ cacheMisses }) => Effect.sync(() => counted.push(cacheMisses));
+        yield* prepare().pipe(
+          Effect.flatMap((task) =>
+            Effect.result(summarize({ ...Option.getOrThrow(task), live: [userMessage("Go.")] })),
+          ),
+          Effect.provideService(Progress, { ...(yield* Progress), learnt }),
+          world({ script, config: onePass() }).provide,
+        );
+        assert.deepStrictEqual(counted, misses);
+      }),
+    );
+
+  it.effect("is not cut down to get past a content filter", () =>
+    Effect.gen(function* () {
+      const filtered = Effect.fail(new ModelRefused({ message: "400 Blocked by the content filter" }));
+      const script = (request) => (said(request).length > 100_000 ? filtered : obliging(request));
+      const { requests, failure } = yield* chain({ script, config: onePass() });
+      assert.deepStrictEqual([requests.length, failure.kind], [1, "refused"]);
+    }),
+  );
+
   for (const [label, refusal] of [
     ["a refusal", Effect.fail(new ModelRefused({ message: "400 No." }))],
     ["an empty reply", Effect.succeed("")],
