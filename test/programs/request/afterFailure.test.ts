@@ -432,7 +432,13 @@ describe("a provider with one slot", () => {
       );
     against(
       label,
-      { turns: 40, summary, config: { compactAt: "15%", mode: "background" }, refuse: () => isTaken && error },
+      {
+        turns: 44,
+        summary,
+        model: { contextWindow: 200_000 },
+        config: { mode: "background" },
+        refuse: () => isTaken && error,
+      },
       function* (t) {
         yield* t.run("Hello.");
         yield* TestClock.adjust("1 second");

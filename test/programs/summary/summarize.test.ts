@@ -126,7 +126,7 @@ describe("schedules", () => {
         const { times, summary } = yield* chain({
           session: withTurns(memorySession({ models: [testModel({ id: "a" })] }), 15),
           script: (request) => (request.model.id === "a" ? hang : obliging(request)),
-          config: onePass({ summaryModels: ["test/a"], ...limits }),
+          config: onePass({ summaryModels: ["test/a"], redactSecrets: false, ...limits }),
         });
         assert.deepStrictEqual([times, summary.rung], [[0, nextAt], "one-pass"]);
       }),
@@ -158,7 +158,7 @@ describe("the one-pass summary", () => {
   it.effect("is not cut down to get past a content filter", () =>
     Effect.gen(function* () {
       const filtered = Effect.fail(new ModelRefused({ message: "400 Blocked by the content filter" }));
-      const script = (request) => (said(request).length > 100_000 ? filtered : obliging(request));
+      const script = (request) => (said(request).length > 30_000 ? filtered : obliging(request));
       const { requests, failure } = yield* chain({ script, config: onePass() });
       assert.deepStrictEqual([requests.length, failure.kind], [1, "refused"]);
     }),
@@ -170,7 +170,7 @@ describe("the one-pass summary", () => {
   ])
     it.effect(`is written in parts if ${label} turns out to be for size`, () =>
       Effect.gen(function* () {
-        const script = (request) => (said(request).length > 100_000 ? refusal : obliging(request));
+        const script = (request) => (said(request).length > 30_000 ? refusal : obliging(request));
         const { summary, warnings } = yield* chain({ script, config: { summarizer: "one-pass" } });
         assert.deepStrictEqual([summary.rung, warnings], ["one-pass", ""]);
       }),
