@@ -1,3 +1,4 @@
+/** One request to a model, and the four ways in which it can fail. Each error says what is worth doing next. */
 import type { AssistantMessage, Context as Conversation, ModelThinkingLevel, Usage } from "@earendil-works/pi-ai";
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
@@ -27,8 +28,8 @@ export class ModelStalled extends Data.TaggedError("ModelStalled")<Failure> {}
 export type ModelError = ModelOverflow | ModelUnavailable | ModelRefused | ModelStalled;
 
 export interface ModelRequest {
-  /** `shared` repeats the agent's own request with one message added, so that the provider's cache serves it. */
-  readonly purpose: "shared" | "standalone" | "turn" | "verify";
+  /** `shared` repeats the agent's own request, for a summary or a trial, so that the provider's cache serves it. */
+  readonly purpose: "shared" | "standalone" | "verify";
   readonly model: Model;
   readonly conversation: Conversation;
   readonly maxTokens: number;

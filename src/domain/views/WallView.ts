@@ -38,11 +38,15 @@ export const stated = (model: Model, window: number): string =>
 export const withdrawn = (model: Model, measure: Walls.Measure, served: number): string =>
   `${keyOf(model)} has now served a request of ${amount(measure, served)}, so the limit that it seemed to have is lifted.`;
 
+export const singleSlot = (model: Model): string =>
+  `${keyOf(model)} turned the agent away while a summary was being written. For the rest of this session, the agent waits for each summary.`;
+
 /** For the status: each limit that is lower than the model declares. */
-export const inForce = ({ window, walls }: Limits, model: Model): ReadonlyArray<string> => [
+export const inForce = ({ window, walls, isSingleSlot }: Limits, model: Model): ReadonlyArray<string> => [
   ...(window < model.contextWindow
     ? [`${amount("tokens", window)}, as the server has shown (${Format.tokens(model.contextWindow)} declared)`]
     : []),
+  ...(isSingleSlot ? ["one request at a time, so the agent waits for each summary"] : []),
   ...Walls.entries(walls).map(([measure, { served, refused, requestsLeft }]) => {
     const evidence = `${amount(measure, served)} (${amount(measure, refused)} failed)`;
     if (requestsLeft === Infinity) return evidence;

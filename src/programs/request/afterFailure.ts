@@ -21,6 +21,7 @@ import * as Walls from "../../domain/provider/Walls.ts";
 import { isSent } from "../../domain/session/Messages.ts";
 import { wrote } from "../../domain/session/Models.ts";
 import * as Overhead from "../../domain/views/Overhead.ts";
+import * as WallView from "../../domain/views/WallView.ts";
 import { CompactionJob, jobIn } from "../../services/CompactionJob.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
 import { PiSession } from "../../services/PiSession.ts";
@@ -32,7 +33,7 @@ import { dropJob } from "../job/abandon.ts";
 import { recordFailedAttempt } from "../report.ts";
 import { asItIs, type Attempt, forFinding, forKnownWall, forStatedWindow, makeRoom } from "./remedies.ts";
 import { rescue } from "./rescue.ts";
-import { runTrial, type Trial, type Verdict } from "./trial.ts";
+import { runTrial, type Verdict } from "./trial.ts";
 
 /** A trial that found no cause is not repeated for this long. Any longer, and a wall on a flaky server would jam. */
 const TRIAL_MEMORY_MS = 300_000;
@@ -67,16 +68,28 @@ const wasOversized = ({ snapshot, size, config, mode, limits }: Attempt): boolea
  * cancels an early summary or waits for any other, and says whether one was in the way. A rate limit from the summary's
  * own provider is taken for that at once. Any other error that could mean the same counts only once Pi has no retry left.
  */
-const freeTheSlot = Effect.fnUntraced(function* ({ snapshot, writer, reply, hint, mayPass, willPiRetry }: Failed) {
+const freeTheSlot = Effect.fnUntraced(function* ({
+  snapshot,
+  limits,
+  writer,
+  reply,
+  hint,
+  mayPass,
+  willPiRetry,
+}: Failed) {
   const jobs = yield* CompactionJob;
   const known = yield* ModelLimits;
+  const reporter = yield* Reporter;
   const state = yield* jobs.state;
   const job = jobIn(state);
   if (!job || (state._tag === "Ready" && job.startedAt + state.report.elapsedMs < reply.timestamp)) return false;
   const isTurnedAway = hint === "busy" && writer.provider === snapshot.model.provider;
   const mayBeTurnedAway = hint === "busy" || (!isSent(reply) && (hint === "mute" || (hint === "final" && mayPass)));
   if (!isTurnedAway && (willPiRetry || !mayBeTurnedAway)) return false;
-  if (isTurnedAway) yield* known.learn(snapshot.model, { isSingleSlot: true });
+  if (isTurnedAway && !limits.isSingleSlot) {
+    yield* known.learn(snapshot.model, { isSingleSlot: true });
+    yield* reporter.notify(WallView.singleSlot(snapshot.model), "info");
+  }
   if (state._tag !== "Running") return true;
   yield* job.isEarly
     ? dropJob("the provider turned the agent away meanwhile")
@@ -88,7 +101,7 @@ const freeTheSlot = Effect.fnUntraced(function* ({ snapshot, writer, reply, hint
 const investigate = Effect.fnUntraced(function* (
   { snapshot, size, config, limits, error, reply, hint, streak }: Failed,
   sent: CachedPrefix,
-  trustsControl: Trial["trustsControl"],
+  trustsControl: boolean,
 ) {
   const session = yield* PiSession;
   const reporter = yield* Reporter;

@@ -440,6 +440,8 @@ describe("a provider with one slot", () => {
         refuse: () => isTaken && error,
       },
       function* (t) {
+        t.session.user("How full is it?");
+        t.session.assistant({ text: "Nearly.", usage: { input: 160_000, output: 3 } });
         yield* t.run("Hello.");
         yield* TestClock.adjust("1 second");
         assert.isTrue(isTaken);
