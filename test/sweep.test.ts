@@ -6,6 +6,11 @@ import { simulate } from "./support/simulate.ts";
 
 const BATCH = 50;
 
+/** A task stops by design if a guessed limit finds no summary, or if the default follows Pi's switch and that is off. */
+const mayStop = ({ wall, config, piAutoCompact }, notice = "") =>
+  (wall !== undefined && notice.includes("but no summary could be written")) ||
+  (config.compactAt === "auto" && !piAutoCompact && notice.includes("automatic compaction is off"));
+
 for (let first = 0; first < 300; first += BATCH) {
   it.effect(`runs with random faults finish and keep every invariant, from seed ${first}`, () =>
     Effect.gen(function* () {
@@ -14,11 +19,11 @@ for (let first = 0; first < 300; first += BATCH) {
         const plan = scenario(seed);
         if (plan.trouble) continue;
         const outcome = yield* fastForward(simulate(plan));
-        // A guessed limit is no reason to go on without a summary, so there the task stops and says so.
-        const mayStop = plan.wall && outcome.notices.at(-1)?.includes("but no summary could be written");
         const broken = [
           ...violations(plan, outcome),
-          ...(outcome.finished || mayStop ? [] : [`unfinished: ${outcome.notices.at(-1)}`]),
+          ...(outcome.finished || mayStop(plan, outcome.notices.at(-1))
+            ? []
+            : [`unfinished: ${outcome.notices.at(-1)}`]),
         ];
         if (broken.length > 0) failures.push(`seed ${seed}: ${broken.join("; ")}`);
       }
