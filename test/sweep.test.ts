@@ -7,8 +7,8 @@ import { simulate } from "./support/simulate.ts";
 const BATCH = 50;
 
 /** A task stops by design if a guessed limit finds no summary, or if the default follows Pi's switch and that is off. */
-const mayStop = ({ wall, config, piAutoCompact }, notice = "") =>
-  (wall !== undefined && notice.includes("but no summary could be written")) ||
+const mayStop = ({ wall, window, realWindow, config, piAutoCompact }, notice = "") =>
+  ((wall !== undefined || realWindow < window) && notice.includes("but no summary could be written")) ||
   (config.compactAt === "auto" && !piAutoCompact && notice.includes("automatic compaction is off"));
 
 for (let first = 0; first < 300; first += BATCH) {

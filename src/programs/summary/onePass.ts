@@ -20,13 +20,14 @@ import { standalone } from "./standalone.ts";
 
 type Attempt = Effect.Effect<Summary.Written, ModelError | UnusableReply, ModelClient>;
 
-/** Counts one more request in a row that the cache did not serve, and returns that count. */
-const countMiss = Effect.fnUntraced(function* ({ own }: Summary.Task) {
-  const progress = yield* Progress;
-  const cacheMisses = (own.cacheMisses ?? 0) + 1;
-  yield* progress.learnt({ ...own, cacheMisses });
-  return cacheMisses;
-});
+/**
+ * Records how many requests in a row the cache has not served. The writer's window is left out: it may be that of a wall
+ * which has lapsed since the summary began, and would then be taken for news.
+ */
+const noteMisses = ({ own }: Summary.Task, cacheMisses: number): Effect.Effect<void> =>
+  Progress.use((progress) => progress.learnt({ ...own, window: Infinity, cacheMisses }));
+
+const oneMoreMiss = ({ own }: Summary.Task): number => (own.cacheMisses ?? 0) + 1;
 
 /** Thinking stays at the level of the agent's last request, since providers key their cache on it. */
 const shared = Effect.fn("shared")(function* (task: Summary.Task, live: ReadonlyArray<Message>) {
@@ -43,11 +44,10 @@ const shared = Effect.fn("shared")(function* (task: Summary.Task, live: Readonly
     thinking,
     alternates: own.alternates ?? false,
   });
-  if (task.reportsCache && Prices.wasWarm(reply.usage)) {
-    yield* progress.learnt({ ...own, cacheMisses: 0 });
-  } else if (task.reportsCache) {
-    // A miss is paid for at full price, so the user is told.
-    const cacheMisses = yield* countMiss(task);
+  const cacheMisses = Prices.wasWarm(reply.usage) ? 0 : oneMoreMiss(task);
+  if (task.reportsCache) yield* noteMisses(task, cacheMisses);
+  // A miss is paid for at full price, so the user is told.
+  if (task.reportsCache && cacheMisses > 0) {
     yield* progress.warn(
       `The summary request missed the prompt cache, perhaps because another extension changes the agent's requests. ${sharesCache({ cacheMisses }) ? "If that happens again, summaries will use" : "Summaries will now use"} a shorter transcript instead.`,
     );
@@ -63,7 +63,7 @@ const withOwnModel = (task: Summary.Task): Attempt => {
     UnusableReply: fromTranscript,
     ModelOverflow: fromTranscript,
     // A refusal counts against sharing only if the transcript is then served. An expired key refuses both.
-    ModelRefused: () => Effect.tap(fromTranscript(), () => countMiss(task)),
+    ModelRefused: () => Effect.tap(fromTranscript(), () => noteMisses(task, oneMoreMiss(task))),
   });
 };
 

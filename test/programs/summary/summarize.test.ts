@@ -136,14 +136,14 @@ describe("schedules", () => {
 describe("the one-pass summary", () => {
   for (const [label, isRefused, misses] of [
     ["is no miss if the transcript is refused too", () => true, []],
-    ["is one miss if the transcript is served", ({ purpose }) => purpose === "shared", [1]],
+    ["is one miss if the transcript is served", ({ purpose }) => purpose === "shared", [[1, Infinity]]],
   ])
     it.effect(`that was refused while it shared the cache ${label}`, () =>
       Effect.gen(function* () {
         const counted = [];
         const script = (request) =>
           isRefused(request) ? Effect.fail(new ModelRefused({ message: "401 Token expired" })) : obliging(request);
-        const learnt = ({ cacheMisses }) => Effect.sync(() => counted.push(cacheMisses));
+        const learnt = ({ cacheMisses, window }) => Effect.sync(() => counted.push([cacheMisses, window]));
         yield* prepare().pipe(
           Effect.flatMap((task) =>
             Effect.result(summarize({ ...Option.getOrThrow(task), live: [userMessage("Go.")] })),
