@@ -80,9 +80,13 @@ const freeTheSlot = Effect.fnUntraced(function* ({
   const jobs = yield* CompactionJob;
   const known = yield* ModelLimits;
   const reporter = yield* Reporter;
+  const run = yield* RunState;
   const state = yield* jobs.state;
   const job = jobIn(state);
-  if (!job || (state._tag === "Ready" && job.startedAt + state.report.elapsedMs < reply.timestamp)) return false;
+  const { lastRequest } = yield* run.current;
+  if (!job || !lastRequest) return false;
+  // A summary that was finished before the request left cannot have been in its way.
+  if (state._tag === "Ready" && job.startedAt + state.report.elapsedMs <= lastRequest.sentAt) return false;
   const isTurnedAway = hint === "busy" && writer.provider === snapshot.model.provider;
   const mayBeTurnedAway = hint === "busy" || (!isSent(reply) && (hint === "mute" || (hint === "final" && mayPass)));
   if (!isTurnedAway && (willPiRetry || !mayBeTurnedAway)) return false;
