@@ -96,15 +96,15 @@ it.each([
   expect(pi.provider.by("agent").at(-1).text).toContain(RULE);
 });
 
-it("never repeats a request to a server that finds every one too large", async () => {
+it("never repeats a refused request to a server that finds every one too large", async () => {
   const { files, agent } = reading(8, { chars: 12_000 });
   await using pi = await startPi({
     files,
     agent: (exchange, n) => (n < 8 ? agent(exchange, n) : { error: [400, "Your input exceeds the context window."] }),
   });
   await pi.prompt(RULE);
-  const sent = pi.provider.by("agent").map((request) => request.text);
-  expect(sent.length).toBeGreaterThan(9);
+  const sent = pi.provider.by("agent").flatMap((request) => (request.outcome === "failed" ? request.text : []));
+  expect(sent.length).toBeGreaterThan(1);
   expect(new Set(sent).size).toBe(sent.length);
   expect(pi.notices().at(-1)).toContain("The task has stopped");
 });

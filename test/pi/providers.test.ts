@@ -155,10 +155,11 @@ it("shrinks the agent's request under a limit on tokens a minute, and keeps the 
   isMetered = true;
   const before = pi.provider.by("agent").length;
   await pi.prompt("Go on.");
+  // The request, the control, the least, the whole again, the size that the error allows, and the compacted request.
   expect(
     pi.provider
       .by("agent")
       .slice(before)
       .map(({ outcome }) => outcome),
-  ).toEqual(["failed", "answered", "failed", "answered"]);
+  ).toEqual(["failed", "failed", "answered", "failed", "answered", "answered"]);
 });

@@ -185,7 +185,8 @@ it("sends a request again without thinking blocks that a cut made invalid", asyn
     agent: ({ body }) => (JSON.stringify(body).includes("SIGNED") ? refusal : { text: FINAL }),
   });
   await pi.prompt("Go.");
-  expect([await pi.answer(), pi.provider.exchanges.length]).toEqual([FINAL, 3]);
+  // The request, the control, the whole again, the trial without thinking, and the agent's own without it.
+  expect([await pi.answer(), pi.provider.exchanges.length]).toEqual([FINAL, 5]);
 });
 
 it('makes no summary request with summarizer: "offline"', async () => {
@@ -239,5 +240,11 @@ it.each([400, 500])("joins two user messages for a chat template that refuses th
   });
   for (const prompt of ["One.", "Two."]) await pi.prompt(prompt);
   expect(await pi.answer()).toBe(FINAL);
-  expect(pi.provider.by("agent").map(({ outcome }) => outcome)).toEqual(["failed", "answered", "answered", "answered"]);
+  // The trial with the roles in order is served, and the request as it was is refused once more.
+  expect(
+    pi.provider
+      .by("agent")
+      .map(({ outcome }) => outcome)
+      .join(),
+  ).toBe("failed,answered,failed,answered,answered");
 });

@@ -46,6 +46,7 @@ interface Failed extends Attempt {
   readonly hint: Failure.Hint;
   /** Pi takes the error for one that may pass. */
   readonly mayPass: boolean;
+  readonly isOverflowToPi: boolean;
   readonly willPiRetry: boolean;
 }
 
@@ -184,6 +185,11 @@ const remedyFor = Effect.fnUntraced(function* (failed: Failed) {
     return willPiRetry
       ? "left to Pi"
       : asItIs("The request failed while a summary was being written. Sending it again.");
+  // Pi takes some rate limits for an overflow, and would compact and retry once. No compaction is needed for that retry.
+  if (hint === "busy" && failed.isOverflowToPi && streak.retries === 0) {
+    yield* Effect.sleep(config.retry.baseDelayMs);
+    return asItIs("The provider is busy. Sending the request once more.");
+  }
   if (hint === "busy" || hint === "final") return "left to Pi";
   if (!hasRetries) return "stuck";
 
@@ -240,6 +246,7 @@ export const afterFailure = Effect.fn("afterFailure")(function* (entries: Readon
     reply,
     error: reply.errorMessage ?? "",
     hint: Failure.hintOf(reply, snapshot, used, session.isOverflow(reply)),
+    isOverflowToPi: session.isOverflow(reply),
     mayPass: session.isRetryable(reply),
     willPiRetry: Failure.willPiRetry(streak, snapshot, session.isRetryable),
   };
