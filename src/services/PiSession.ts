@@ -75,7 +75,7 @@ export class PiSession extends Context.Service<
     /** Whether Pi recognises this error as a context overflow. */
     readonly isOverflow: (reply: AssistantMessage) => boolean;
     /** Whether Pi sends a request again by itself after this error. */
-    readonly isRetryable?: (reply: AssistantMessage) => boolean;
+    readonly isRetryable: (reply: AssistantMessage) => boolean;
     /** `messages` as Pi sends them under `systemPrompt`, with no forgotten text, or undefined if that cannot be reproduced. */
     readonly asSent: (
       messages: ReadonlyArray<AgentMessage>,

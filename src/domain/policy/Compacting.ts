@@ -1,4 +1,5 @@
 /** Once a compaction is wanted: who writes it, whether Pi's question is awaited, and what a failure may fall back on. */
+import { restsOnGuess } from "../context/Budget.ts";
 import type { Trigger } from "../session/Stored.ts";
 import * as Backoff from "./Backoff.ts";
 import { type Decision, type DecisionOf, wait } from "./Decision.ts";
@@ -23,13 +24,14 @@ export const waitsForPi = (o: Omit<Observation, "plan">): boolean =>
 const urgencyOf = (o: Observation, trigger: Trigger): Urgency => {
   if (o.moment === "manual") return { mustShrink: o.worst >= o.budget.hard, canLeaveToPi: hasRoom(o) };
   const mustShrink = o.moment !== "turn" || o.pressure === "limit" || trigger === "overflow";
-  if (trigger === "manual" || trigger === "model") return { mustShrink, canLeaveToPi: false };
+  const mayGoOffline = mustShrink && (trigger === "manual" || !restsOnGuess(o.budget, o.worst));
+  if (trigger === "manual" || trigger === "model") return { mustShrink: mayGoOffline, canLeaveToPi: false };
 
   const piWillAsk = o.moment !== "turn" || (trigger !== "overflow" && (o.piAsks === "now" || o.piAsks === "in time"));
   const failedForPi = Backoff.piFailure(o);
   const failure = failedForPi ?? Backoff.failureAtLimit(o);
   return {
-    mustShrink,
+    mustShrink: mayGoOffline,
     canLeaveToPi: mustShrink && hasRoom(o) && piWillAsk && !failedForPi,
     recentFailure: failure && { kind: failure.kind === "refused" ? "refused" : "unusable", message: failure.reason },
   };

@@ -8,9 +8,9 @@ export interface PiSettings {
   readonly reserveTokens: number;
   readonly keepRecentTokens: number;
   /** How many times Pi sends a request again after an error that may pass. */
-  readonly retries?: number;
+  readonly retries: number;
   /** Pi's `httpIdleTimeoutMs`. */
-  readonly idleTimeoutMs?: number;
+  readonly idleTimeoutMs: number;
 }
 
 /** The session at one instant. */

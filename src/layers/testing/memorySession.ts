@@ -12,6 +12,7 @@ import { callsOf, userMessage } from "../../domain/session/Messages.ts";
 import { keyOf, type Model } from "../../domain/session/Models.ts";
 import type { PiSettings } from "../../domain/session/Snapshot.ts";
 import { PiCompactionFailed, PiSession, type Question } from "../../services/PiSession.ts";
+import { PI_DEFAULTS } from "../piSettings.ts";
 import { project } from "../projection.ts";
 import { assistantMessage, type ScriptedReply } from "./scriptedModel.ts";
 
@@ -75,7 +76,7 @@ const save = (manager: SessionManager, draft: SessionBoundaryDraft): string => {
 
 export const memorySession = (options: SessionOptions = {}): MemorySession => {
   const { manager = SessionManager.inMemory(), models = [], headless = false } = options;
-  const pi = { autoCompact: true, reserveTokens: 16_384, keepRecentTokens: 20_000, ...options.pi };
+  const pi = { ...PI_DEFAULTS, ...options.pi };
   const declaredTools = new Set<string>();
   const unattributed: Array<Usage> = [];
   const announced: Array<string> = [];

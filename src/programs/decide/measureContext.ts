@@ -24,6 +24,8 @@ import { Settings } from "../../services/Settings.ts";
 export interface Situation extends Measurement, Payback.Facts {
   /** Whether the settings and the tools allow a compaction that only saves money. */
   readonly mayBeEarly: boolean;
+  /** The model can be given the recall tool. */
+  readonly canRecall: boolean;
   readonly mayTrim: boolean;
   /** The batch of old tool results that is due. */
   readonly trims: ReadonlyArray<ContextEditEntryDraft>;
@@ -89,8 +91,9 @@ export const measureContext = Effect.fnUntraced(function* (
   const snapshot = yield* session.snapshot([...unsaved, ...upcoming]);
   const { model } = snapshot;
   const config = Config.resolve(file, keyOf(model), Config.timeoutsFor(snapshot.pi.idleTimeoutMs));
-  const mode = Budget.modeFor(config, model, config.mode === "model-led" && (yield* session.hasTool(COMPACT_TOOL)));
   const limits = yield* (yield* ModelLimits).of(model);
+  const canAskModel = config.mode === "model-led" && (yield* session.hasTool(COMPACT_TOOL));
+  const mode = Budget.modeFor(config, model, limits, canAskModel);
   const size = ContextSize.measure(snapshot, session.weigh);
   // The default follows Pi's switch for automatic compaction. A threshold that the user set does not.
   const isTimedByPi = config.compactAt === "auto" ? !snapshot.pi.autoCompact : false;
@@ -98,8 +101,8 @@ export const measureContext = Effect.fnUntraced(function* (
   const timing = isTimedByPi || !canAct ? { ...config, compactAt: false as const } : config;
   const canRecall = yield* session.hasTool(RECALL_TOOL);
   const budget = Budget.withinMessages(Budget.make(snapshot, timing, mode, limits, size.fixed), size, limits);
-  const outcome = ReplyOutcome.of(snapshot, size, budget);
-  const shortening = Fitting.plan({ snapshot, size, config, limits });
+  const outcome = ReplyOutcome.of(snapshot, size, budget, limits);
+  const shortening = Fitting.plan({ snapshot, size, config, limits, canRecall });
   const instruction = mode === "model-led" ? instructionOf(snapshot, size) : undefined;
   const [preferred] = config.summaryModels;
   const writer = (preferred === undefined ? undefined : yield* session.findModel(preferred)) ?? model;
@@ -115,11 +118,12 @@ export const measureContext = Effect.fnUntraced(function* (
     mayBeEarly: timing.compactAt === "auto" && canRecall,
     since: snapshot.headless ? performance.timeOrigin : 0,
   };
-  const mayTrim = config.trimOldResults === true && canRecall;
+  const mayTrim = config.trimOldResults && canRecall;
   const trims = mayTrim ? Trim.plan(size, model, false) : [];
   return {
     ...facts,
     pressure: pressureIn(facts, outcome, state),
+    canRecall,
     mayTrim,
     trims,
     mustTrim: trims.length > 0,

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import { COMPACT_TOOL, RECALL_TOOL } from "../../domain/Names.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
 import { pointsAtRecall } from "../../domain/session/Edits.ts";
-import { detailsIn, dropIn, rescueIn } from "../../domain/session/Stored.ts";
+import { detailsIn, dropIn } from "../../domain/session/Stored.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import type { ObserverServices, Situation } from "../decide/measureContext.ts";
 import { observe } from "../decide/observe.ts";
@@ -21,9 +21,7 @@ export const declareTools = Effect.fnUntraced(function* (
   // A checkpoint or a shortened message points at the tool, so it stays even when compaction is switched off.
   const isPointedAt =
     detailsIn(size.previous) !== undefined ||
-    snapshot.context.some(
-      ({ sourceEntry }) => rescueIn(sourceEntry) || dropIn(sourceEntry) || pointsAtRecall(sourceEntry),
-    );
+    snapshot.context.some(({ sourceEntry }) => dropIn(sourceEntry) || pointsAtRecall(sourceEntry));
   yield* session.declareTool(
     RECALL_TOOL,
     isPointedAt ||
