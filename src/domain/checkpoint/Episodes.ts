@@ -2,9 +2,8 @@
 import { present } from "../Format.ts";
 import { RECALL_TOOL } from "../Names.ts";
 import { type Episode, episodeId } from "../session/Stored.ts";
-import { fit, quote, slice } from "../Text.ts";
-import type { Counter } from "../Tokens.ts";
-import { gapIn, type Section } from "./Section.ts";
+import { fit, slice } from "../Text.ts";
+import { gapIn, inert, quoteInert, type Reader, type Section } from "./Quoting.ts";
 
 const HEADING = "# Episodes\nWhat was done and decided, oldest first. Where two disagree, the later one holds.";
 const BULLET_CHARS = 150;
@@ -29,13 +28,18 @@ interface Forms {
 }
 
 /** An episode in each of its forms, longest first. Most episodes of a long session are shown in none. */
-const formsOf = ({ from, to, text }: Episode, index: number): Forms => {
+const formsOf = ({ from, to, text }: Episode, index: number, canRecall: boolean): Forms => {
   const id = `id="${episodeId(index)}" entries="${from} to ${to}"`;
   const opening = (): string => text.split("\n").find((line) => /^[^#\s]/.test(line)) ?? "";
   return {
-    whole: (body = text) => quote("episode", body, id),
-    condensed: () => quote("episode", condensed(text), `${id} note="condensed: ${RECALL_TOOL} opens it whole"`),
-    line: () => `${episodeId(index)}: ${shortened(opening().replace(/^[-*] /, ""), LINE_CHARS)}`,
+    whole: (body = text) => quoteInert("episode", body, id),
+    condensed: () =>
+      quoteInert(
+        "episode",
+        condensed(text),
+        `${id} note="condensed${canRecall ? `: ${RECALL_TOOL} opens it whole` : ""}"`,
+      ),
+    line: () => `${episodeId(index)}: ${inert(shortened(opening().replace(/^[-*] /, ""), LINE_CHARS))}`,
   };
 };
 
@@ -43,8 +47,9 @@ const formsOf = ({ from, to, text }: Episode, index: number): Forms => {
 const sumUpTo = (most: number, forms: ReadonlyArray<Forms>, size: (form: Forms) => number): number =>
   forms.reduce((total, form) => (total > most ? total : total + size(form)), 0);
 
-export const render = (episodes: ReadonlyArray<Episode>, budget: number, count: Counter): Section => {
-  const forms = episodes.map(formsOf);
+export const render = (episodes: ReadonlyArray<Episode>, budget: number, reader: Reader): Section => {
+  const { count, canRecall } = reader;
+  const forms = episodes.map((episode, index) => formsOf(episode, index, canRecall));
   const newest = forms.at(-1);
   if (!newest) return { text: "", kept: [], omitted: [] };
   let left = budget - count(HEADING);
@@ -71,13 +76,20 @@ export const render = (episodes: ReadonlyArray<Episode>, budget: number, count: 
   const whole = take(forms.length, reserve, (form) => form.whole());
   const brief = [...take(forms.length - whole.length, reserve, (form) => form.condensed())];
   if (whole.length + brief.length === 0 && left - reserve > 100) {
-    const text = fit(episodes.at(-1)?.text ?? "", left - reserve - 40, count, gapIn(episodeId(forms.length - 1)));
+    const text = fit(
+      episodes.at(-1)?.text ?? "",
+      left - reserve - 40,
+      count,
+      gapIn(episodeId(forms.length - 1), reader),
+    );
     left -= count(newest.whole(text));
     brief.push(newest.whole(text));
   }
   const older = forms.length - whole.length - brief.length;
   const lines = take(older, 40, (form) => form.line());
-  const pointer = older > 0 && `[… ${RECALL_TOOL} opens the ids ${episodeId(0)} to ${episodeId(older - 1)} …]`;
+  const pointer =
+    older > 0 &&
+    `[… ${canRecall ? `${RECALL_TOOL} opens the ids` : "too little room for"} ${episodeId(0)} to ${episodeId(older - 1)} …]`;
   return {
     text: [HEADING, pointer, ...lines, ...brief, ...whole].filter(Boolean).join("\n"),
     kept: present([whole.length, "episode"]),

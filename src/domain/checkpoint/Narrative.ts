@@ -22,8 +22,6 @@ const EPISODE = ["Progress", "Key Decisions"];
 
 export interface Narrative {
   readonly text: string;
-  /** @deprecated Never set: `Next Steps` says where the work on the latest request stands. */
-  readonly turn?: string | undefined;
 }
 
 const letters = (text: string): string =>

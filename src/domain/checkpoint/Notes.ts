@@ -1,15 +1,19 @@
-/** What models have written about a branch: one state, and an episode for each compaction. */
+/**
+ * What models have written about a branch: one state, which each summary rewrites, and an episode for each compaction,
+ * which is kept for good. A compaction stores only its own episode, and names the compaction that it builds on.
+ */
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Format from "../Format.ts";
 import type { Line } from "../session/Branch.ts";
 import { isCompaction } from "../session/Messages.ts";
 import { body } from "../session/MessageText.ts";
-import { type Details, DETAILS_VERSION, detailsIn, type Episode, type Rung } from "../session/Stored.ts";
+import { type Details, DETAILS_VERSION, detailsIn, type Episode, type Rung, wordsIn } from "../session/Stored.ts";
 import * as Forgotten from "../visibility/Forgotten.ts";
 import * as Narrative from "./Narrative.ts";
+import { inert, wholeIn } from "./Quoting.ts";
 
-/** The part of a compaction's details that holds its notes. */
-export type Written = Pick<Details, "narrative" | "asOf" | "span" | "follows" | "earlier" | "uncoveredFrom">;
+/** The part of a compaction's details from which its checkpoint can be rendered again. */
+export type Written = Pick<Details, "narrative" | "asOf" | "span" | "follows" | "earlier" | "uncoveredFrom" | "whole">;
 
 export interface Notes {
   readonly state: string;
@@ -38,7 +42,7 @@ const read = (entry: CompactionEntry, { written, parents, firstMessage = "", pre
   const details = detailsIn(entry);
   const follows = previous?.id ?? null;
   if (details?.version === DETAILS_VERSION) {
-    const { narrative, asOf, span, earlier, uncoveredFrom } = details;
+    const { narrative, asOf, span, earlier, uncoveredFrom, whole } = details;
     return {
       narrative,
       follows: details.follows === undefined ? follows : details.follows,
@@ -46,6 +50,7 @@ const read = (entry: CompactionEntry, { written, parents, firstMessage = "", pre
       ...(span && { span }),
       ...(earlier && { earlier }),
       ...(uncoveredFrom && { uncoveredFrom }),
+      ...(whole && { whole }),
     };
   }
   const span = { from: firstMessage, to: parents.get(entry.firstKeptEntryId) ?? firstMessage };
@@ -55,7 +60,8 @@ const read = (entry: CompactionEntry, { written, parents, firstMessage = "", pre
     const { uncoveredFrom } = details;
     return { narrative, span, follows, earlier: [], ...(uncoveredFrom && { uncoveredFrom }) };
   }
-  // So was Pi's, which replaces any of Pi's before it. One with no text leaves its span for the next summary.
+  // A summary that Pi wrote covers the whole session, so it replaces Pi's earlier summaries. An empty one leaves its
+  // span for the next summary.
   const narrative = Narrative.withoutFileLists(entry.summary);
   const gap = written.get(follows ?? "")?.uncoveredFrom;
   return narrative
@@ -98,12 +104,24 @@ const episodesOf = (written: ReadonlyMap<string, Written>, id: string | null | u
 export const writtenIn = (branch: Branch, compaction: CompactionEntry | undefined): Written | undefined =>
   compaction && writtenOn(branch).get(compaction.id);
 
-/** What a new compaction stores, for a `summary` of everything from `previous` up to the entry `cut`. */
+/** The user's inputs that the model sees whole: those that `previous` kept in the context, and those that it quotes. */
+const seenWhole = (branch: Branch, previous: CompactionEntry | undefined): NonNullable<Written["whole"]> => {
+  if (!previous) return { from: branch[0]?.id ?? "", ids: [] };
+  const beside = branch.map(wordsIn).findLast((words) => words?.id === previous.id);
+  const isOnBranch = branch.some(({ id }) => id === previous.firstKeptEntryId);
+  return { from: isOnBranch ? previous.firstKeptEntryId : previous.id, ids: wholeIn(beside?.text ?? previous.summary) };
+};
+
+/**
+ * What a new compaction stores, for a `summary` of everything from `previous` up to the entry `cut`. One that `isEarly`
+ * was not forced by the window, so it promises to take none of the user's words.
+ */
 export const after = (
   branch: Branch,
   previous: CompactionEntry | undefined,
   summary: { readonly rung: Rung; readonly narrative: Narrative.Narrative; readonly asOf?: string | undefined },
   cut: string,
+  isEarly: boolean = false,
 ): Written => {
   const leaving = branch.slice(
     0,
@@ -117,7 +135,8 @@ export const after = (
     summary.rung === "offline"
       ? [before?.asOf, { uncoveredFrom: from }]
       : [summary.asOf, { span: { from, to: leaving.findLast(isMessage)?.id ?? from } }];
-  return { narrative, ...(asOf && { asOf }), ...covered };
+  const whole = isEarly && (before?.whole ?? seenWhole(branch, previous));
+  return { narrative, ...(asOf && { asOf }), ...covered, ...(whole && { whole }) };
 };
 
 const messageAt = (lines: ReadonlyArray<Line>, id: string | undefined): Notes["lastSeen"] => {
@@ -148,7 +167,7 @@ const OPENING_CHARS = 80;
 export const heading = ({ state, episodes, lastSeen }: Notes): string => {
   if (!state && episodes.length === 0) return "";
   const moment = lastSeen
-    ? `the message that begins ${JSON.stringify(Format.brief(lastSeen.text, OPENING_CHARS))} (entry ${lastSeen.id})`
+    ? `the message that begins ${inert(JSON.stringify(Format.brief(lastSeen.text, OPENING_CHARS)))} (entry ${lastSeen.id})`
     : "an earlier point in the conversation";
   return `# Notes\nThese notes hold as of ${moment}. Later messages outrank them, episodes included: a next step may be done by now, or a decision reversed.`;
 };

@@ -1,6 +1,6 @@
 /** Where to cut: what is summarized, and what stays as it is. */
 import * as Option from "effect/Option";
-import { callsOf } from "../session/Messages.ts";
+import { callsOf, imagesOf } from "../session/Messages.ts";
 import { type PiSettings, UNSAVED } from "../session/Snapshot.ts";
 import { type Config, defaults } from "../settings/Config.ts";
 import { sum } from "../Tokens.ts";
@@ -67,17 +67,17 @@ const keeping = (cuts: ReadonlyArray<Cut>, keep: number, most: number): Cut | un
  * Keeps `budget.keep` tokens (half the conversation, if it is shorter than that), then the messages from each of
  * `widenTo` on, each while it fits `budget.maxRetained` and stays this side of the previous compaction.
  */
-const planWith = (
+const cutFor = (
   size: ContextSize,
   budget: Budget,
   widenTo: ReadonlyArray<number>,
   most: (cuts: ReadonlyArray<Cut>) => number = () => budget.maxRetained,
-): Option.Option<Plan> => {
+): Cut | undefined => {
   const { items } = size;
   const cuts = safeCuts(items);
   const base =
     keeping(cuts, budget.keep, most(cuts)) ?? keeping(cuts, tokensOf(items) / 2, budget.maxRetained) ?? cuts.at(-1);
-  if (!base) return Option.none();
+  if (!base) return undefined;
 
   const extend = (current: Cut, index: number): Cut => {
     const wider = cuts.find((cut) => cut.index <= index);
@@ -85,50 +85,80 @@ const planWith = (
       ? wider
       : current;
   };
-  const cut = widenTo.reduce(extend, base);
+  return widenTo.reduce(extend, base);
+};
 
-  const span = items.slice(0, cut.index);
-  const quoted = tokensOf(span.filter((item) => item.message.role === "user"));
-  const checkpoint = Math.min(
-    budget.checkpoint,
-    Math.max(size.checkpoint, Math.min(TYPICAL_NARRATIVE, budget.narrative)) + quoted,
-  );
+/** The size of a checkpoint that quotes all that the user put in before `cut`. */
+const withUsersInput = (size: ContextSize, budget: Budget, cut: Cut): number => {
+  const inputs = size.items
+    .slice(0, cut.index)
+    .filter(({ message }) => message.role === "user" || message.role === "bashExecution");
+  return Math.max(size.checkpoint, Math.min(TYPICAL_NARRATIVE, budget.narrative)) + tokensOf(inputs);
+};
+
+/** The plan for `cut`, whose checkpoint takes at most `most` tokens. */
+const planAt = (
+  size: ContextSize,
+  budget: Budget,
+  cut: Cut | undefined,
+  most: number = budget.checkpoint,
+): Option.Option<Plan> => {
+  if (!cut) return Option.none();
+  const checkpoint = Math.min(most, withUsersInput(size, budget, cut));
   // Under a limit on messages, a short one takes as much of the room as a long one.
   const saving = budget.limitsMessages
-    ? (size.used * cut.index) / items.length
-    : tokensOf(span) + size.checkpoint - checkpoint;
+    ? (size.used * cut.index) / size.items.length
+    : tokensOf(size.items.slice(0, cut.index)) + size.checkpoint - checkpoint;
   return Option.some({ cut: cut.item.id, saving });
 };
 
 /** The usual cut: the tail grows to the whole latest user turn, and then to `keepMessages` messages. */
-export const plan = (size: ContextSize, budget: Budget, keepMessages: number): Option.Option<Plan> =>
-  planWith(size, budget, [
-    size.items.findLastIndex(({ message }) => message.role === "user"),
-    size.items.length - keepMessages,
-  ]);
+export const plan = (size: ContextSize, budget: Budget, keepMessages: number): Option.Option<Plan> => {
+  const latestTurn = size.items.findLastIndex(({ message }) => message.role === "user");
+  return planAt(size, budget, cutFor(size, budget, [latestTurn, size.items.length - keepMessages]));
+};
+
+/** The index of the first message with an image that the user has sent since the answer before their latest message. */
+const latestImages = (items: ReadonlyArray<Item>): number => {
+  const latest = items.findLastIndex(({ message }) => message.role === "user");
+  const answer = items.findLastIndex(
+    ({ message }, at) => at < latest && message.role === "assistant" && callsOf(message).length === 0,
+  );
+  return items.findIndex(({ message }, at) => at > answer && message.role === "user" && imagesOf(message).length > 0);
+};
+
+/** The most tokens of the user's words that a checkpoint keeps whole for an early compaction. */
+export const maxPromised = ({ hard }: Budget): number => hard / 2;
+/** A plan stays within this share of that limit, since the checkpoint counts its text more cautiously. */
+const PROMISE_MARGIN = 0.7;
 
 /**
  * An early compaction is for the money, so it keeps half the usual tokens, or `keepRecentMessages` within the whole.
  * If the user has said how much to keep, those messages have the same room as in any other compaction.
+ *
+ * It takes nothing from the user. Their words move to the checkpoint whole, so they count as not freed. A checkpoint holds
+ * no image, so the cut stays before those of the latest request. Where either cannot be done, there is no plan.
  */
 export const early = (size: ContextSize, budget: Budget, config: Config): Option.Option<Plan> => {
   const { keepRecentMessages, maxRetainedTokens } = config;
   const isChosen = keepRecentMessages !== defaults.keepRecentMessages || maxRetainedTokens !== undefined;
-  return planWith(
-    size,
-    { ...budget, keep: budget.keep / 2, maxRetained: isChosen ? budget.maxRetained : budget.keep },
-    [size.items.length - keepRecentMessages],
-    () => budget.keep,
-  );
+  const lean = { ...budget, keep: budget.keep / 2, maxRetained: isChosen ? budget.maxRetained : budget.keep };
+  const usual = cutFor(size, lean, [size.items.length - keepRecentMessages], () => budget.keep);
+  const images = latestImages(size.items);
+  const cut =
+    usual && images >= 0 && images < usual.index ? safeCuts(size.items).find(({ index }) => index <= images) : usual;
+  const hasRoom = cut && withUsersInput(size, budget, cut) <= maxPromised(budget) * PROMISE_MARGIN;
+  return hasRoom ? planAt(size, budget, cut, Infinity) : Option.none();
 };
 
 /** A summary that waits for Pi's question keeps less now, because the turns until the hard limit are kept as well. */
 export const held = (size: ContextSize, budget: Budget): Option.Option<Plan> => {
   const keep = Math.max(budget.keep / 2, budget.keep - Math.max(0, budget.hard - size.used));
   // Of the two tails on either side of `keep`, the nearer one is taken.
-  return planWith(size, { ...budget, keep }, [], (cuts) =>
+  const cut = cutFor(size, { ...budget, keep }, [], (cuts) =>
     Math.min(budget.maxRetained, 2 * keep - (cuts.findLast(({ tail }) => tail < keep)?.tail ?? 0)),
   );
+  return planAt(size, budget, cut);
 };
 
 /** Whether Pi's own compaction would find something to summarize. If not, it asks no extension either. */

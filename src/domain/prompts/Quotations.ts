@@ -1,12 +1,15 @@
-/** Checks what the notes quote against what was really written, since an invented "go ahead" would pass for consent. */
+/**
+ * Checks what the notes quote against what was really written, since an invented "go ahead" would pass for consent. A
+ * quotation is marked by where it was found, whoever the notes say spoke it. One in the user's words needs no mark. The
+ * marks stand at the end of the line, so that the note itself reads as it was written.
+ */
+import * as Format from "../Format.ts";
 
-const NOT_THE_USERS = " [unconfirmed: not found in the user's messages]";
-const NOT_ON_RECORD = " [unconfirmed: not found in the conversation]";
-
-/** Quotation marks around fewer words than this more often name a thing than quote anyone. */
-const MIN_WORDS = 3;
-/** How far from a quotation its speaker is looked for. */
-const NEAR_CHARS = 200;
+const ELSEWHERE = "not the user's words";
+const NOWHERE = "unconfirmed: not found in the conversation";
+/** Any mark from an earlier check, including the wording of earlier releases. */
+const MARK =
+  /(?: \[(?:not the user's words|unconfirmed: not found in the (?:conversation|user's messages))[^\]\n]{0,80}\])/g;
 
 const between = (open: string, close: string): string => `${open}[^${open}${close}\\n]{1,1000}[${close}]`;
 
@@ -21,16 +24,6 @@ const CODE_OR_QUOTATION = new RegExp(
   "gu",
 );
 
-/** The user as a speaker, unlike "the user table". In other languages than English, any mention counts. */
-const SPEAKER = new RegExp(
-  [
-    String.raw`\buser(?:'s|’s)?(?: \w+){0,2}? ?(?:[:)]|\b(?:said|says?|wrote|writes|told|asks?|wants?|words?|requests?|rule|instruction|answer|reply|message|chose|gave|\w+ed)\b)`,
-    String.raw`\b(?:per|from|by|to|quoting) (?:the )?user\b`,
-    "nutzer|anwender|utilisat|usu[aá]ri|utente|gebruiker|użytkownik|пользовател|користувач|用户|用戶|使用者|ユーザ|사용자",
-  ].join("|"),
-  "iu",
-);
-
 const folded = (text: string): string => text.normalize("NFKC").toLowerCase().replace(/['’]/g, "");
 
 /** Case, spacing and punctuation do not count. In scripts that have no spaces, each character is a word. */
@@ -43,17 +36,21 @@ const spaced = (words: ReadonlyArray<string>): string => ` ${words.join(" ")} `;
 
 /** Whether one of `texts` holds a quotation, apart from what that leaves out with an ellipsis or adds in brackets. */
 const searchIn = (texts: () => ReadonlyArray<string>): ((quotation: string) => boolean) => {
-  let prepared: ReadonlyArray<{ readonly text: string; words?: string }> | undefined;
+  let newestFirst: ReadonlyArray<{ readonly text: string; folded?: string; words?: string }> | undefined;
   return (quotation) => {
     const parts = quotation
       .split(/…|\.\.\.|\[[^[\]]*\]|\\n/)
       .map(wordsOf)
       .filter(({ length }) => length > 0);
-    // Splitting a whole history into words would hold up Pi, so only the texts that have all of these are split.
-    prepared ??= texts().map((text) => ({ text: folded(text) }));
-    return prepared
-      .filter(({ text }) => parts.every((part) => part.every((word) => text.includes(word))))
-      .some((each) => parts.every((part) => (each.words ??= spaced(wordsOf(each.text))).includes(spaced(part))));
+    newestFirst ??= texts()
+      .map((text) => ({ text }))
+      .toReversed();
+    // Splitting a whole history into words would hold up Pi, so only a text that has all of the words is split.
+    return newestFirst.some(
+      (each) =>
+        parts.every((part) => part.every((word) => (each.folded ??= folded(each.text)).includes(word))) &&
+        parts.every((part) => (each.words ??= spaced(wordsOf(each.text))).includes(spaced(part))),
+    );
   };
 };
 
@@ -63,21 +60,27 @@ interface Sources {
   readonly byAnyone: () => ReadonlyArray<string>;
 }
 
-/**
- * Marks each quotation that is given as the user's and is not theirs, and any other that nobody wrote, whose speaker may
- * be named in words that are not known here. Nothing is removed, and a mark says only what was looked up.
- */
+/** `notes` with a mark for each quotation that is not in the user's words. Nothing is removed. */
 export const checked = (notes: string, { byUser, byAnyone }: Sources): string => {
   const [isUsers, isOnRecord] = [searchIn(byUser), searchIn(byAnyone)];
-  return notes.replace(CODE_OR_QUOTATION, (quotation, at: number) => {
-    const end = at + quotation.length;
-    const [before, after] = [notes.slice(Math.max(0, at - NEAR_CHARS), at), notes.slice(end, end + NEAR_CHARS)];
-    const isMarked = [NOT_THE_USERS, NOT_ON_RECORD].some((mark) => after.startsWith(mark));
-    if (quotation.startsWith("`") || isMarked || wordsOf(quotation).length === 0 || isUsers(quotation))
-      return quotation;
-    const sentence = `${before.split(/\n|[.;] |[。；]/).at(-1)} ${after.split(/\n|[.;] |[。；]/, 1)[0]}`;
-    if (SPEAKER.test(sentence)) return quotation + NOT_THE_USERS;
-    const isPhrase = wordsOf(quotation).length >= MIN_WORDS;
-    return isPhrase && !isOnRecord(quotation) ? quotation + NOT_ON_RECORD : quotation;
-  });
+  const text = notes.replace(MARK, "");
+  const quotations = [...text.matchAll(CODE_OR_QUOTATION)]
+    .filter(([quotation]) => !quotation.startsWith("`") && wordsOf(quotation).length > 0)
+    .map(({ 0: quotation, index }) => ({
+      quotation,
+      lineEnd: `${text}\n`.indexOf("\n", index),
+      mark: isUsers(quotation) ? undefined : isOnRecord(quotation) ? ELSEWHERE : NOWHERE,
+    }));
+
+  let [result, done] = ["", 0];
+  for (const [lineEnd, inLine] of Map.groupBy(quotations, (each) => each.lineEnd)) {
+    // Where the quotations of one line differ, each mark says which it is about.
+    const areAlike = inLine.every(({ mark }) => mark === inLine[0]?.mark);
+    const marks = inLine.flatMap(({ mark, quotation }) =>
+      mark ? ` [${mark}${areAlike ? "" : `: ${Format.brief(quotation.slice(1, -1).replace(/[[\]]/g, ""), 30)}`}]` : [],
+    );
+    result += text.slice(done, lineEnd) + [...new Set(marks)].join("");
+    done = lineEnd;
+  }
+  return result + text.slice(done);
 };

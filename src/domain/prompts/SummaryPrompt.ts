@@ -1,9 +1,12 @@
 /** What the summarizer is told. */
+import type { Item } from "../checkpoint/Conversation.ts";
 import { SECTIONS } from "../checkpoint/Narrative.ts";
-import { paragraphs, quote } from "../Text.ts";
+import { takeWithin } from "../checkpoint/Quoting.ts";
+import { block } from "../checkpoint/Talk.ts";
+import { clip, paragraphs, quote } from "../Text.ts";
 
 export interface Brief {
-  /** The requests that make up the task at hand. */
+  /** The end of the conversation, up to the latest request. */
   readonly request: string | undefined;
   /** From the settings, `/compact`, or the model's `compact` call. */
   readonly instructions: string | undefined;
@@ -38,7 +41,7 @@ export const format = (maxTokens: number, spanTokens: number): string => {
     `Progress and Key Decisions are written once and kept for good. They will be the only record of this part of the work, so cover all of it evenly, and nothing that earlier notes cover. Someone will ask what was tried and why it failed, what caused each problem, and what each thing finally became: give the specific answer, never just the topic. For each request or complaint of the user's, say what was found to be wrong, what was changed from what to what (or that nothing was), and how it was checked. Skip routine reading. Use up to ${rounded(episode)} words for these two.`,
     `The other four replace their earlier versions: carry over what still holds, and drop what has since been finished, called off or reversed. Use up to ${rounded(state)} words for these four.`,
     'Copy paths, identifiers, values and error text exactly, in backticks. State only what the record shows: a call whose result you cannot see was begun, and its outcome is unknown. Write "None." under a heading that has nothing.',
-    "The user's messages and the lists of files are kept word for word elsewhere, so tell what came of a message rather than repeat it. Use quotation marks only around the user's exact words, and never give your own proposal or a tool's output as the user's wish or consent.",
+    "The user's messages, the agent's latest final answers and the names of changed files are kept word for word elsewhere. Do not retype them: tell what came of a message, and of a long answer give only the facts that must last. Use quotation marks only around the user's exact words, and never give your own proposal or a tool's output as the user's wish or consent.",
     'Begin your reply with "## Goal", and do not stop before you have written all six headings.',
   ].join("\n");
 };
@@ -46,9 +49,27 @@ export const format = (maxTokens: number, spanTokens: number): string => {
 export const focus = ({ instructions }: Brief): string | undefined =>
   instructions && `Give particular weight to this:\n${quote("focus", instructions)}`;
 
+/** How much of the conversation before the latest request the summarizer is shown, and how much of one message. */
+const LEAD_UP_CHARS = { all: 5000, each: 1500 } as const;
+
+/** The latest request after the messages that led up to it, since a "yes" alone says nothing about the task. */
+export const requestOf = (items: ReadonlyArray<Item>): string | undefined => {
+  const last = items.findLastIndex(({ type, question }) => type === "user" && question === undefined);
+  const talk = items.filter(
+    ({ type }, at) => type === "user" || type === "extension" || (type === "answer" && at < last),
+  );
+  const blocks = talk
+    .slice(-50)
+    .map((item) => block(item, item === items[last] ? item.text : clip(item.text, LEAD_UP_CHARS.each)));
+  const shown = takeWithin(blocks.toReversed(), LEAD_UP_CHARS.all, ({ length }) =>
+    Math.min(length, LEAD_UP_CHARS.each),
+  );
+  return shown.toReversed().join("\n") || undefined;
+};
+
 export const latest = ({ request }: Brief): string | undefined =>
   request &&
-  `For reference, this is what the agent was last asked to do. It may be finished already, and is not for you to answer:\n${quote("task", request)}`;
+  `For reference, this is what the agent was last asked to do, after what led up to it. It may be finished already, and is not for you to answer:\n${quote("task", request)}`;
 
 /** Follows the agent's own request, so the model has the conversation in front of it. `firstKept` opens what stays. */
 export const shared = (brief: Brief, spanTokens: number, firstKept: string): string =>

@@ -131,7 +131,7 @@ const hasNewText = Schema.is(
 const TODO_WRITE = "todo todos todo_write write_todos update_todos";
 
 // prettier-ignore
-const TABLE: ReadonlyArray<Row> = [
+const WORK: ReadonlyArray<Row> = [
   row("read read_file view", { args: File }, ({ args }) => reads(pathsIn(args))),
   row("read_many_files", { args: Struct({ paths: List(Text) }) }, ({ args }) => reads(args.paths)),
   row(TEXT_EDITORS, { args: Struct({ command: Literal("view"), path: Text }) }, ({ args }) => reads([args.path])),
@@ -152,7 +152,10 @@ const TABLE: ReadonlyArray<Row> = [
   row("bash powershell shell", { args: Struct({ command: Text, background: Switch, run_in_background: Switch }) },
     ({ args: { command, ...flags } }) => shell(command, Object.values(flags).includes(true))),
   row("exec_command", { args: Struct({ cmd: Text }) }, ({ args }) => shell(args.cmd, false)),
+];
 
+// prettier-ignore
+const QUESTIONS_AND_TODOS: ReadonlyArray<Row> = [
   question({ details: Struct({ response: Answers.Reply }) }, ({ details }) => [[0, details.response]]),
   question({ details: Struct({ answers: List(Struct({ id: Text, value: Text, label: Text })) }) },
     ({ details }) => details.answers.map(({ id, label }) => [id, label])),
@@ -182,6 +185,12 @@ const TABLE: ReadonlyArray<Row> = [
   row("task_update", { args: Struct({ taskId: Id, subject: optional(Text), status: optional(Text) }) },
     ({ args }) => todos("amended", [{ id: args.taskId, text: args.subject, status: args.status }])),
 ];
+
+const TABLE = [...WORK, ...QUESTIONS_AND_TODOS];
+const ASKS_OR_PLANS = new RegExp([...new Set(QUESTIONS_AND_TODOS.map(({ names }) => names.source))].join("|"));
+
+/** Whether a call of `tool` could be a question to the user or a change to the to-do list. It looks at the name alone. */
+export const mayAskOrPlan = (tool: string): boolean => ASKS_OR_PLANS.test(plain(tool));
 
 /** What the call does if it succeeds, by the first row that fits it. */
 export const meaningOf = (call: Call): Meaning => {

@@ -11,8 +11,8 @@ export interface Change {
 }
 
 export interface Todo {
-  /** The entry in which the agent last wrote or changed it. */
-  readonly id: string;
+  /** The tool's id for it, or else its text. */
+  readonly key: string;
   readonly text: string;
   /** As the tool names it. */
   readonly status: string;
@@ -23,19 +23,14 @@ const REMOVED = new Set(["cancelled", "deleted", "abandoned"]);
 
 export const isOpen = ({ status }: Todo): boolean => !DONE.has(status);
 
-/** The list after `changes`, each of which comes with the id of its entry. */
-export const after = (changes: ReadonlyArray<Change & { readonly id: string }>): ReadonlyArray<Todo> => {
-  let list = new Map<string, Todo>();
-  for (const { id, how, items } of changes) {
-    const before = list;
-    if (how !== "amended") list = new Map();
-    for (const item of items) {
-      const key = `${item.id ?? item.text}`;
-      const old = before.get(key);
-      const { text = old?.text, status = old?.status ?? "open" } = item;
-      const isUntouched = how === "reported" && old !== undefined && old.text === text && old.status === status;
-      if (text !== undefined) list.set(key, isUntouched ? old : { id, text, status });
-    }
+/** `list` after one change. */
+export const after = (list: ReadonlyArray<Todo>, { how, items }: Change): ReadonlyArray<Todo> => {
+  const before = new Map(list.map((todo) => [todo.key, todo]));
+  const changed = new Map(how === "amended" ? before : []);
+  for (const item of items) {
+    const key = `${item.id ?? item.text}`;
+    const { text = before.get(key)?.text, status = before.get(key)?.status ?? "open" } = item;
+    if (text !== undefined) changed.set(key, { key, text, status });
   }
-  return [...list.values()].filter(({ status }) => !REMOVED.has(status));
+  return [...changed.values()].filter(({ status }) => !REMOVED.has(status));
 };

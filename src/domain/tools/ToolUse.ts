@@ -9,6 +9,10 @@ type Fields = Readonly<Record<string, unknown>>;
 export interface ToolUse {
   /** The id of the entry that holds the result. */
   readonly id: string;
+  /** The index of that entry among the lines. */
+  readonly at: number;
+  /** The reply that made the call, if there is one. */
+  readonly caller?: Line | undefined;
   readonly tool: string;
   /** A script's calls come just before the call that ran the script, and share its id. */
   readonly by: "agent" | "script" | "user";
@@ -22,7 +26,11 @@ export interface ToolUse {
 
 const fieldsOf = (value: unknown): Fields => (Predicate.isObject(value) ? value : {});
 
-const ending = (output: string, isError: boolean, given?: unknown): Omit<ToolUse, "id" | "tool" | "by" | "args"> => {
+const ending = (
+  output: string,
+  isError: boolean,
+  given?: unknown,
+): Pick<ToolUse, "details" | "output" | "failed" | "exitCode"> => {
   const details = fieldsOf(given);
   const stated = isError ? /exited with code (-?\d+)\s*$/.exec(output.slice(-80))?.[1] : undefined;
   const exitCode = [stated && Number(stated), details["exitCode"], details["exit_code"]].find(Predicate.isNumber);
@@ -33,34 +41,38 @@ const ending = (output: string, isError: boolean, given?: unknown): Omit<ToolUse
 
 export const of = (call: ToolCall | undefined, result: ToolResultMessage, id: string = ""): ToolUse => ({
   id,
+  at: 0,
   tool: result.toolName,
   by: "agent",
   args: fieldsOf(call?.arguments),
   ...ending(textOf(result), result.isError, result.details),
 });
 
-const usesIn = ({ id, message }: Line, calls: ReadonlyMap<string, ToolCall>): ReadonlyArray<ToolUse> => {
-  if (message.role === "bashExecution") {
-    const { command, output, exitCode, cancelled } = message;
-    const ended = ending(cancelled ? `${output}\nCommand aborted` : output, cancelled, { exitCode });
-    return [{ id, tool: "bash", by: "user", args: { command }, ...ended }];
-  }
-  if (message.role !== "toolResult") return [];
-  const nested = (message.nestedCalls?.calls ?? [])
-    .filter(({ status }) => status !== "unfinished")
-    .map((call): ToolUse => {
-      const ended = ending(call.error ?? "", call.status === "error");
-      return { id, tool: call.name, by: "script", args: fieldsOf(call.arguments), ...ended };
-    });
-  return [...nested, of(calls.get(message.toolCallId), message, id)];
-};
-
-/** Every finished use, oldest first. */
-export const allIn = (lines: ReadonlyArray<Line>): ReadonlyArray<ToolUse> => {
+/** Every finished use that `isWanted`, oldest first. */
+export const allIn = (
+  lines: ReadonlyArray<Line>,
+  isWanted: (tool: string, args: Fields) => boolean = () => true,
+): ReadonlyArray<ToolUse> => {
   // Some providers give every call the same id, so a result belongs to the latest call with its id.
-  const calls = new Map<string, ToolCall>();
-  return lines.flatMap((line) => {
-    for (const call of callsOf(line.message)) calls.set(call.id, call);
-    return usesIn(line, calls);
-  });
+  const calls = new Map<string, { readonly call: ToolCall; readonly caller: Line }>();
+  const uses: Array<ToolUse> = [];
+  for (const [at, line] of lines.entries()) {
+    const { id, message } = line;
+    for (const call of callsOf(message)) calls.set(call.id, { call, caller: line });
+    if (message.role === "bashExecution" && isWanted("bash", {})) {
+      const { command, output, exitCode, cancelled } = message;
+      const ended = ending(cancelled ? `${output}\nCommand aborted` : output, cancelled, { exitCode });
+      uses.push({ id, at, tool: "bash", by: "user", args: { command }, ...ended });
+    }
+    if (message.role !== "toolResult") continue;
+    const { call, caller } = calls.get(message.toolCallId) ?? {};
+    for (const { name: tool, arguments: given, status, error = "" } of message.nestedCalls?.calls ?? []) {
+      const args = fieldsOf(given);
+      if (status !== "unfinished" && isWanted(tool, args))
+        uses.push({ id, at, caller, tool, by: "script", args, ...ending(error, status === "error") });
+    }
+    if (isWanted(message.toolName, fieldsOf(call?.arguments)))
+      uses.push(Object.assign(of(call, message, id), { at, caller }));
+  }
+  return uses;
 };

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Contents from "../../domain/checkpoint/Contents.ts";
+import * as HandedOver from "../../domain/checkpoint/HandedOver.ts";
 import * as Notes from "../../domain/checkpoint/Notes.ts";
-import * as HandedOver from "../../domain/checkpoint/task/HandedOver.ts";
 import * as Format from "../../domain/Format.ts";
 import { EntryType } from "../../domain/Names.ts";
 import { UNSAVED } from "../../domain/session/Snapshot.ts";
@@ -25,7 +25,7 @@ export const handoff = Effect.fn("handoff")(function* (
   const { situation, drafts, cut, written, rung, remark } = yield* summarizeBranch("handoff", goal);
   const branch = situation.snapshot.branch();
   const lines = yield* (yield* History).read(branch);
-  const contents = Contents.of(branch, lines, cut, written);
+  const contents = Contents.of(branch, lines, cut, written, situation.snapshot.cwd);
   const rendered = yield* renderContents(situation, lines, contents);
 
   // The new branch has no earlier compaction to read the episodes from, and no span that is still to be summarized.
@@ -38,26 +38,25 @@ export const handoff = Effect.fn("handoff")(function* (
     drafts,
   );
 
-  const task = HandedOver.messagesOf(contents.task, branch, lines);
-  const copied = new Set(task.map(({ id }) => id));
   const origin: Handoff = {
     version: VERSION,
     ...(sessionFile && { file: sessionFile }),
     leaf: branch.findLast(({ id }) => !id.startsWith(UNSAVED))?.id ?? "",
     ...(branch.some((entry) => forgetIn(entry) || handoffIn(entry)?.hasForgotten) && { hasForgotten: true }),
-    words: contents.words
-      .filter(({ id }) => !copied.has(id))
-      .map(({ id, text, question }) => ({ id, text, ...(question !== undefined && { question }) })),
+    words: [],
   };
   const pins = contents.pins.map((text): Pin => ({ version: VERSION, text, pinned: true }));
   const forgets = Forgotten.on(branch);
-  const messages = task.map(({ message }) => message);
+  const messages = HandedOver.messagesOf(branch, lines);
   const hide = yield* redactorOf(situation.config, lines, [messages, contents]);
   const size = Format.tokens(total(compaction.details.receipt.after));
   const isStarted = yield* newSession({
     messages: hide(messages),
     entries: [
-      { customType: EntryType.origin, data: { ...origin, words: hide(origin.words) } },
+      {
+        customType: EntryType.origin,
+        data: { ...origin, conversation: hide(HandedOver.conversationOf(contents.conversation)) },
+      },
       ...pins.map((pin) => ({ customType: EntryType.pin, data: hide(pin) })),
       ...forgets.map((data) => ({ customType: EntryType.forget, data })),
     ],

@@ -1,12 +1,19 @@
-/** Renders checkpoints for the current model, with no secret in them. */
+/**
+ * Renders checkpoints for the current model, with no secret in them. It also supplies what goes beside a summary: the
+ * conversation, if someone else wrote the summary, and the hidden messages of the prompt that is being worked on.
+ */
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import * as Effect from "effect/Effect";
 import * as Checkpoint from "../../domain/checkpoint/Checkpoint.ts";
 import * as Contents from "../../domain/checkpoint/Contents.ts";
-import * as CurrentTask from "../../domain/checkpoint/task/CurrentTask.ts";
 import type * as Notes from "../../domain/checkpoint/Notes.ts";
+import * as Runs from "../../domain/checkpoint/Runs.ts";
+import * as CutPoint from "../../domain/context/CutPoint.ts";
 import { EntryType, RECALL_TOOL } from "../../domain/Names.ts";
 import type { Line } from "../../domain/session/Branch.ts";
+import { textOf } from "../../domain/session/Messages.ts";
 import { detailsIn, type KeptWords, VERSION, wordsIn } from "../../domain/session/Stored.ts";
+import { fit } from "../../domain/Text.ts";
 import { cautious } from "../../domain/Tokens.ts";
 import { History } from "../../services/History.ts";
 import { PiSession } from "../../services/PiSession.ts";
@@ -32,18 +39,23 @@ export const renderContents = Effect.fnUntraced(function* (
   lines: ReadonlyArray<Line>,
   contents: Contents.Contents,
   { share = 1, canRecall }: Options = {},
-): Effect.fn.Return<Rendered, never, PiSession | RunState> {
-  // Before anything is clipped, since half of a secret would not be recognised.
+) {
+  const session = yield* PiSession;
+  const run = yield* RunState;
+  // Secrets are taken out before anything is clipped, since half of a secret would not be recognised.
   const hide = yield* redactorOf(config, lines, contents);
-  const { phase } = yield* (yield* RunState).current;
-  const task = phase === "running" ? contents.task : CurrentTask.atRest(contents.task);
-  const checkpoint = Checkpoint.render(hide({ ...contents, task }), {
-    canRecall: canRecall ?? (yield* (yield* PiSession).hasTool(RECALL_TOOL)),
+  const { phase } = yield* run.current;
+  // The branch does not show that a tool ended the last run, but an agent at rest does.
+  const hasEnded = phase !== "running" && contents.conversation.status === "in progress";
+  const status = hasEnded ? "ended without a final reply" : contents.conversation.status;
+  const checkpoint = Checkpoint.render(hide({ ...contents, conversation: { ...contents.conversation, status } }), {
+    canRecall: canRecall ?? (yield* session.hasTool(RECALL_TOOL)),
     maxRequestChars: config.maxVerbatimUserChars,
     budget: budget.checkpoint * share,
+    maxPromised: CutPoint.maxPromised(budget),
     count: cautious(size.scale),
   });
-  return { ...checkpoint, hide };
+  return { ...checkpoint, hide } satisfies Rendered;
 });
 
 /** The checkpoint for a cut before `cut`, from the session as it is now so that it opens with the newest request. */
@@ -52,19 +64,24 @@ export const renderCheckpoint = Effect.fnUntraced(function* (
   cut: string,
   written: Notes.Written | undefined,
   options?: Options,
-): Effect.fn.Return<Rendered, never, PiSession | RunState> {
+) {
+  const history = yield* History;
   const branch = situation.snapshot.branch();
-  const lines = yield* (yield* History).read(branch);
-  return yield* renderContents(situation, lines, Contents.of(branch, lines, cut, written), options);
+  const lines = yield* history.read(branch);
+  return yield* renderContents(
+    situation,
+    lines,
+    Contents.of(branch, lines, cut, written, situation.snapshot.cwd),
+    options,
+  );
 });
 
 /**
- * A summary by Pi or another extension quotes nobody, so the rest of a checkpoint is stored to go with it: the task, pins
- * and the actions. Says whether that was due.
+ * A summary by Pi or another extension quotes nobody, so the rest of a checkpoint is stored to go with it: the latest
+ * request, the pins and the conversation. Says whether that was due.
  */
-export const keepWords = Effect.fnUntraced(function* (
-  situation: Situation,
-): Effect.fn.Return<boolean, never, PiSession | RunState> {
+export const keepWords = Effect.fnUntraced(function* (situation: Situation) {
+  const session = yield* PiSession;
   const { size, snapshot, budget } = situation;
   const { previous } = size;
   if (
@@ -75,11 +92,39 @@ export const keepWords = Effect.fnUntraced(function* (
     return false;
   const share = Math.max(0.5, 1 - size.checkpoint / budget.checkpoint);
   const { text } = yield* renderCheckpoint(situation, previous.firstKeptEntryId, undefined, { share });
-  yield* (yield* PiSession).append(EntryType.words, {
+  yield* session.append(EntryType.words, {
     version: VERSION,
     id: previous.id,
     text,
     said: [],
   } satisfies KeptWords);
   return true;
+});
+
+/** Of a checkpoint's budget: the most that is sent again of a prompt's hidden messages. */
+const ATTACHED_SHARE = 0.3;
+
+/**
+ * `messages` with the hidden messages of the latest prompt after the checkpoint, if a compaction has removed them. No
+ * checkpoint stores them, because an order such as plan mode's holds only while its owner goes on sending it.
+ */
+export const withAttached = Effect.fnUntraced(function* (
+  { snapshot, size, budget, config }: Situation,
+  messages: ReadonlyArray<AgentMessage>,
+) {
+  const history = yield* History;
+  const at = messages.findIndex(({ role }) => role === "compactionSummary");
+  if (at < 0 || !config.enabled) return messages;
+  const inContext = snapshot.context.map(({ sourceEntry }) => sourceEntry);
+  if (Runs.attachedToLastPrompt(inContext, false)) return messages;
+  const branch = snapshot.branch();
+  const gone = Runs.attachedToLastPrompt(branch, true)?.difference(new Set(inContext.map(({ id }) => id)));
+  if (!gone?.size) return messages;
+
+  const lines = (yield* history.read(branch)).filter(({ id }) => gone.has(id));
+  const room = (budget.checkpoint * ATTACHED_SHARE) / lines.length;
+  const attached = lines.map(
+    ({ message }) => ({ ...message, content: fit(textOf(message), room, cautious(size.scale)) }) as AgentMessage,
+  );
+  return messages.toSpliced(at + 1, 0, ...attached);
 });

@@ -3,18 +3,14 @@ import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Contents from "../../domain/checkpoint/Contents.ts";
 import * as Notes from "../../domain/checkpoint/Notes.ts";
-import * as CurrentTask from "../../domain/checkpoint/task/CurrentTask.ts";
 import { NAME } from "../../domain/Names.ts";
 import * as Transcript from "../../domain/prompts/Transcript.ts";
-import { paragraphs } from "../../domain/Text.ts";
 import { totalOf } from "../../services/CompactionJob.ts";
 import { linesOf } from "../../services/History.ts";
-import type { NoModel } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { renderContents } from "../commit/checkpoint.ts";
 import { measureContext } from "../decide/measureContext.ts";
-import type { JobServices } from "../job/job.ts";
 import { summarizeFor } from "../job/summarizeFor.ts";
 import { loadSettings } from "../refresh.ts";
 import { taskOn } from "../summary/prepare.ts";
@@ -34,7 +30,8 @@ export const beforeNavigation = Effect.fn("beforeNavigation")(function* ({
   userWantsSummary,
   customInstructions: instructions,
   replaceInstructions,
-}: SessionBeforeTreeEvent["preparation"]): Effect.fn.Return<BranchSummary | undefined, NoModel, JobServices> {
+}: SessionBeforeTreeEvent["preparation"]) {
+  const reporter = yield* Reporter;
   const run = yield* RunState;
   // A copy, since the filter changes this array for Pi's own summary.
   const entries = [...entriesToSummarize];
@@ -45,10 +42,12 @@ export const beforeNavigation = Effect.fn("beforeNavigation")(function* ({
 
   const left = new Set(entries.map(({ id }) => id));
   const span = (yield* linesOf(situation.snapshot.branch())).filter(({ id }) => left.has(id));
-  // Nothing on the other branch is the task any more, and its pins are not in force.
-  const all = Contents.of(entries, span, undefined, undefined);
-  const contents = { ...all, task: CurrentTask.none, pins: [] };
-  const said = contents.words.map(({ question, text }) => paragraphs(question, text));
+  // The branch that is left has no latest request any more, and its pins are not in force.
+  const all = Contents.of(entries, span, undefined, undefined, situation.snapshot.cwd);
+  const contents = { ...all, conversation: { ...all.conversation, request: [] }, pins: [] };
+  const said = all.conversation.items
+    .filter(({ type }) => type === "user")
+    .map(({ question, text }) => (question ? `[asked by the agent: ${JSON.stringify(question)}]\n${text}` : text));
   yield* run.leaving({
     entries,
     said,
@@ -62,7 +61,7 @@ export const beforeNavigation = Effect.fn("beforeNavigation")(function* ({
   const result = yield* Effect.option(summarizeFor("/tree", situation, urgency, task));
   if (Option.isNone(result)) return undefined;
   const { summary, job } = result.value;
-  if (job.warnings.length > 0) yield* (yield* Reporter).notify(job.warnings.join(" "), "warning");
+  if (job.warnings.length > 0) yield* reporter.notify(job.warnings.join(" "), "warning");
   const range = { from: span[0]?.id ?? "", to: span.at(-1)?.id ?? "" };
   const notes = Notes.of([], { narrative: summary.narrative.text, span: range });
   const { text, readFiles, modifiedFiles } = yield* renderContents(
@@ -71,5 +70,9 @@ export const beforeNavigation = Effect.fn("beforeNavigation")(function* ({
     { ...contents, notes },
     { share: SHARE },
   );
-  return { summary: text, details: { format: NAME, readFiles, modifiedFiles }, usage: totalOf(job.spent) };
+  return {
+    summary: text,
+    details: { format: NAME, readFiles, modifiedFiles },
+    usage: totalOf(job.spent),
+  } satisfies BranchSummary;
 });

@@ -1,5 +1,6 @@
+/** Gives the check of quotations the texts of the branch, divided by who wrote them. */
 import * as Effect from "effect/Effect";
-import * as Contents from "../../domain/checkpoint/Contents.ts";
+import * as Conversation from "../../domain/checkpoint/Conversation.ts";
 import * as Quotations from "../../domain/prompts/Quotations.ts";
 import type * as Summary from "../../domain/prompts/Summary.ts";
 import * as MessageText from "../../domain/session/MessageText.ts";
@@ -11,15 +12,17 @@ import { PiSession } from "../../services/PiSession.ts";
 export const checkQuotations = Effect.fn("checkQuotations")(function* (
   { brief, previous }: Summary.Task,
   notes: string,
-): Effect.fn.Return<string, never, PiSession> {
-  const snapshot = yield* Effect.orElseSucceed((yield* PiSession).snapshot(), () => undefined);
+) {
+  const session = yield* PiSession;
+  const history = yield* History;
+  const snapshot = yield* Effect.orElseSucceed(session.snapshot(), () => undefined);
   if (!snapshot) return notes;
   const branch = snapshot.branch();
-  const lines = yield* (yield* History).read(branch);
+  const lines = yield* history.read(branch);
   return Quotations.checked(notes, {
     // The system prompt holds the user's AGENTS.md.
     byUser: () => [
-      ...Contents.wordsOf(branch, lines).map(({ text }) => text),
+      ...Conversation.allIn(branch, lines).flatMap(({ type, text }) => (type === "user" ? text : [])),
       ...Pins.of(branch),
       brief.instructions ?? "",
       snapshot.systemPrompt,

@@ -1,103 +1,159 @@
-/** The skills that were loaded, and the files that were read or changed. */
+/**
+ * The files that were changed or read, and the skills that were loaded. A changed file is named once, in the conversation
+ * at its last change. The others are listed at the end of the checkpoint.
+ */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Schema from "effect/Schema";
-import { present } from "../../Format.ts";
-import { allSaid, type Line, positionsIn } from "../../session/Branch.ts";
+import { allSaid, type Line } from "../../session/Branch.ts";
+import { callsOf } from "../../session/Messages.ts";
 import { detailsIn, handoffIn } from "../../session/Stored.ts";
-import { paragraphs, quote } from "../../Text.ts";
-import type { Counter } from "../../Tokens.ts";
-import { isSkill, outcomeOf } from "../../tools/KnownTools.ts";
+import { paragraphs } from "../../Text.ts";
+import { isSkill, type Meaning, outcomeOf } from "../../tools/KnownTools.ts";
 import * as ToolUse from "../../tools/ToolUse.ts";
-import type { Section } from "../Section.ts";
+import { inert, quoteInert, type Reader, type Row, takeWithin } from "../Quoting.ts";
+import type { Call } from "./Actions.ts";
 
-/** Each path once, in the order of its last use. */
+export interface Change {
+  readonly path: string;
+  /** The place of its last change, and the entry with that call. A file from an inherited list has no entry. */
+  readonly at: number;
+  readonly id?: string | undefined;
+}
+
+/** Each path once. */
 export interface Files {
-  readonly skills: ReadonlyArray<string>;
-  /** Read, and never changed. */
+  /** In the order of their claim on the room. */
+  readonly modified: ReadonlyArray<Change>;
+  /** Read and never changed, newest first. */
   readonly read: ReadonlyArray<string>;
-  readonly modified: ReadonlyArray<string>;
+  readonly skills: ReadonlyArray<string>;
 }
 
-export interface FileSection extends Section {
-  readonly readFiles: ReadonlyArray<string>;
-  readonly modifiedFiles: ReadonlyArray<string>;
-}
-
+export const TOKENS = { modified: 2500, read: 600 } as const;
 const MAX_FILES = 300;
-/** A list's heading or tags, and the line that says what it left out. */
-const FRAME_TOKENS = 28;
-const CAVEAT = "Shell commands may have changed files that are listed as read, or not at all.";
+/** This many changed files point at their last change. For the others, reading the file is the shorter way. */
+const MAX_POINTERS = 40;
+/** A plan outlasts many newer files. It is a document, or a file that the agent kept coming back to. */
+const PLANS = { most: 10, visits: 3, name: /\.(?:md|mdx|txt|rst|org|adoc)$/i } as const;
 
 const hasFileLists = Schema.is(
   Schema.Struct({ readFiles: Schema.Array(Schema.String), modifiedFiles: Schema.Array(Schema.String) }),
 );
 
-const byLastUse = (paths: ReadonlyArray<string>): ReadonlyArray<string> =>
-  [...new Set(paths.toReversed())].toReversed();
+/** `path` without the working folder in front. A path outside that folder stays as it is. */
+export const relativeTo = (cwd: string, path: string): string => {
+  const isInside = cwd.length > 1 && path.startsWith(cwd) && /^[\\/]?$/.test(path.charAt(cwd.length));
+  return (isInside ? path.slice(cwd.length + 1) : path.replace(/^\.\//, "")) || ".";
+};
 
-export const of = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>): Files => {
-  const touched = ToolUse.allIn(lines).flatMap((use) => {
-    const meaning = outcomeOf(use);
-    const paths = "paths" in meaning ? meaning.paths : ("changed" in meaning && meaning.changed) || [];
-    return paths.map((path) => ({ id: use.id, kind: meaning.kind, path }));
-  });
-  const reads = touched.filter(({ kind }) => kind === "read");
-  const edits = touched.filter(({ kind }) => kind !== "read");
+const changedBy = (meaning: Meaning): ReadonlyArray<string> =>
+  meaning.kind === "edit" ? meaning.paths : ("changed" in meaning && meaning.changed) || [];
 
-  // A handoff's lists count whole. Those of others' compactions count for paths that no call names: Pi's include failed edits.
-  const handoff = branch.some(handoffIn) ? detailsIn(branch.find(({ type }) => type === "compaction")) : undefined;
-  const foreign = branch.flatMap((entry) =>
-    entry.type === "compaction" && !detailsIn(entry) && hasFileLists(entry.details) ? [entry.details] : [],
+/** The paths that the calls in `lines` changed. */
+export const changedIn = (lines: ReadonlyArray<Line>): ReadonlyArray<string> => [
+  ...new Set(ToolUse.allIn(lines).flatMap((use) => changedBy(outcomeOf(use)))),
+];
+
+/** The lists of a handoff, and those of others' compactions for paths that no call names, since Pi's include failed edits. */
+const inheritedOn = (
+  branch: ReadonlyArray<SessionEntry>,
+  list: "readFiles" | "modifiedFiles",
+): ReadonlyArray<string> => {
+  const compactions = branch.filter((entry) => entry.type === "compaction");
+  const handed = branch.some(handoffIn) ? (detailsIn(compactions[0])?.[list] ?? []) : [];
+  const foreign = compactions.flatMap((entry) =>
+    !detailsIn(entry) && hasFileLists(entry.details) ? entry.details[list] : [],
   );
-  const unfiltered = branch.flatMap((entry) => (foreign.length > 0 && entry.type === "message" ? [entry] : []));
-  const named = new Set(ToolUse.allIn(unfiltered).map(({ args }) => args["path"]));
-  const inherited = (list: "readFiles" | "modifiedFiles"): ReadonlyArray<string> => [
-    ...(handoff?.[list] ?? []),
-    ...foreign.flatMap((details) => details[list]).filter((path) => !named.has(path)),
+  if (foreign.length === 0) return handed;
+  const calls = branch.flatMap((entry) => (entry.type === "message" ? callsOf(entry.message) : []));
+  const named = new Set<unknown>(calls.map((call) => call.arguments?.["path"]));
+  return [...handed, ...foreign.filter((path) => !named.has(path))];
+};
+
+/** The files of `calls`, which were made in `lines`. */
+export const of = (
+  branch: ReadonlyArray<SessionEntry>,
+  lines: ReadonlyArray<Line>,
+  calls: ReadonlyArray<Call>,
+  cwd: string,
+): Files => {
+  const relative = (path: string): string => relativeTo(cwd, path);
+  const changes = new Map<string, Change>();
+  const reads = new Set<string>();
+  const visits = new Map<string, number>();
+  let last: string | undefined;
+  for (const { meaning, failed, at, caller } of calls.toReversed()) {
+    if (failed) continue;
+    for (const path of (meaning.kind === "read" ? meaning.paths : changedBy(meaning)).map(relative).toReversed()) {
+      if (meaning.kind === "read") reads.add(path);
+      else if (!changes.has(path)) changes.set(path, { path, at, id: caller?.id });
+      if (path !== last) visits.set(path, (visits.get(path) ?? 0) + 1);
+      last = path;
+    }
+  }
+  for (const path of inheritedOn(branch, "modifiedFiles").map(relative).toReversed())
+    if (!changes.has(path)) changes.set(path, { path, at: -1 });
+  for (const path of inheritedOn(branch, "readFiles").toReversed()) reads.add(relative(path));
+
+  const newest = [...changes.values()];
+  const plans = [
+    ...newest.filter(({ path }) => PLANS.name.test(path)).slice(0, PLANS.most),
+    ...newest.filter(({ path }) => (visits.get(path) ?? 0) >= PLANS.visits).slice(0, PLANS.most),
   ];
-
-  const position = positionsIn(lines);
-  const invoked = allSaid(lines).flatMap(({ id, skill }) => (skill === undefined ? [] : [{ id, path: skill }]));
-  const skills = [...invoked, ...reads.filter(({ path }) => isSkill(path))].toSorted(
-    (a, b) => position(a.id) - position(b.id),
-  );
-  const modified = new Set(byLastUse([...inherited("modifiedFiles"), ...edits.map(({ path }) => path)]));
-  const read = byLastUse([...inherited("readFiles"), ...reads.map(({ path }) => path)]);
+  const invoked = allSaid(lines).flatMap(({ skill }) => (skill === undefined ? [] : relative(skill)));
   return {
-    skills: byLastUse(skills.map(({ path }) => path)),
-    read: read.filter((path) => !modified.has(path) && !isSkill(path)),
-    modified: [...modified],
+    modified: [...new Set([...plans, ...newest])].slice(0, MAX_FILES),
+    read: [...reads].filter((path) => !changes.has(path) && !isSkill(path)).slice(0, MAX_FILES),
+    skills: [...new Set([...invoked.toReversed(), ...[...reads].filter(isSkill)])].slice(0, MAX_FILES),
   };
 };
 
-/** Each list takes its share of what the ones before it left, and shows its newest paths. */
-export const render = (files: Files, budget: number, count: Counter): FileSection => {
-  let left = budget - count(CAVEAT);
-  const take = (paths: ReadonlyArray<string>, share: number, frame: (rows: string) => string): [string, number] => {
-    // One path a line, so a path that holds a line break is written as JSON.
-    const rows = paths.slice(-MAX_FILES).map((path) => (/[\r\n]/.test(path) ? JSON.stringify(path) : path));
-    let room = left * share - FRAME_TOKENS;
-    const shown = rows.slice(rows.findLastIndex((row) => (room -= count(row) + 1) < 0) + 1);
-    const hidden = paths.length - shown.length;
-    const gap = hidden > 0 ? `\n[… and ${hidden} more from earlier on …]` : "";
-    const text = shown.length > 0 ? frame(shown.join("\n")) + gap : "";
-    left -= count(text);
-    return [text, hidden];
+/** One path a line, so a path that holds a line break is written as JSON. */
+const rowText = (path: string): string => inert(/[\r\n]/.test(path) ? JSON.stringify(path) : path);
+
+/** Wraps the changed files that stand next to each other in the conversation. */
+export const modifiedFiles = (rows: ReadonlyArray<string>): string => quoteInert("modified-files", rows.join("\n"));
+
+/** The changed files that fit `room`. `others` are the other rows of the conversation, each of which ends a list. */
+export const renderModified = (
+  { modified }: Files,
+  others: ReadonlyArray<Row>,
+  room: number,
+  { count }: Reader,
+): { readonly rows: ReadonlyArray<Row>; readonly tokens: number } => {
+  const frame = count(modifiedFiles([])) + 1;
+  const lists = new Set<number>();
+  const rows: Array<Row> = [];
+  let tokens = 0;
+  for (const { path, at, id } of modified) {
+    const text = id && rows.length < MAX_POINTERS ? `${rowText(path)} [${id}]` : rowText(path);
+    const list = others.filter((row) => row.at <= at).length;
+    const size = count(text) + 1 + (lists.has(list) ? 0 : frame);
+    if (tokens + size > Math.min(room, TOKENS.modified)) break;
+    tokens += size;
+    lists.add(list);
+    rows.push({ at, text });
+  }
+  return { rows: rows.toReversed(), tokens };
+};
+
+const SKILLS = "# Skills that were loaded\nRead one again before you rely on it.";
+const READ = "# Files that were read\nA command may have changed these or others.";
+
+/** The lists of the newest skills and read files that fit `room`. */
+export const renderLists = ({ skills, read }: Files, room: number, { count }: Reader): string => {
+  const list = (paths: ReadonlyArray<string>, most: number, wrap: (rows: string) => string): string => {
+    const shown = takeWithin(paths.map(rowText), most - count(wrap("")) - 2, (row) => count(row) + 1);
+    return shown.length > 0 ? wrap(shown.toReversed().join("\n")) : "";
   };
-  const [skills, oldSkills] = take(
-    files.skills,
-    0.5,
-    (rows) => `# Skills that were loaded (read one again before relying on it)\n${rows}`,
+  const most = Math.min(room, TOKENS.read);
+  const loaded = list(
+    skills,
+    read.length > 0 ? most / 2 : most,
+    (rows) => `${SKILLS}\n${rows.replace(/^(?=.)/gm, "- ")}`,
   );
-  const [modified, oldModified] = take(files.modified, files.read.length > 0 ? 0.8 : 1, (rows) =>
-    quote("modified-files", rows),
+  return paragraphs(
+    loaded,
+    list(read, most - count(loaded), (rows) => `${READ}\n${quoteInert("read-files", rows)}`),
   );
-  const [read, oldRead] = take(files.read, 1, (rows) => quote("read-files", rows));
-  return {
-    text: paragraphs(skills, read, modified, (read || modified) && CAVEAT),
-    readFiles: files.read.slice(oldRead),
-    modifiedFiles: files.modified.slice(oldModified),
-    kept: [],
-    omitted: present([oldRead + oldModified, "older file name"], [oldSkills, "older skill"]),
-  };
 };

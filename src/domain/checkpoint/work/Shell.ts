@@ -1,4 +1,7 @@
-/** Splits a command line into the commands that it runs. It only helps to choose what to quote, so it may be rough. */
+/**
+ * Splits a command line into the commands that it runs, and names the kind of each. It only helps to choose what to
+ * quote, so it may be rough.
+ */
 
 /** One command of a line, or one stage of a pipe. */
 export interface Step {
@@ -31,7 +34,7 @@ const scriptsIn = (
     ? [script]
     : all.flatMap((word) => word.match(/(?<=\$\()[^()]+/g) ?? []);
 
-export const baseName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
+const baseName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
 
 export const stepsOf = (command: string, depth: number = 0): ReadonlyArray<Step> => {
   const line = `${command.replace(HERE_DOCUMENT, "$1").slice(0, MAX_CHARS)}\n`;
@@ -60,4 +63,41 @@ export const stepsOf = (command: string, depth: number = 0): ReadonlyArray<Step>
   }
   finish(line.length, "");
   return steps.flat();
+};
+
+/**
+ * The programs and subcommands that only look. The list is exact and short on purpose: a command that is missing from it
+ * costs one line, while a command that is wrongly on it is forgotten.
+ */
+const READ_ONLY = new Set([
+  ..."cat head tail less ls tree find fd grep egrep rg sed awk jq wc sort uniq cut tr nl diff cmp file stat du df".split(
+    " ",
+  ),
+  ..."pwd which type date ps echo printf true false test [ [[ sleep cd for read exit basename dirname realpath xxd od".split(
+    " ",
+  ),
+  ..."status diff log show blame grep ls-files rev-parse".split(" ").map((subcommand) => `git ${subcommand}`),
+]);
+/** The options with which a program on that list does more than look. */
+const WRITES = /^(?:(?:sed|awk) (?:.* )?(?:-\w*i|--in-place)|(?:find|fd) (?:.* )?-(?:delete|-?exec|x\b))/;
+
+/** The arguments of these are files, never a subcommand. */
+const TAKES_FILES = /^(?:mkdir|rmdir|touch|cp|mv|rm|ln|chmod|tee|sed|awk|find|fd|cat|echo|printf|export)$/;
+/** These run the script that follows them. */
+const INTERPRETER = /^(?:(?:ba|z)?sh|node|tsx|bun|deno|python[\d.]*|ruby|perl|php|pwsh)$/;
+/** After one of these it takes another word to say what is done: `npm run build`, `gh pr create`. */
+const GROUP = /^(?:\S+ (?:run|exec|compose)|(?:gh|glab|aws|gcloud|az) \S+)$/;
+
+/** What sort of thing a step does, such as `git commit`, or undefined if it only looks. */
+export const kindOf = ({ words, writes, inBackground }: Step): string | undefined => {
+  const [program = "", ...args] = words;
+  const [first = ""] = args;
+  const isScript = INTERPRETER.test(program) && /^[\w./-]+\.\w+$/.test(first);
+  const subcommands = args.filter((word, at) => /^[a-z][a-z:_-]*$/.test(word) && !/^-[Cce]$/.test(args[at - 1] ?? ""));
+  const [subcommand, next] = isScript ? [baseName(first)] : TAKES_FILES.test(program) ? [] : subcommands;
+  const pair = subcommand ? `${program} ${subcommand}` : program;
+  const isListed = program === "" || READ_ONLY.has(program) || READ_ONLY.has(pair);
+  if (!isListed || WRITES.test(words.slice(0, 50).join(" ")))
+    return next && GROUP.test(pair) ? `${pair} ${next}` : pair;
+  return writes.length > 0 ? `${program} > ${writes[0]}`.trim() : inBackground ? `${program} &` : undefined;
 };

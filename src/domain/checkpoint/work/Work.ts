@@ -1,79 +1,115 @@
-/** What the agent has done, as far as code can quote it: the actions, the names and the files. */
+/**
+ * What the agent has done, as far as code can quote it. The actions and the changed files are folded into the conversation,
+ * and the files that were read and the names are listed after it.
+ */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Line, positionsIn } from "../../session/Branch.ts";
-import * as MessageText from "../../session/MessageText.ts";
+import { present } from "../../Format.ts";
+import type { Line } from "../../session/Branch.ts";
 import { paragraphs } from "../../Text.ts";
-import { type Counter } from "../../Tokens.ts";
-import { outcomeOf } from "../../tools/KnownTools.ts";
+import { meaningOf } from "../../tools/KnownTools.ts";
 import * as ToolUse from "../../tools/ToolUse.ts";
-import type { Section } from "../Section.ts";
+import type { Reader, Row, Tally } from "../Quoting.ts";
 import * as Actions from "./Actions.ts";
-import * as ActionSection from "./ActionSection.ts";
 import * as Files from "./Files.ts";
-import * as Ranking from "./Ranking.ts";
-import * as UsedNames from "./UsedNames.ts";
+import * as Identifiers from "./Identifiers.ts";
 
-/** Its texts are whole, so that secrets can be taken out before anything is clipped or split into names. */
 export interface Work {
-  readonly actions: ReadonlyArray<Ranking.Ranked>;
-  /** Oldest first. */
-  readonly names: ReadonlyArray<UsedNames.Source>;
-  /** The text of the messages that stay in the context. */
-  readonly tail: string;
+  readonly cwd: string;
+  readonly actions: Actions.Actions;
   readonly files: Files.Files;
+  /** The arguments of calls that hold names. */
+  readonly sources: ReadonlyArray<string>;
 }
 
-const MAX_ACTION_TOKENS = 3000;
-const MAX_NAME_TOKENS = 1600;
-/** After this many edits, an error that nobody has seen again describes code that is gone. */
-const STALE_AFTER_EDITS = 40;
+/** Only the newest calls are searched for actions and names, so that an old session costs no more than a young one. */
+const MAX_CALLS = 1500;
 
-/** The first `leaving` of `lines` leave the context. It is read from the whole branch each time, so it cannot decay. */
-export const of = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>, leaving: number): Work => {
-  const uses = ToolUse.allIn(lines);
-  const position = positionsIn(lines);
-  const edit = uses.filter((use) => outcomeOf(use).kind === "edit").at(-STALE_AFTER_EDITS);
-  const isStale = (id: string): boolean => edit !== undefined && position(id) < position(edit.id);
-  const files = Files.of(branch, lines);
+/** The work in the first `end` of `lines`. A run in the lines after that still replaces the earlier runs of its command. */
+export const of = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>, end: number, cwd: string): Work => {
+  const calls = ToolUse.allIn(lines)
+    .filter(({ by }) => by !== "user")
+    .map((use): Actions.Call => Object.assign(use, { meaning: meaningOf(use) }));
+  const leaving = calls.filter(({ at }) => at < end);
   return {
-    actions: Ranking.of(Actions.of(lines, uses), isStale).filter(({ id }) => position(id) < leaving),
-    names: UsedNames.sourcesIn(uses, new Set(files.modified)),
-    tail: lines
-      .slice(leaving)
-      .map(({ message }) => MessageText.body(message))
-      .join("\n"),
-    files,
+    cwd,
+    actions: Actions.of(calls.slice(Math.max(0, leaving.length - MAX_CALLS)), end, cwd),
+    files: Files.of(branch, lines.slice(0, end), leaving, cwd),
+    sources: Identifiers.sourcesIn(leaving.slice(-MAX_CALLS)),
   };
 };
+
+export interface Folded extends Tally {
+  /** The rows of the talk and of the work, in order. */
+  readonly conversation: ReadonlyArray<string>;
+  readonly lists: string;
+  readonly readFiles: ReadonlyArray<string>;
+  readonly modifiedFiles: ReadonlyArray<string>;
+}
 
 export interface Prepared {
   /** The room in which all of it would be shown. */
   readonly wanted: number;
-  /** The actions may take half of a short budget, and files and names share the rest. `above` is the text before them. */
-  readonly render: (above: string, budget: number) => Files.FileSection;
+  /** Folds the work into the rows of `talk`. `above` is the text before the conversation. */
+  readonly render: (talk: ReadonlyArray<Row>, above: string, room: number) => Folded;
 }
 
-export const prepare = (work: Work, count: Counter): Prepared => {
-  const actionsIn = ActionSection.prepare(work.actions);
-  const ranked = UsedNames.ranked(work.names);
-  const namesIn = (inView: string, budget: number): Section =>
-    UsedNames.render(ranked, paragraphs(inView, work.tail), Math.min(MAX_NAME_TOKENS, budget), count);
+/** Rows that stand next to each other and have the same `wrap` are wrapped together. */
+interface Piece extends Row {
+  readonly wrap?: (texts: ReadonlyArray<string>) => string;
+}
+
+const inOrder = (pieces: ReadonlyArray<Piece>): ReadonlyArray<string> => {
+  const groups: Array<{ readonly wrap: Piece["wrap"]; readonly texts: Array<string> }> = [];
+  for (const { text, wrap } of pieces.toSorted((a, b) => a.at - b.at)) {
+    const last = groups.at(-1);
+    if (wrap && last?.wrap === wrap) last.texts.push(text);
+    else groups.push({ wrap, texts: [text] });
+  }
+  return groups.map(({ wrap, texts }) => (wrap ? wrap(texts) : texts.join("")));
+};
+
+/** The tags around changed files depend on the rows between them, so this much more is asked for each file. */
+const TOKENS_FOR_TAGS = 12;
+
+export const prepare = ({ cwd, actions, files, sources }: Work, reader: Reader): Prepared => {
+  const { count } = reader;
   // Rows are counted one by one, which comes to more than their text as a whole.
-  const roomFor = ({ text }: Section): number => (text ? count(text) * 1.25 + 60 : 0);
-  const [forNames, forFiles] = [roomFor(namesIn("", Infinity)), roomFor(Files.render(work.files, Infinity, count))];
-  return {
-    wanted: roomFor(actionsIn(MAX_ACTION_TOKENS, count)) + forNames + forFiles,
-    render: (above, budget) => {
-      const actions = actionsIn(Math.min(MAX_ACTION_TOKENS, Math.max(budget / 2, budget - forFiles - forNames)), count);
-      const left = budget - count(actions.text);
-      const files = Files.render(work.files, left - Math.min(forNames, left / 2), count);
-      const names = namesIn(paragraphs(above, actions.text, files.text), left - count(files.text));
-      return {
-        ...files,
-        text: paragraphs(actions.text, names.text, files.text),
-        kept: [...actions.kept, ...names.kept],
-        omitted: [...actions.omitted, ...files.omitted],
-      };
-    },
+  const roomFor = (text: string): number => (text ? count(text) * 1.25 + 10 : 0);
+  const forActions = Actions.render(actions, Infinity, cwd, reader).tokens / 0.7;
+  const forModified = Math.min(
+    Files.TOKENS.modified,
+    Files.renderModified(files, [], Infinity, reader).tokens + files.modified.length * TOKENS_FOR_TAGS,
+  );
+  const forNames = roomFor(Identifiers.render(sources, "", Infinity, reader).text);
+  const forLists = roomFor(Files.renderLists(files, Infinity, reader)) * (files.skills.length > 0 ? 2 : 1);
+
+  const render = (talk: ReadonlyArray<Row>, above: string, room: number): Folded => {
+    let left = room;
+    /** A part may take what the `later` ones do not want, and at least `share` of what is left. */
+    const roomBefore = (later: number, share: number): number => Math.max(left - later, left * share);
+    const acted = Actions.render(actions, roomBefore(forModified + forNames + forLists, 0.5), cwd, reader);
+    left -= acted.tokens;
+    const others = [...talk, ...acted.rows, ...acted.kinds];
+    const modified = Files.renderModified(files, others, roomBefore(forNames + forLists, 0.6), reader);
+    left -= modified.tokens;
+    const conversation = inOrder([
+      ...talk,
+      ...acted.rows,
+      ...acted.kinds.map((row) => ({ ...row, wrap: Actions.alsoRan })),
+      ...modified.rows.map((row) => ({ ...row, wrap: Files.modifiedFiles })),
+    ]);
+    const names = Identifiers.render(sources, paragraphs(above, ...conversation), roomBefore(forLists, 0.6), reader);
+    return {
+      conversation,
+      lists: paragraphs(Files.renderLists(files, left - count(names.text), reader), names.text),
+      readFiles: files.read.toReversed(),
+      modifiedFiles: files.modified
+        .toReversed()
+        .toSorted((a, b) => a.at - b.at)
+        .map(({ path }) => path),
+      kept: [...acted.kept, ...names.kept],
+      omitted: present([files.modified.length - modified.rows.length, "older file name"]),
+    };
   };
+  return { wanted: forActions + forModified + forNames + forLists, render };
 };

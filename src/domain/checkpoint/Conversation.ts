@@ -1,0 +1,208 @@
+/**
+ * Gathers what was said on a branch, in order: what the user put in, other extensions' messages, the agent's answers, and
+ * the skills and the to-do list that it works from. Only who spoke and when decides what is gathered, never what the
+ * words mean. Nothing is clipped here, so that secrets can still be recognised.
+ */
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { NAME } from "../Names.ts";
+import { type Line, positionsIn, said } from "../session/Branch.ts";
+import { pointsAtRecall } from "../session/Edits.ts";
+import { callsOf, isCompaction, textOf } from "../session/Messages.ts";
+import { type Details, handoffIn, type Utterance, wordsIn } from "../session/Stored.ts";
+import { isSkill, mayAskOrPlan, outcomeOf } from "../tools/KnownTools.ts";
+import * as Todos from "../tools/Todos.ts";
+import * as ToolUse from "../tools/ToolUse.ts";
+import * as Runs from "./Runs.ts";
+
+export interface Item extends Utterance {
+  /** The index of its message among the lines. What a handoff brought comes before 0. */
+  readonly at: number;
+  /** The work at hand is likely to depend on it, so it has the first claim on the room. */
+  readonly isCurrent?: boolean;
+  /** An early compaction has promised to keep it whole. */
+  readonly isPromised?: boolean;
+}
+
+export interface Conversation {
+  /** The messages of the newest run, whether or not they leave the context. */
+  readonly request: ReadonlyArray<Item>;
+  readonly status: Runs.Status;
+  /** What leaves the context, oldest first. That may include the messages of `request`. */
+  readonly items: ReadonlyArray<Item>;
+}
+
+type Branch = ReadonlyArray<SessionEntry>;
+
+/** A skill is quoted until the agent has given this many answers since, and a `!` command is fresh for as long. */
+const RECENT_ANSWERS = { skill: 5, shell: 2 } as const;
+/** No checkpoint has room for more of these. */
+const MOST = { answer: 150, extension: 30, skill: 6 } as const;
+
+export const isUsersInput = ({ type }: Utterance): boolean => type === "user" || type === "shell";
+
+/** What one message says. The results of tools are read apart from this. */
+const utterancesIn = (line: Line): ReadonlyArray<Utterance> => {
+  const { id, message } = line;
+  switch (message.role) {
+    case "user": {
+      const { text, images, skill, steps } = said(line) ?? {};
+      if (text === undefined) return [];
+      const typed: Utterance = { type: "user", id, text, ...(images && { images }) };
+      return skill && steps ? [typed, { type: "skill", id, text: steps, source: skill }] : [typed];
+    }
+    case "bashExecution": {
+      const status = message.cancelled ? "aborted" : message.exitCode ? `exit ${message.exitCode}` : undefined;
+      return [{ type: "shell", id, text: textOf(message), ...(status && { status }) }];
+    }
+    case "custom": {
+      const [source, text] = [String(message.customType), textOf(message)];
+      if (source.startsWith(NAME) || !text.trim()) return [];
+      return [{ type: "extension", id, text, source, ...(!message.display && { isHidden: true }) }];
+    }
+    case "assistant": {
+      const text = callsOf(message).length === 0 ? textOf(message).trim() : "";
+      return text ? [{ type: "answer", id, text }] : [];
+    }
+    default:
+      return [];
+  }
+};
+
+/** The user's answers to question tools, the skills that the agent read, and its to-do list, which began as `list`. */
+const fromTools = (lines: ReadonlyArray<Line>, list: Item | undefined): ReadonlyArray<Item> => {
+  const items: Array<Item> = [];
+  let todos = list;
+  const mayMatter = (tool: string, args: object): boolean =>
+    mayAskOrPlan(tool) || Object.values(args).some((value) => typeof value === "string" && isSkill(value));
+  for (const use of ToolUse.allIn(lines, mayMatter)) {
+    const { id, at, caller, output } = use;
+    const meaning = outcomeOf(use);
+    if (meaning.kind === "question") {
+      // What the agent wrote beside its question, such as a plan, is what the user answered.
+      const text = caller && items.every((item) => item.id !== caller.id) ? textOf(caller.message).trim() : "";
+      if (caller && text) items.push({ type: "answer", id: caller.id, at, text });
+      for (const answer of meaning.answers) items.push({ type: "user", id, at, ...answer });
+    } else if (meaning.kind === "read" && output) {
+      for (const source of meaning.paths.filter(isSkill)) items.push({ type: "skill", id, at, text: output, source });
+    } else if (meaning.kind === "todos") {
+      const changed = Todos.after(todos?.todos ?? [], meaning);
+      const text = changed.map((todo) => `- [${todo.status}] ${todo.text}`).join("\n");
+      // A call that only looks at the list leaves it where it was last touched.
+      if (text !== todos?.text || meaning.how !== "reported") todos = { type: "todos", id, at, text, todos: changed };
+    }
+  }
+  return todos?.todos?.some(Todos.isOpen) ? [...items, todos] : items;
+};
+
+/** What was said before a handoff. Releases that stored no conversation kept the user's words alone. */
+const handedOver = (branch: Branch): ReadonlyArray<Item> =>
+  branch
+    .flatMap((entry): ReadonlyArray<Utterance> => {
+      const handoff = handoffIn(entry);
+      return handoff?.conversation ?? handoff?.words.map((words) => ({ type: "user", ...words })) ?? [];
+    })
+    .map((utterance, index, all) => ({ ...utterance, at: index - all.length - 1 }));
+
+/** The ids of the messages that a handoff copied into the session, where its stored conversation holds them too. */
+const copiesOn = (branch: Branch): ReadonlySet<string> =>
+  new Set(
+    branch.some((entry) => handoffIn(entry)?.conversation)
+      ? branch.slice(0, branch.findIndex(isCompaction) + 1).map(({ id }) => id)
+      : [],
+  );
+
+/** Everything that was said in `lines` and before them, oldest first. */
+export const allIn = (branch: Branch, lines: ReadonlyArray<Line>): ReadonlyArray<Item> => {
+  const position = positionsIn(lines);
+  const skipped = Runs.attachedIn(branch).union(copiesOn(branch));
+  const earlier = handedOver(branch);
+  const onOtherBranches = branch.flatMap((entry): ReadonlyArray<Item> => {
+    const { id = "", said: texts = [] } = wordsIn(entry) ?? {};
+    const at = position(id);
+    return at < lines.length
+      ? texts.map((text) => ({ type: "user", id, at, text, status: "on a branch that was left" }))
+      : [];
+  });
+  return [
+    ...earlier.filter(({ type }) => type !== "todos"),
+    ...onOtherBranches,
+    ...lines.flatMap((line, at) => (skipped.has(line.id) ? [] : utterancesIn(line).map((each) => ({ ...each, at })))),
+    ...fromTools(
+      lines,
+      earlier.find(({ type }) => type === "todos"),
+    ),
+  ].toSorted((a, b) => a.at - b.at);
+};
+
+/**
+ * Marks what is current, and leaves out what no checkpoint would show. `answersKept` answers follow `items`, and the
+ * latest request stands at `requestAt`.
+ */
+const sifted = (items: ReadonlyArray<Item>, answersKept: number, requestAt: number): ReadonlyArray<Item> => {
+  const seen = { answer: 0, extension: 0, skill: 0 };
+  const sources = new Set<string>();
+  const repliedTo = items.findLast(({ type, at }) => type === "answer" && at < requestAt);
+  return items
+    .toReversed()
+    .flatMap((item): Item | ReadonlyArray<Item> => {
+      const age = answersKept + seen.answer;
+      const isNewest = !sources.has(`${item.type} ${item.source}`);
+      sources.add(`${item.type} ${item.source}`);
+      switch (item.type) {
+        case "user":
+          return item;
+        case "todos":
+          return { ...item, isCurrent: true };
+        case "shell":
+          return { ...item, isCurrent: age < RECENT_ANSWERS.shell };
+        case "skill":
+          return isNewest && age < RECENT_ANSWERS.skill && seen.skill++ < MOST.skill
+            ? { ...item, isCurrent: true }
+            : [];
+        case "extension":
+          return isNewest || (!item.isHidden && seen.extension++ < MOST.extension)
+            ? { ...item, isCurrent: isNewest }
+            : [];
+        case "answer":
+          return seen.answer++ < MOST.answer ? { ...item, isCurrent: item === repliedTo } : [];
+      }
+    })
+    .toReversed();
+};
+
+/** The ids of the entries that `whole` covers. An input that had to be shortened to fit a request was not seen whole. */
+const promisedBy = (whole: Details["whole"], branch: Branch): ReadonlySet<string> => {
+  if (!whole) return new Set();
+  const from = branch.findIndex(({ id }) => id === whole.from);
+  const ids = new Set([...whole.ids, ...(from < 0 ? [] : branch.slice(from).map(({ id }) => id))]);
+  for (const entry of branch) if (entry.type === "context_edit" && pointsAtRecall(entry)) ids.delete(entry.targetId);
+  return ids;
+};
+
+/** The conversation when the first `end` of `lines` leave the context. */
+export const of = (branch: Branch, lines: ReadonlyArray<Line>, end: number, whole?: Details["whole"]): Conversation => {
+  const position = positionsIn(lines);
+  const runs = Runs.of(branch);
+  const latest = runs.findLast(({ requests }) => requests.some((id) => position(id) < lines.length));
+  const promised = promisedBy(whole, branch);
+  const unanswered = new Map(
+    runs.flatMap((run) =>
+      run === latest || run.status === "answered" ? [] : [[run.requests.at(-1), run.status] as const],
+    ),
+  );
+  const marked = (item: Item): Item => {
+    const status = item.type === "user" && unanswered.get(item.id);
+    return { ...item, ...(status && { status }), isPromised: isUsersInput(item) && promised.has(item.id) };
+  };
+
+  const request = (latest?.requests ?? []).map(position).flatMap((at) => {
+    const [first] = lines[at] ? utterancesIn(lines[at]) : [];
+    return first ? marked({ ...first, at }) : [];
+  });
+  const answersKept = lines
+    .slice(end)
+    .flatMap(utterancesIn)
+    .filter(({ type }) => type === "answer").length;
+  const items = sifted(allIn(branch, lines.slice(0, end)), answersKept, request[0]?.at ?? Infinity);
+  return { request, status: latest?.status ?? "answered", items: items.map(marked) };
+};

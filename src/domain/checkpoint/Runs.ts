@@ -1,0 +1,114 @@
+/**
+ * Divides a branch into runs. A run lasts from the message that set the agent to work until the agent stopped. Pi records
+ * no such boundary, so it is read from how each reply ended and from when each message was written.
+ */
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { NAME } from "../Names.ts";
+import { isFromUser, messageIn, replyIn } from "../session/Messages.ts";
+
+export type Status =
+  | "in progress"
+  | "answered"
+  | "ended without a final reply"
+  | "stopped before it was finished"
+  | "failed before it was finished";
+
+export interface Run {
+  /** The ids of the messages that began it, and of those that the user sent while it went on. */
+  readonly requests: Array<string>;
+  status: Status;
+  /** The agent's last reply in it. */
+  reply?: SessionEntry;
+}
+
+type Entries = ReadonlyArray<SessionEntry>;
+
+const STATUS: Readonly<Partial<Record<AssistantMessage["stopReason"], Status>>> = {
+  stop: "answered",
+  aborted: "stopped before it was finished",
+  length: "stopped before it was finished",
+  error: "failed before it was finished",
+};
+
+/** A run that another extension starts is asked for by at most this many of its messages. */
+const MAX_JOB_MESSAGES = 3;
+
+/** The entry's message, if another extension sent it. */
+const noteIn = (entry: SessionEntry): { readonly display: boolean } | undefined => {
+  const message = entry.type === "custom_message" || entry.type === "message" ? messageIn(entry) : undefined;
+  return message?.role === "custom" && !String(message.customType).startsWith(NAME) ? message : undefined;
+};
+
+/** The ids of the hidden messages that other extensions added to a prompt, such as plan mode's order not to edit. */
+export const attachedIn = (entries: Entries): ReadonlySet<string> => {
+  const attached = new Set<string>();
+  let isAfterPrompt = false;
+  for (const entry of entries) {
+    const note = noteIn(entry);
+    if (note && !note.display && isAfterPrompt) attached.add(entry.id);
+    else if (note?.display || isFromUser(entry)) isAfterPrompt = true;
+    else if (replyIn(entry)) isAfterPrompt = false;
+  }
+  return attached;
+};
+
+export const of = (branch: Entries): ReadonlyArray<Run> => {
+  // Pi hides a failed reply when it sends the request again, so that reply need not have ended the run.
+  const retried = new Set(
+    branch.flatMap((entry) => (entry.type === "context_edit" && !entry.replacement ? entry.targetId : [])),
+  );
+  const attached = attachedIn(branch);
+  const runs: Array<Run> = [];
+  // Other extensions' messages begin a run only if the agent answers them before the user writes.
+  let job: Array<string> = [];
+  // Pi does not record that a tool ended a run. But a message that steers a run is written while the run is still busy.
+  let busyUntil = Infinity;
+  let ending: Status = "ended without a final reply";
+
+  for (const entry of branch) {
+    const message = entry.type === "message" ? entry.message : undefined;
+    const last = runs.at(-1);
+    if (message?.role === "user") {
+      if (last?.status === "in progress" && message.timestamp > busyUntil) last.status = ending;
+      if (last?.status === "in progress") last.requests.push(entry.id);
+      else runs.push({ requests: [entry.id], status: "in progress" });
+      [job, busyUntil] = [[], Infinity];
+    } else if (message?.role === "assistant" && retried.has(entry.id)) {
+      [busyUntil, ending] = [-Infinity, STATUS[message.stopReason] ?? ending];
+    } else if (message?.role === "assistant") {
+      if (job.length > 0) runs.push({ requests: job, status: "in progress" });
+      [job, busyUntil, ending] = [[], Infinity, "ended without a final reply"];
+      const run = runs.at(-1);
+      if (run) [run.status, run.reply] = [STATUS[message.stopReason] ?? "in progress", entry];
+    } else if (message?.role === "toolResult" || (entry.type === "compaction" && Number.isFinite(busyUntil))) {
+      busyUntil = Date.parse(entry.timestamp);
+    } else if (noteIn(entry) && !attached.has(entry.id) && last?.status !== "in progress") {
+      job = [...job.slice(0, MAX_JOB_MESSAGES - 1), entry.id];
+    }
+  }
+  return runs;
+};
+
+/** Whether Pi was at rest when `entry` was written. A queued message is older than the entry that it waited for. */
+const isPrompt = (entry: SessionEntry, before: SessionEntry): boolean => {
+  if (entry.type === "message" && isFromUser(entry)) return entry.message.timestamp >= Date.parse(before.timestamp);
+  return noteIn(entry) !== undefined && (replyIn(before)?.stopReason ?? "toolUse") !== "toolUse";
+};
+
+/**
+ * The hidden messages that came with the last prompt in `entries`, or undefined if they hold no prompt. A queued message
+ * is no prompt, since Pi gives extensions no chance to add to it. `opensBranch` says that nothing precedes `entries`.
+ */
+export const attachedToLastPrompt = (entries: Entries, opensBranch: boolean): ReadonlySet<string> | undefined => {
+  let afterWork: ReadonlyArray<SessionEntry> = [];
+  for (let at = entries.length - 1; at >= 0; at--) {
+    const entry = entries[at]!;
+    const role = entry.type === "message" ? entry.message.role : undefined;
+    if (role !== "assistant" && role !== "toolResult") {
+      if (role === "user" || noteIn(entry)) afterWork = [entry, ...afterWork];
+    } else if (afterWork.some((each) => isPrompt(each, entry))) return attachedIn(afterWork);
+    else afterWork = [];
+  }
+  return opensBranch ? attachedIn(afterWork) : undefined;
+};
