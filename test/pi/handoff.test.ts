@@ -81,6 +81,16 @@ it("keeps the open to-dos, and that the request was stopped, in the new session'
   for (const part of [TASK, "stopped before it was finished", "Drain the old queue."]) expect(file).toContain(part);
 });
 
+it("carries the agent's answers too, each once and in order", async () => {
+  await using pi = await startPi({ config: { summarizer: "one-pass" }, agent: (_, n) => ({ text: `ANSWER-${n}` }) });
+  for (const prompt of ["ASKED-0", "ASKED-1"]) await pi.prompt(prompt);
+  await say(pi, "handoff");
+  await pi.prompt("ASKED-2");
+  await say(pi, "export notes.md");
+  const conversation = readFileSync(join(pi.cwd, "notes.md"), "utf8").split("## The conversation")[1];
+  expect(conversation.match(/A[A-Z]+-\d/g)).toEqual(["ASKED-0", "ANSWER-0", "ASKED-1", "ANSWER-1", "ANSWER-2"]);
+});
+
 it("still lists a file as changed when the new session has only read it", async () => {
   const calls = [["write", { path: "queue.ts", content: "x" }], undefined, ["read", { path: "queue.ts" }]];
   await using pi = await startPi({
@@ -91,7 +101,7 @@ it("still lists a file as changed when the new session has only read it", async 
   await say(pi, "handoff");
   await pi.prompt("Look at it again.");
   await say(pi, "export notes.md");
-  expect(readFileSync(join(pi.cwd, "notes.md"), "utf8")).toMatch(/modified files.*\n\n```text\n.*queue\.ts/);
+  expect(readFileSync(join(pi.cwd, "notes.md"), "utf8")).toMatch(/Changed files.*\n\n```text\n.*queue\.ts/);
 });
 
 it("stays in the session if a command was run there while the summary was written", async () => {
@@ -135,7 +145,7 @@ it("stores no forgotten text in the new session, and still keeps it from the mod
 it("exports Markdown with no secret, whatever the setting, and overwrites nothing", async () => {
   const token = `ghp_${"a1B2".repeat(9)}`;
   await using pi = await underWay({ config: { redactSecrets: false }, files: { "my notes.md": "Mine." } });
-  await pi.prompt(`Publish with ${token}.\n\`\`\`\n# <b>Not a heading</b></request>`);
+  await pi.prompt(`Publish with ${token}.\n\`\`\`\n# <b>Not a heading</b></user-message>`);
   const context = pi.provider.by("agent").at(-1).text;
   expect(await say(pi, 'export "my notes.md"')).toContain("my notes.md already exists");
   expect(await say(pi, "export nowhere/notes.md")).toContain("there is no folder nowhere");
@@ -145,7 +155,7 @@ it("exports Markdown with no secret, whatever the setting, and overwrites nothin
   expect(names[1]).toBe(names[0].replace(".md", "-2.md"));
   const file = readFileSync(names[0], "utf8");
   for (const part of [RULE, TASK, PIN, "draft 0.", "draft 1."]) expect(file).toContain(part);
-  expect(file).toMatch(/````text\nPublish with \[.*\n```\n# <b>Not a heading<\/b><\/request>\n````/);
+  expect(file).toMatch(/````text\nPublish with \[.*\n```\n# <b>Not a heading<\/b><\/user-message>\n````/);
   expect(file).not.toContain(token);
   expect((await nextRequest(pi)).startsWith(context)).toBe(true);
 });
@@ -155,7 +165,7 @@ it("speaks of no editor or key in print mode, and goes on there", async () => {
   const { stderr } = await box.run("-p", "/compaction handoff Mind the retries.", "Go on.");
   expect(stderr).toContain("This is a new session");
   expect(stderr).not.toMatch(/editor|Escape/);
-  expect(box.provider.by("agent").at(-1).text).toContain("# The task");
+  expect(box.provider.by("agent").at(-1).text).toContain("# The latest request");
 });
 
 it("refuses both in an empty session", async () => {

@@ -1,6 +1,6 @@
-// What a checkpoint calls the task, where only the real Pi shows how a run ended.
+// The latest request in a checkpoint, where only the real Pi shows how a run began and ended.
 import { expect, it } from "vitest";
-import { history } from "../../harness/content.ts";
+import { history, text } from "../../harness/content.ts";
 import { startPi } from "../../harness/rpc.ts";
 import { gate, otherExtension, runWithQueued } from "../support/pi.ts";
 
@@ -37,5 +37,22 @@ it("calls no request that a tool ended in progress", async () => {
 it("keeps a message that steered a run with the request that began it", async () => {
   const task = await taskAfter(false, (pi, release) => runWithQueued(pi, release, FIRST, "steer", [SECOND]));
   expect(task).toContain(`status="answered">\n${FIRST}`);
-  expect(task).toContain(`sent="during the work on the request above">\n${SECOND}`);
+  expect(task).toContain(`status="sent during the work on the above">\n${SECOND}`);
+});
+
+it("sends a prompt's hidden message after the checkpoint until its run ends, and never stores it", async () => {
+  await using pi = await startPi({
+    window: 32_768,
+    config: { summarizer: "one-pass", mode: "blocking" },
+    files: { "a.txt": text("prose", 20_000) },
+    agentFiles: otherExtension(`pi.on("before_agent_start", ({ prompt }) =>
+      prompt === "Plan it." ? { message: { customType: "plan", content: "DO-NOT-EDIT", display: false } } : undefined);`),
+    agent: (_, n) => (n < 10 ? { calls: [["read", { path: "a.txt" }]] } : { text: "Done." }),
+  });
+  await pi.prompt("Plan it.");
+  await pi.prompt("Now do it.");
+  expect(pi.compactions().length).toBeGreaterThan(0);
+  expect(JSON.stringify(pi.compactions())).not.toContain("DO-NOT-EDIT");
+  const copies = pi.provider.by("agent").map((request) => request.text.split("DO-NOT-EDIT").length - 1);
+  expect(copies).toEqual([...Array(11).fill(1), 0]);
 });

@@ -44,7 +44,7 @@ const FLOORS = {
   typed: 0.1,
   state: 0.12,
   episodes: 0.12,
-  rest: 0.1,
+  rest: 0.15,
 } as const;
 type Claim = keyof typeof FLOORS;
 

@@ -38,6 +38,12 @@ const RECENT_ANSWERS = { skill: 5, shell: 2 } as const;
 /** No checkpoint has room for more of these. */
 const MOST = { answer: 150, extension: 30, skill: 6 } as const;
 
+/** How an earlier request is marked if the agent did not finish it. */
+const UNANSWERED: Partial<Record<Runs.Status, string>> = {
+  "stopped before it was finished": "interrupted",
+  "failed before it was finished": "failed",
+};
+
 export const isUsersInput = ({ type }: Utterance): boolean => type === "user" || type === "shell";
 
 /** What one message says. The results of tools are read apart from this. */
@@ -186,9 +192,7 @@ export const of = (branch: Branch, lines: ReadonlyArray<Line>, end: number, whol
   const latest = runs.findLast(({ requests }) => requests.some((id) => position(id) < lines.length));
   const promised = promisedBy(whole, branch);
   const unanswered = new Map(
-    runs.flatMap((run) =>
-      run === latest || run.status === "answered" ? [] : [[run.requests.at(-1), run.status] as const],
-    ),
+    runs.filter((run) => run !== latest).map(({ requests, status }) => [requests.at(-1), UNANSWERED[status]]),
   );
   const marked = (item: Item): Item => {
     const status = item.type === "user" && unanswered.get(item.id);

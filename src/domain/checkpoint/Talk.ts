@@ -190,7 +190,7 @@ export const usersWords = (
 };
 
 /** The room for the newest answers, which are whole, and for what is left of the older ones. */
-export const ANSWER_TOKENS = { whole: 3500, older: 2000 } as const;
+const ANSWER_TOKENS = { whole: 3500, older: 2000 } as const;
 const LAST_LINES_CHARS = 200;
 
 /** The end of an answer, which holds the question or the offer that the user's next message replies to. */
@@ -203,8 +203,7 @@ const lastLines = (text: string): string => {
 
 /** The newest answers stay whole. Older ones keep their id, and then the newest of those keep their last lines too. */
 export const answers = (items: ReadonlyArray<Item>, room: number, { count }: Reader): Rows => {
-  const total = ANSWER_TOKENS.whole + ANSWER_TOKENS.older;
-  const scale = Math.min(1, room / total);
+  const scale = Math.min(1, room / (ANSWER_TOKENS.whole + ANSWER_TOKENS.older));
   const shown = new Map<Item, string>();
   let used = 0;
   /** Gives each answer the longer `form`, newest first, wherever that keeps all of them within `most` tokens. */
@@ -219,9 +218,9 @@ export const answers = (items: ReadonlyArray<Item>, room: number, { count }: Rea
     }
   };
   widen(ANSWER_TOKENS.whole * scale, (item) => block(item));
-  const forWhole = used;
-  widen(forWhole + (ANSWER_TOKENS.older * scale) / 3, (item) => block(item, "[…]"));
-  widen(forWhole + ANSWER_TOKENS.older * scale, (item) => block(item, lastLines(item.text)));
+  const [forWhole, forOlder] = [used, Math.min(ANSWER_TOKENS.older, room - used)];
+  widen(forWhole + forOlder / 3, (item) => block(item, "[…]"));
+  widen(forWhole + forOlder, (item) => block(item, lastLines(item.text)));
   const whole = [...shown].filter(([item, text]) => text === block(item)).length;
   return {
     rows: [...shown].map(([{ at }, text]) => ({ at, text })),

@@ -145,3 +145,23 @@ it("summarizes a huge result among the last ten messages early, unless the user 
   expect(earlyTail(session, {})).toBeLessThan(100);
   expect(earlyTail(session, { maxRetainedTokens: 100_000 })).toBeGreaterThan(25_000);
 });
+
+const earlyPlanOf = (first, contextWindow = 1_000_000) => {
+  const session = memorySession({ model: testModel({ contextWindow }) });
+  withTurns(session, 3);
+  const request = session.manager.appendMessage({ role: "user", content: first, timestamp: 0 });
+  for (let n = 0; n < 60; n++) session.tool("read", { path: `${n}.ts` }, text("prose", 6000, n));
+  const { size, budget, config } = situationOf(session);
+  return { request, plan: Option.getOrUndefined(CutPoint.early(size, budget, config)) };
+};
+
+it("cuts early only before the images of the latest request", () => {
+  const { request, plan } = earlyPlanOf([{ type: "image", data: "", mimeType: "image/png" }]);
+  expect(plan.cut).toBe(request);
+});
+
+it("counts the user's words as not freed by an early cut, and has no plan if they cannot all be kept", () => {
+  const paste = text("log", 200_000);
+  expect(earlyPlanOf(paste).plan.saving).toBe(earlyPlanOf("Go.").plan.saving);
+  expect(earlyPlanOf(paste, 200_000).plan).toBeUndefined();
+});

@@ -101,9 +101,7 @@ it("knows nothing of a call that failed", () => {
 });
 
 const listAfter = (...calls) =>
-  Todos.after(calls.map((call, at) => ({ ...meaning(call), id: `r${at}` }))).map(
-    ({ id, text, status }) => `${id} ${text} ${status}`,
-  );
+  calls.reduce((list, call) => Todos.after(list, meaning(call)), []).map(({ text, status }) => `${text} ${status}`);
 const items = (key) =>
   Object.entries({ a: "completed", b: "pending", c: "cancelled" }).map(([text, status]) => ({ [key]: text, status }));
 
@@ -115,12 +113,7 @@ it.each([
   [["todo_write", { ops: [] }, { phases: [{ name: "One", tasks: items("content") }] }]],
 ])("replaces the list with the one in %j", (call) => {
   const old = ["TodoWrite", { todos: [{ content: "old", status: "pending" }] }];
-  expect(listAfter(old, call)).toEqual(["r1 a completed", "r1 b pending"]);
-});
-
-it("dates an item that a tool only reports from its last change", () => {
-  const todo = (...done) => ["todo", {}, { todos: done.map((each, id) => ({ id, text: `t${id}`, done: each })) }];
-  expect(listAfter(todo(false, false), todo(false, true), todo(false, true))).toEqual(["r0 t0 open", "r1 t1 done"]);
+  expect(listAfter(old, call)).toEqual(["a completed", "b pending"]);
 });
 
 it("follows single changes by the ids that the tool gave out", () => {
@@ -132,5 +125,5 @@ it("follows single changes by the ids that the tool gave out", () => {
       ["TaskUpdate", { taskId: 8, status: "deleted" }],
       ["TaskUpdate", { taskId: "9", status: "pending" }],
     ),
-  ).toEqual(["r2 a in_progress"]);
+  ).toEqual(["a in_progress"]);
 });

@@ -44,9 +44,9 @@ export interface Actions {
   readonly kinds: ReadonlyArray<Row>;
 }
 
-export const TOKENS = { lines: 1400, kinds: 600 } as const;
-/** More than this many groups or kinds never fit those tokens. */
-const MOST = { groups: 70, kinds: 100 } as const;
+const TOKENS = { lines: 1400, kinds: 600 } as const;
+/** More than this many groups or kinds never fit those tokens. The newest few failures get a turn of their own. */
+const MOST = { groups: 70, kinds: 100, failures: 3 } as const;
 /** Runs of one command differ little. Each call of another tool, each refusal and each job left running is its own deed. */
 const TURNS = { command: 2, deed: 20 } as const;
 
@@ -194,8 +194,10 @@ export const of = (calls: ReadonlyArray<Call>, end: number, cwd: string): Action
         longest.set(kind, run);
     }
   }
-  // A long script may exist nowhere but in its command, so it comes before any kind's second turn.
-  for (const run of longest.values()) turnOf.set(run, Math.min(turnOf.get(run) ?? 1, 0.5));
+  // A long script may exist nowhere but in its command, and a failure that was never run again may still stand. Both
+  // come before any kind's second turn.
+  const failures = runs.filter(({ use }) => use.failed).slice(0, MOST.failures);
+  for (const run of [...failures, ...longest.values()]) turnOf.set(run, Math.min(turnOf.get(run) ?? 1, 0.5));
 
   const groups = [...turnOf]
     .toSorted(([, a], [, b]) => a - b)

@@ -8,7 +8,7 @@ import { valueText } from "../../session/MessageText.ts";
 import { inert, type Reader, type Section, takeWithin } from "../Quoting.ts";
 import type { Call } from "./Actions.ts";
 
-export const TOKENS = 500;
+const TOKENS = 500;
 const HEADING = "# Names\nAddresses and ids from your earlier calls.";
 /** More names than this never fit. */
 const MAX_NAMES = 120;

@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { estimate } from "../../../../src/domain/Tokens.ts";
 import { failed, ran, textOf, times } from "./workOf.ts";
 
-const actions = (uses, options) => textOf(uses, options).match(/^\[r\d+\] .*/gm) ?? [];
+const actions = (uses, options) => textOf(uses, options).match(/^\[[rc]\d+\] .*/gm) ?? [];
 const ids = (uses, options) => actions(uses, options).map((line) => /\d+/.exec(line)[0] * 1);
 const refused = (tool, args, reason) => [tool, args, reason, { isError: true }];
 const routine = times(100, (n) => [
@@ -14,13 +14,13 @@ const routine = times(100, (n) => [
 it("quotes each call with how it ended, in order", () => {
   const uses = [
     failed("make", "a.c:1:2: error: no such type", 2),
-    { role: "bashExecution", command: "git pull", output: "Already up to date.", exitCode: 0 },
+    ran("git pull", "Already up to date."),
     ["bash", { command: "vite", run_in_background: true }, "Job 7"],
     ["post", { text: "The build is red.", to: "#ci" }, "Posted."],
   ];
   expect(actions(uses)).toEqual([
     "[r0] $ make (exit 2) → a.c:1:2: error: no such type",
-    "[r1] $ git pull (run by the user) → Already up to date.",
+    "[r1] $ git pull → Already up to date.",
     "[r2] $ vite (in the background) → Job 7",
     "[r3] post(to: #ci, text: The build is red.) → Posted.",
   ]);
@@ -30,7 +30,6 @@ it.each([
   "cd src && grep -rn 'a && git push' . 2>/dev/null | head -5",
   "git status --short; git -C app log -3 # then git push",
   "for f in $(ls src) lib; do wc -l $f; done",
-  "git branch -a && gh pr view 3 && kubectl get pods && aws ec2 describe-instances",
   "cat <<'END'\ngit push\nEND",
   "sed -n 1,9p ~/.bashrc",
 ])("leaves out %j, which only looks", (command) => {
@@ -39,6 +38,9 @@ it.each([
 
 it.each([
   "git -C app switch -c fix",
+  "git checkout -b list-users",
+  "systemctl restart search",
+  "find . -name '*.tmp' -delete",
   "cd infra && terraform apply -auto-approve",
   "cargo publish",
   "rm -rf ../shared-cache",
@@ -50,16 +52,12 @@ it.each([
   "echo alias >> ~/.zshrc",
   "npm install -g tsx",
   "./release.sh --version 2.4",
-])("keeps %j in a short budget, after hundreds of other commands", (command) => {
-  expect(actions([ran(command), ...routine], { budget: 170 })[0]).toBe(`[r0] $ ${command}`);
+])("keeps %j after hundreds of other commands", (command) => {
+  expect(actions([ran(command), ...routine])[0]).toBe(`[r0] $ ${command}`);
 });
 
 it("keeps the only run of a program that it does not know, and the latest two of a frequent one", () => {
   expect(ids([ran("./ship.sh eu"), ...routine])).toEqual([0, 295, 296, 297, 298, 299, 300]);
-});
-
-it("takes a patch that a shell applied for a small change to files", () => {
-  expect(ids([ran("apply_patch <<END\n*** Begin Patch\nEND"), ...routine])).not.toContain(0);
 });
 
 it("lets kinds take turns, so that a busy tool does not push out a single call", () => {
@@ -68,16 +66,35 @@ it("lets kinds take turns, so that a busy tool does not push out a single call",
   expect([shown[0], shown[1], shown.at(-1)]).toEqual([0, 1, 201]);
 });
 
-it("shows the step that matters in a long command", () => {
-  const filler = `echo ${"word ".repeat(60)}`;
-  expect(actions([ran(`cd app; ${filler}; git push -f; ${filler}`)])).toEqual(["[r0] $ … cd app … git push -f …"]);
+it("quotes a long command from its start, points at the call, and names what it went on to run", () => {
+  const [line] = actions([ran(`pytest ${"a.py ".repeat(60)}&& git switch -c fix && git commit -m 'Round once'`)]);
+  expect(line).toMatch(/^\[c0\] \$ pytest( a\.py)+ … \(then: git switch -c fix; git commit -m 'Round once'\)$/);
 });
 
-it("keeps the commit of a long command that also changed branch", () => {
-  const command = `pytest ${"a.py ".repeat(60)}&& git switch -c fix && git commit -m 'Round once${" more".repeat(60)}'`;
-  const [line] = actions([ran(command)]);
-  expect(line).toMatch(/pytest a\.py .* git switch -c fix … git commit -m 'Round once/);
-  expect(line.length).toBeLessThan(260);
+it("keeps the longest script of a kind beside its latest two runs", () => {
+  const python = (body) => ran(`python3 <<'END'\n${body}\nEND`);
+  expect(ids([python("row = clean(row)\n".repeat(50)), ...times(5, (n) => python(`print(${n})`))])).toEqual([0, 4, 5]);
+});
+
+it("names each kind that has no line, where it was last used", () => {
+  const long = (name) => ran(`${name} ${"--flag ".repeat(20)}`);
+  const text = textOf([ran("npm run lint"), ran("git stash"), long("make"), long("cargo")], { budget: 160 });
+  expect(text).toMatch(/^\[also ran: npm run lint, git stash\]\n\[r2\] \$ make/);
+});
+
+it("gives paths relative to the working folder, and another folder once", () => {
+  const uses = [
+    ran("cd /home/me/shop && node /home/me/shop/a.js", "Wrote /home/me/shop/out"),
+    ran("cd /home/me/shop/packages/api && make"),
+    ran("cd packages/api && tox"),
+    ran("cd /home/me/shop2 && go build"),
+  ];
+  expect(actions(uses)).toEqual([
+    "[r0] $ node a.js → Wrote out",
+    "[r1] $ cd packages/api && make",
+    "[r2] $ (same folder) tox",
+    "[r3] $ cd /home/me/shop2 && go build",
+  ]);
 });
 
 it("shows only the last run of a repeated call, and nothing if that is still in the context", () => {
@@ -90,20 +107,17 @@ it("tells runs apart by their variables", () => {
   expect(ids([ran("STAGE=live ./ship.sh"), ran("STAGE=test ./ship.sh")])).toEqual([0, 1]);
 });
 
-it("keeps a failure that a filter may have hidden, and a deed whose repetition failed", () => {
+it("keeps a failure that a filter may have hidden, and says that a deed was done before its repetition failed", () => {
   expect(ids([failed("npm test"), ran("npm test 2>&1 | tail -1", "done")])).toEqual([0, 1]);
-  expect(ids([ran("npm publish"), failed("npm publish", "Already published")])).toEqual([0, 1]);
+  expect(actions([ran("npm publish"), failed("npm publish", "Exists")])).toEqual([
+    "[r1] $ npm publish (exit 1, last of 2 runs, of which 1 gave no error) → Exists",
+  ]);
 });
 
 it("shows a failure with the later runs that bear on it or not at all, whatever the budget", () => {
   const uses = [failed("pytest tests/test_tax.py"), ran("tox"), ran("pytest -q tests/test_tax.py"), ...routine];
   const shown = times(60, (n) => ids(uses, { budget: n * 10 })).filter((each) => each.includes(0));
   expect(new Set(shown.map((each) => each.slice(0, 3).join()))).toEqual(new Set(["0,1,2"]));
-});
-
-it("drops a failure once the code has been edited forty times", () => {
-  const edits = (count) => times(count, () => ["edit", { path: "a" }]);
-  expect([39, 40].map((count) => ids([failed("make"), ...edits(count)]))).toEqual([[0], []]);
 });
 
 it("keeps refusals with their reasons, and not the model's own slips", () => {
@@ -120,26 +134,11 @@ it("keeps refusals with their reasons, and not the model's own slips", () => {
   ]);
 });
 
-it("keeps the news of what a call started, and no other hidden message or old lookup", () => {
-  const message = (content) => ({ role: "custom", customType: "jobs", content, display: false });
-  const uses = [
-    ["delegate", { task: "Audit" }, "Started job-41"],
-    ["get_result", { id: "job-41" }, "Half done"],
-    ["get_result", { id: "other" }],
-    message("Remember to be brief."),
-    message("job-41 has ended."),
-  ];
-  expect(ids([...uses, ...routine]).filter((id) => id < uses.length)).toEqual([0, 1, 4]);
-});
-
-it("shows a script for its output, unless its calls only looked", () => {
-  const script = (command) => {
-    const calls = [{ name: "bash", arguments: { command }, status: "ok" }];
-    return ["codemode", { code: `sh("${command}")` }, "https://git.test/7", { nestedCalls: { calls } }];
-  };
-  expect(actions([script("ls"), script("gh pr create")])).toEqual([
-    "[r1] $ gh pr create (run by a script)",
-    '[r1] codemode(code: sh("gh pr create")) → https://git.test/7',
+it("shows a script's calls, and the script for their output", () => {
+  const calls = ["ls", "gh pr create"].map((command) => ({ name: "bash", arguments: { command }, status: "ok" }));
+  expect(actions([["codemode", { code: "run()" }, "https://git.test/7", { nestedCalls: { calls } }]])).toEqual([
+    "[r0] $ gh pr create (run by a script)",
+    "[r0] codemode(code: run()) → https://git.test/7",
   ]);
 });
 

@@ -17,8 +17,11 @@ export const linesOf = (uses) =>
   });
 
 /** The text for `uses`, which leave the context, and `tail`, which stays. */
-export const textOf = (uses, { budget = 8000, tail = [], above = "" } = {}) =>
-  Work.prepare(Work.of([], linesOf([...uses, ...tail]), linesOf(uses).length), estimate).render(above, budget).text;
+export const textOf = (uses, { budget = 8000, tail = [], above = "" } = {}) => {
+  const work = Work.of([], linesOf([...uses, ...tail]), linesOf(uses).length, "/home/me/shop");
+  const { conversation, lists } = Work.prepare(work, { canRecall: true, count: estimate }).render([], above, budget);
+  return [...conversation, lists].join("\n").trim();
+};
 
 export const ran = (command, output = "") => ["bash", { command }, output];
 
