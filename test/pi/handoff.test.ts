@@ -85,6 +85,8 @@ it("carries the agent's answers too, each once and in order", async () => {
   await using pi = await startPi({ config: { summarizer: "one-pass" }, agent: (_, n) => ({ text: `ANSWER-${n}` }) });
   for (const prompt of ["ASKED-0", "ASKED-1"]) await pi.prompt(prompt);
   await say(pi, "handoff");
+  await say(pi, "export first.md");
+  expect(readFileSync(join(pi.cwd, "first.md"), "utf8").match(/ASKED-\d/g)).toEqual(["ASKED-1", "ASKED-0"]);
   await pi.prompt("ASKED-2");
   await say(pi, "export notes.md");
   const conversation = readFileSync(join(pi.cwd, "notes.md"), "utf8").split("## The conversation")[1];

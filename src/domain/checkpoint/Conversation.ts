@@ -199,14 +199,22 @@ export const of = (branch: Branch, lines: ReadonlyArray<Line>, end: number, whol
     return { ...item, ...(status && { status }), isPromised: isUsersInput(item) && promised.has(item.id) };
   };
 
-  const request = (latest?.requests ?? []).map(position).flatMap((at) => {
+  const all = allIn(branch, lines.slice(0, end));
+  const own = (latest?.requests ?? []).map(position).flatMap((at) => {
     const [first] = lines[at] ? utterancesIn(lines[at]) : [];
-    return first ? marked({ ...first, at }) : [];
+    return first ? { ...first, at } : [];
   });
+  // Until the user writes after a handoff, the latest request is the one in the conversation that was handed over.
+  const request = copiesOn(branch).has(own[0]?.id ?? "")
+    ? all.filter(({ type, at, question }) => type === "user" && at < 0 && question === undefined).slice(-own.length)
+    : own;
   const answersKept = lines
     .slice(end)
     .flatMap(utterancesIn)
     .filter(({ type }) => type === "answer").length;
-  const items = sifted(allIn(branch, lines.slice(0, end)), answersKept, request[0]?.at ?? Infinity);
-  return { request, status: latest?.status ?? "answered", items: items.map(marked) };
+  return {
+    request: request.map(marked),
+    status: latest?.status ?? "answered",
+    items: sifted(all, answersKept, request[0]?.at ?? Infinity).map(marked),
+  };
 };

@@ -1,4 +1,7 @@
-/** What the summarizer is told. */
+/**
+ * What the summarizer is told. It is asked in one of two ways: by a message after the agent's own request, which shares
+ * that request's cache, or in a request of its own that holds a transcript. Both ask for the same six sections.
+ */
 import type { Item } from "../checkpoint/Conversation.ts";
 import { SECTIONS } from "../checkpoint/Narrative.ts";
 import { takeWithin } from "../checkpoint/Quoting.ts";
@@ -51,16 +54,19 @@ export const focus = ({ instructions }: Brief): string | undefined =>
 
 /** How much of the conversation before the latest request the summarizer is shown, and how much of one message. */
 const LEAD_UP_CHARS = { all: 5000, each: 1500 } as const;
+const LEAD_UP_MESSAGES = 12;
 
 /** The latest request after the messages that led up to it, since a "yes" alone says nothing about the task. */
 export const requestOf = (items: ReadonlyArray<Item>): string | undefined => {
-  const last = items.findLastIndex(({ type, question }) => type === "user" && question === undefined);
-  const talk = items.filter(
-    ({ type }, at) => type === "user" || type === "extension" || (type === "answer" && at < last),
-  );
-  const blocks = talk
-    .slice(-50)
-    .map((item) => block(item, item === items[last] ? item.text : clip(item.text, LEAD_UP_CHARS.each)));
+  // An answer to a question tool is a tool's result, which another extension may not have masked yet.
+  const typed = items.filter(({ type, question }) => type === "user" && question === undefined);
+  const last = typed.at(-1);
+  const answers = items.filter(({ type, at }) => type === "answer" && at < (last?.at ?? 0));
+  const job = items.filter(({ type }) => type === "extension").slice(-1);
+  const blocks = [...typed, ...answers, ...job]
+    .toSorted((a, b) => a.at - b.at)
+    .slice(-LEAD_UP_MESSAGES)
+    .map((item) => block(item, item === last ? item.text : clip(item.text, LEAD_UP_CHARS.each)));
   const shown = takeWithin(blocks.toReversed(), LEAD_UP_CHARS.all, ({ length }) =>
     Math.min(length, LEAD_UP_CHARS.each),
   );

@@ -1,3 +1,7 @@
+/**
+ * `/compaction handoff`: a compaction of the whole branch, whose entry goes into a new session. The conversation, the pins
+ * and the episodes are stored there too, so that the new session's own checkpoints can go on from them.
+ */
 import * as Effect from "effect/Effect";
 import * as Contents from "../../domain/checkpoint/Contents.ts";
 import * as HandedOver from "../../domain/checkpoint/HandedOver.ts";
@@ -8,23 +12,19 @@ import { UNSAVED } from "../../domain/session/Snapshot.ts";
 import { forgetIn, Handoff, handoffIn, type Pin, total, VERSION } from "../../domain/session/Stored.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
 import { History } from "../../services/History.ts";
-import type { NoModel } from "../../services/PiSession.ts";
 import { Workspace } from "../../services/Workspace.ts";
 import { renderContents } from "../commit/checkpoint.ts";
 import { compactionEntry } from "../commit/entry.ts";
-import type { JobServices } from "../job/job.ts";
 import { redactorOf } from "../summary/secrets.ts";
-import { CommandRefused, refuse } from "./CommandRefused.ts";
+import { refuse } from "./CommandRefused.ts";
 import { summarizeBranch } from "./wholeBranch.ts";
 
-/** `/compaction handoff`: a compaction of the whole branch, whose entry goes into a new session. */
-export const handoff = Effect.fn("handoff")(function* (
-  goal: string | undefined,
-): Effect.fn.Return<undefined, CommandRefused | NoModel, JobServices> {
+export const handoff = Effect.fn("handoff")(function* (goal: string | undefined) {
+  const history = yield* History;
   const { sessionFile, newSession } = yield* Workspace;
   const { situation, drafts, cut, written, rung, remark } = yield* summarizeBranch("handoff", goal);
   const branch = situation.snapshot.branch();
-  const lines = yield* (yield* History).read(branch);
+  const lines = yield* history.read(branch);
   const contents = Contents.of(branch, lines, cut, written, situation.snapshot.cwd);
   const rendered = yield* renderContents(situation, lines, contents);
 

@@ -1,3 +1,4 @@
+/** Summarizes the branch that `/tree` leaves, in the form of a checkpoint, so that what was said there is kept too. */
 import type { SessionBeforeTreeEvent } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";

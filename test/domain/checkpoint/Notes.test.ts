@@ -37,3 +37,12 @@ it("says as of which message the notes hold, also when an offline checkpoint rep
   );
   expect(Notes.heading(Notes.of(branch, undefined))).toBe("");
 });
+
+it("keeps an early compaction's promise for an edit and for the next early compaction, and not for a forced one", () => {
+  const session = memorySession();
+  const whole = { from: session.user("A contract."), ids: ["older"] };
+  const [branch, written] = after(session, { ...own, whole });
+  const next = (isEarly) =>
+    Notes.after(branch, branch.at(-1), { rung: "one-pass", narrative: { text: "" } }, branch.at(-1).id, isEarly).whole;
+  expect([written.whole, next(true), next(false)]).toEqual([whole, whole, undefined]);
+});

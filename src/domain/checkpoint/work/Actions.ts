@@ -8,17 +8,10 @@ import { COMPACT_TOOL } from "../../Names.ts";
 import { valueText } from "../../session/MessageText.ts";
 import { slice } from "../../Text.ts";
 import { sum } from "../../Tokens.ts";
-import type { Meaning } from "../../tools/KnownTools.ts";
-import type { ToolUse } from "../../tools/ToolUse.ts";
 import { inert, type Reader, type Row, type Rows, takeWithin } from "../Quoting.ts";
-import { relativeTo } from "./Files.ts";
+import { type Call, relativeTo } from "./Files.ts";
 import * as Output from "./Output.ts";
 import { kindOf, stepsOf } from "./Shell.ts";
-
-/** A finished call, with what it would do if it succeeded. */
-export interface Call extends ToolUse {
-  readonly meaning: Meaning;
-}
 
 export interface Action {
   /** The entry with its result, and the entry with the call itself. */

@@ -11,7 +11,11 @@ import { paragraphs } from "../../Text.ts";
 import { isSkill, type Meaning, outcomeOf } from "../../tools/KnownTools.ts";
 import * as ToolUse from "../../tools/ToolUse.ts";
 import { inert, quoteInert, type Reader, type Row, takeWithin } from "../Quoting.ts";
-import type { Call } from "./Actions.ts";
+
+/** A finished call, with what it would do if it succeeded. */
+export interface Call extends ToolUse.ToolUse {
+  readonly meaning: Meaning;
+}
 
 export interface Change {
   readonly path: string;

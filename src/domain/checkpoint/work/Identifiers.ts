@@ -6,7 +6,7 @@ import { present } from "../../Format.ts";
 import { RECALL_TOOL } from "../../Names.ts";
 import { valueText } from "../../session/MessageText.ts";
 import { inert, type Reader, type Section, takeWithin } from "../Quoting.ts";
-import type { Call } from "./Actions.ts";
+import type { Call } from "./Files.ts";
 
 const TOKENS = 500;
 const HEADING = "# Names\nAddresses and ids from your earlier calls.";

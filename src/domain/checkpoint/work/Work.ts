@@ -28,7 +28,7 @@ const MAX_CALLS = 1500;
 export const of = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>, end: number, cwd: string): Work => {
   const calls = ToolUse.allIn(lines)
     .filter(({ by }) => by !== "user")
-    .map((use): Actions.Call => Object.assign(use, { meaning: meaningOf(use) }));
+    .map((use): Files.Call => Object.assign(use, { meaning: meaningOf(use) }));
   const leaving = calls.filter(({ at }) => at < end);
   return {
     cwd,

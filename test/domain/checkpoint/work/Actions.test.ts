@@ -77,9 +77,9 @@ it("keeps the longest script of a kind beside its latest two runs", () => {
 });
 
 it("names each kind that has no line, where it was last used", () => {
-  const long = (name) => ran(`${name} ${"--flag ".repeat(20)}`);
-  const text = textOf([ran("npm run lint"), ran("git stash"), long("make"), long("cargo")], { budget: 160 });
-  expect(text).toMatch(/^\[also ran: npm run lint, git stash\]\n\[r2\] \$ make/);
+  const tools = times(80, (n) => ran(`tool${n} ${"--flag ".repeat(20)}`));
+  const text = textOf([ran("npm run lint"), ran("git stash"), ...tools]);
+  expect(text).toMatch(/^\[also ran: npm run lint, git stash, tool0, .*\]\n\[r\d+\] \$ tool/);
 });
 
 it("gives paths relative to the working folder, and another folder once", () => {
