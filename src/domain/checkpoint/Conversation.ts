@@ -5,11 +5,11 @@
  */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { NAME } from "../Names.ts";
-import { type Line, positionsIn, said } from "../session/Branch.ts";
+import { type Line, said } from "../session/Branch.ts";
 import { pointsAtRecall } from "../session/Edits.ts";
 import { callsOf, isCompaction, textOf } from "../session/Messages.ts";
 import { type Details, handoffIn, type Utterance, wordsIn } from "../session/Stored.ts";
-import { isSkill, mayAskOrPlan, outcomeOf } from "../tools/KnownTools.ts";
+import { isSkill, mayAskOrPlan, mayLoadSkill, outcomeOf } from "../tools/KnownTools.ts";
 import * as Todos from "../tools/Todos.ts";
 import * as ToolUse from "../tools/ToolUse.ts";
 import * as Runs from "./Runs.ts";
@@ -78,9 +78,7 @@ const utterancesIn = (line: Line): ReadonlyArray<Utterance> => {
 const fromTools = (lines: ReadonlyArray<Line>, list: Item | undefined): ReadonlyArray<Item> => {
   const items: Array<Item> = [];
   let todos = list;
-  const mayMatter = (tool: string, args: object): boolean =>
-    mayAskOrPlan(tool) || Object.values(args).some((value) => typeof value === "string" && isSkill(value));
-  for (const use of ToolUse.allIn(lines, mayMatter)) {
+  for (const use of ToolUse.allIn(lines, (tool, args) => mayAskOrPlan(tool) || mayLoadSkill(args))) {
     const { id, at, caller, output } = use;
     const meaning = outcomeOf(use);
     if (meaning.kind === "question") {
@@ -117,27 +115,27 @@ const copiesOn = (branch: Branch): ReadonlySet<string> =>
       : [],
   );
 
+/** The messages of `lines` and of the sessions and branches before them, oldest first. No tool's result is read. */
+export const messagesIn = (branch: Branch, lines: ReadonlyArray<Line>): ReadonlyArray<Item> => {
+  const skipped = Runs.attachedIn(branch).union(copiesOn(branch));
+  const onOtherBranches = new Map(
+    branch.flatMap((entry) => wordsIn(entry) ?? []).map((words) => [words.id, words.said]),
+  );
+  const items = [...handedOver(branch)];
+  lines.forEach((line, at) => {
+    if (line.message.role === "toolResult" || skipped.has(line.id)) return;
+    for (const utterance of utterancesIn(line)) items.push({ ...utterance, at });
+    for (const text of onOtherBranches.get(line.id) ?? [])
+      items.push({ type: "user", id: line.id, at, text, status: "on a branch that was left" });
+  });
+  return items;
+};
+
 /** Everything that was said in `lines` and before them, oldest first. */
 export const allIn = (branch: Branch, lines: ReadonlyArray<Line>): ReadonlyArray<Item> => {
-  const position = positionsIn(lines);
-  const skipped = Runs.attachedIn(branch).union(copiesOn(branch));
-  const earlier = handedOver(branch);
-  const onOtherBranches = branch.flatMap((entry): ReadonlyArray<Item> => {
-    const { id = "", said: texts = [] } = wordsIn(entry) ?? {};
-    const at = position(id);
-    return at < lines.length
-      ? texts.map((text) => ({ type: "user", id, at, text, status: "on a branch that was left" }))
-      : [];
-  });
-  return [
-    ...earlier.filter(({ type }) => type !== "todos"),
-    ...onOtherBranches,
-    ...lines.flatMap((line, at) => (skipped.has(line.id) ? [] : utterancesIn(line).map((each) => ({ ...each, at })))),
-    ...fromTools(
-      lines,
-      earlier.find(({ type }) => type === "todos"),
-    ),
-  ].toSorted((a, b) => a.at - b.at);
+  const messages = messagesIn(branch, lines);
+  const list = messages.find(({ type }) => type === "todos");
+  return [...messages.filter((item) => item !== list), ...fromTools(lines, list)].toSorted((a, b) => a.at - b.at);
 };
 
 /**
@@ -187,9 +185,10 @@ const promisedBy = (whole: Details["whole"], branch: Branch): ReadonlySet<string
 
 /** The conversation when the first `end` of `lines` leave the context. */
 export const of = (branch: Branch, lines: ReadonlyArray<Line>, end: number, whole?: Details["whole"]): Conversation => {
-  const position = positionsIn(lines);
+  const positions = new Map<string, number>();
+  lines.forEach(({ id, message: { role } }, at) => (role === "user" || role === "custom") && positions.set(id, at));
   const runs = Runs.of(branch);
-  const latest = runs.findLast(({ requests }) => requests.some((id) => position(id) < lines.length));
+  const latest = runs.findLast(({ requests }) => requests.some((id) => positions.has(id)));
   const promised = promisedBy(whole, branch);
   const unanswered = new Map(
     runs.filter((run) => run !== latest).map(({ requests, status }) => [requests.at(-1), UNANSWERED[status]]),
@@ -200,7 +199,8 @@ export const of = (branch: Branch, lines: ReadonlyArray<Line>, end: number, whol
   };
 
   const all = allIn(branch, lines.slice(0, end));
-  const own = (latest?.requests ?? []).map(position).flatMap((at) => {
+  const own = (latest?.requests ?? []).flatMap((id) => {
+    const at = positions.get(id) ?? lines.length;
     const [first] = lines[at] ? utterancesIn(lines[at]) : [];
     return first ? { ...first, at } : [];
   });

@@ -31,15 +31,15 @@ const isMessage = ({ type }: SessionEntry): boolean => type === "message";
 interface Walk {
   /** By the id of the compaction. */
   readonly written: Map<string, Written>;
-  readonly parents: Map<string, string | null>;
-  firstMessage?: string;
+  readonly branch: Branch;
+  readonly firstMessage: string;
   previous?: CompactionEntry;
   lastOwn?: string;
 }
 
 /** The notes of the next compaction on a walk, whoever wrote it and in whichever format. */
-const read = (entry: CompactionEntry, { written, parents, firstMessage = "", previous, lastOwn }: Walk): Written => {
-  const details = detailsIn(entry);
+const read = (entry: CompactionEntry, details: Details | undefined, walk: Walk): Written => {
+  const { written, branch, firstMessage, previous, lastOwn } = walk;
   const follows = previous?.id ?? null;
   if (details?.version === DETAILS_VERSION) {
     const { narrative, asOf, span, earlier, uncoveredFrom, whole } = details;
@@ -53,7 +53,8 @@ const read = (entry: CompactionEntry, { written, parents, firstMessage = "", pre
       ...(whole && { whole }),
     };
   }
-  const span = { from: firstMessage, to: parents.get(entry.firstKeptEntryId) ?? firstMessage };
+  const firstKept = branch.find(({ id }) => id === entry.firstKeptEntryId);
+  const span = { from: firstMessage, to: firstKept?.parentId ?? firstMessage };
   if (details) {
     // A format 1 narrative was rewritten each time, so it alone tells of everything before it.
     const narrative = Narrative.withProgress(details.narrative, details.turn);
@@ -72,14 +73,12 @@ const read = (entry: CompactionEntry, { written, parents, firstMessage = "", pre
 /** The notes of each compaction on `branch`, by its id. */
 const writtenOn = (branch: Branch): ReadonlyMap<string, Written> => {
   const forget = Forgotten.filterOn(branch);
-  const walk: Walk = { written: new Map(), parents: new Map() };
-  for (const entry of branch) {
-    walk.parents.set(entry.id, entry.parentId);
-    if (isMessage(entry)) walk.firstMessage ??= entry.id;
-    if (!isCompaction(entry)) continue;
-    walk.written.set(entry.id, forget(read(entry, walk)));
+  const walk: Walk = { written: new Map(), branch, firstMessage: branch.find(isMessage)?.id ?? "" };
+  for (const entry of branch.filter(isCompaction)) {
+    const details = detailsIn(entry);
+    walk.written.set(entry.id, forget(read(entry, details, walk)));
     walk.previous = entry;
-    if (detailsIn(entry)) walk.lastOwn = entry.id;
+    if (details) walk.lastOwn = entry.id;
   }
   return walk.written;
 };

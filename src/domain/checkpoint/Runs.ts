@@ -5,7 +5,7 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { NAME } from "../Names.ts";
-import { isFromUser, messageIn, replyIn } from "../session/Messages.ts";
+import { isFromUser, replyIn } from "../session/Messages.ts";
 
 export type Status =
   | "in progress"
@@ -36,8 +36,9 @@ const MAX_JOB_MESSAGES = 3;
 
 /** The entry's message, if another extension sent it. */
 const noteIn = (entry: SessionEntry): { readonly display: boolean } | undefined => {
-  const message = entry.type === "custom_message" || entry.type === "message" ? messageIn(entry) : undefined;
-  return message?.role === "custom" && !String(message.customType).startsWith(NAME) ? message : undefined;
+  const message = entry.type === "message" && entry.message.role === "custom" ? entry.message : undefined;
+  const note = entry.type === "custom_message" ? entry : message;
+  return note && !String(note.customType).startsWith(NAME) ? note : undefined;
 };
 
 /** The ids of the hidden messages that other extensions added to a prompt, such as plan mode's order not to edit. */
@@ -63,26 +64,28 @@ export const of = (branch: Entries): ReadonlyArray<Run> => {
   // Other extensions' messages begin a run only if the agent answers them before the user writes.
   let job: Array<string> = [];
   // Pi does not record that a tool ended a run. But a message that steers a run is written while the run is still busy.
-  let busyUntil = Infinity;
+  let busyUntil: SessionEntry | "not busy" | "unknown" = "unknown";
   let ending: Status = "ended without a final reply";
 
   for (const entry of branch) {
     const message = entry.type === "message" ? entry.message : undefined;
     const last = runs.at(-1);
     if (message?.role === "user") {
-      if (last?.status === "in progress" && message.timestamp > busyUntil) last.status = ending;
+      const hasEnded =
+        busyUntil === "not busy" || (busyUntil !== "unknown" && message.timestamp > Date.parse(busyUntil.timestamp));
+      if (last?.status === "in progress" && hasEnded) last.status = ending;
       if (last?.status === "in progress") last.requests.push(entry.id);
       else runs.push({ requests: [entry.id], status: "in progress" });
-      [job, busyUntil] = [[], Infinity];
+      [job, busyUntil] = [[], "unknown"];
     } else if (message?.role === "assistant" && retried.has(entry.id)) {
-      [busyUntil, ending] = [-Infinity, STATUS[message.stopReason] ?? ending];
+      [busyUntil, ending] = ["not busy", STATUS[message.stopReason] ?? ending];
     } else if (message?.role === "assistant") {
       if (job.length > 0) runs.push({ requests: job, status: "in progress" });
-      [job, busyUntil, ending] = [[], Infinity, "ended without a final reply"];
+      [job, busyUntil, ending] = [[], "unknown", "ended without a final reply"];
       const run = runs.at(-1);
       if (run) [run.status, run.reply] = [STATUS[message.stopReason] ?? "in progress", entry];
-    } else if (message?.role === "toolResult" || (entry.type === "compaction" && Number.isFinite(busyUntil))) {
-      busyUntil = Date.parse(entry.timestamp);
+    } else if (message?.role === "toolResult" || (entry.type === "compaction" && typeof busyUntil === "object")) {
+      busyUntil = entry;
     } else if (noteIn(entry) && !attached.has(entry.id) && last?.status !== "in progress") {
       job = [...job.slice(0, MAX_JOB_MESSAGES - 1), entry.id];
     }

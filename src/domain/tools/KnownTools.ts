@@ -202,6 +202,16 @@ export const meaningOf = (call: Call): Meaning => {
 /** Pi has the agent load a skill by reading its file. */
 export const isSkill = (file: string): boolean => /(?:^|[\\/])SKILL\.md$/.test(file);
 
+/** Whether a call with these arguments could load a skill. */
+export const mayLoadSkill = (args: object): boolean =>
+  Object.values(args).some((value) => typeof value === "string" && value.endsWith("SKILL.md"));
+
+const READS_OR_RUNS = /^(?:read|grep|find|ls|bash)$/;
+
+/** False for most calls that change no file, at less cost than reading their meaning. */
+export const mayChangeFiles = (tool: string, args: Readonly<Record<string, unknown>>): boolean =>
+  !READS_OR_RUNS.test(tool) || String(args["command"]).includes("apply_patch");
+
 /** What a finished call did. Nothing is known of one that failed. */
 export const outcomeOf = (call: Call & { readonly failed: boolean }): Meaning =>
   call.failed ? { kind: "unknown" } : meaningOf(call);

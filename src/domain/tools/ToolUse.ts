@@ -51,15 +51,16 @@ export const of = (call: ToolCall | undefined, result: ToolResultMessage, id: st
 /** Every finished use that `isWanted`, oldest first. */
 export const allIn = (
   lines: ReadonlyArray<Line>,
-  isWanted: (tool: string, args: Fields) => boolean = () => true,
+  isWanted: (tool: string, args: Fields, at: number) => boolean = () => true,
 ): ReadonlyArray<ToolUse> => {
   // Some providers give every call the same id, so a result belongs to the latest call with its id.
   const calls = new Map<string, { readonly call: ToolCall; readonly caller: Line }>();
   const uses: Array<ToolUse> = [];
-  for (const [at, line] of lines.entries()) {
+  for (let at = 0; at < lines.length; at++) {
+    const line = lines[at]!;
     const { id, message } = line;
     for (const call of callsOf(message)) calls.set(call.id, { call, caller: line });
-    if (message.role === "bashExecution" && isWanted("bash", {})) {
+    if (message.role === "bashExecution" && isWanted("bash", {}, at)) {
       const { command, output, exitCode, cancelled } = message;
       const ended = ending(cancelled ? `${output}\nCommand aborted` : output, cancelled, { exitCode });
       uses.push({ id, at, tool: "bash", by: "user", args: { command }, ...ended });
@@ -68,10 +69,10 @@ export const allIn = (
     const { call, caller } = calls.get(message.toolCallId) ?? {};
     for (const { name: tool, arguments: given, status, error = "" } of message.nestedCalls?.calls ?? []) {
       const args = fieldsOf(given);
-      if (status !== "unfinished" && isWanted(tool, args))
+      if (status !== "unfinished" && isWanted(tool, args, at))
         uses.push({ id, at, caller, tool, by: "script", args, ...ending(error, status === "error") });
     }
-    if (isWanted(message.toolName, fieldsOf(call?.arguments)))
+    if (isWanted(message.toolName, fieldsOf(call?.arguments), at))
       uses.push(Object.assign(of(call, message, id), { at, caller }));
   }
   return uses;

@@ -34,15 +34,15 @@ export interface Files {
 }
 
 export const TOKENS = { modified: 2500, read: 600 } as const;
-const MAX_FILES = 300;
+const MOST = { modified: 300, read: 100 } as const;
 /** This many changed files point at their last change. For the others, reading the file is the shorter way. */
 const MAX_POINTERS = 40;
 /** A plan outlasts many newer files. It is a document, or a file that the agent kept coming back to. */
 const PLANS = { most: 10, visits: 3, name: /\.(?:md|mdx|txt|rst|org|adoc)$/i } as const;
 
-const hasFileLists = Schema.is(
-  Schema.Struct({ readFiles: Schema.Array(Schema.String), modifiedFiles: Schema.Array(Schema.String) }),
-);
+const FileLists = Schema.Struct({ readFiles: Schema.Array(Schema.String), modifiedFiles: Schema.Array(Schema.String) });
+type FileLists = typeof FileLists.Type;
+const hasFileLists = Schema.is(FileLists);
 
 /** `path` without the working folder in front. A path outside that folder stays as it is. */
 export const relativeTo = (cwd: string, path: string): string => {
@@ -59,19 +59,20 @@ export const changedIn = (lines: ReadonlyArray<Line>): ReadonlyArray<string> => 
 ];
 
 /** The lists of a handoff, and those of others' compactions for paths that no call names, since Pi's include failed edits. */
-const inheritedOn = (
-  branch: ReadonlyArray<SessionEntry>,
-  list: "readFiles" | "modifiedFiles",
-): ReadonlyArray<string> => {
+const inheritedOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<FileLists> => {
   const compactions = branch.filter((entry) => entry.type === "compaction");
-  const handed = branch.some(handoffIn) ? (detailsIn(compactions[0])?.[list] ?? []) : [];
+  const handed = branch.some(handoffIn) ? detailsIn(compactions[0]) : undefined;
   const foreign = compactions.flatMap((entry) =>
-    !detailsIn(entry) && hasFileLists(entry.details) ? entry.details[list] : [],
+    !detailsIn(entry) && hasFileLists(entry.details) ? entry.details : [],
   );
-  if (foreign.length === 0) return handed;
-  const calls = branch.flatMap((entry) => (entry.type === "message" ? callsOf(entry.message) : []));
+  const calls =
+    foreign.length > 0 ? branch.flatMap((entry) => (entry.type === "message" ? callsOf(entry.message) : [])) : [];
   const named = new Set<unknown>(calls.map((call) => call.arguments?.["path"]));
-  return [...handed, ...foreign.filter((path) => !named.has(path))];
+  const unnamed = (paths: ReadonlyArray<string>): ReadonlyArray<string> => paths.filter((path) => !named.has(path));
+  return [
+    ...(handed ? [handed] : []),
+    ...foreign.map((lists) => ({ readFiles: unnamed(lists.readFiles), modifiedFiles: unnamed(lists.modifiedFiles) })),
+  ];
 };
 
 /** The files of `calls`, which were made in `lines`. */
@@ -95,9 +96,13 @@ export const of = (
       last = path;
     }
   }
-  for (const path of inheritedOn(branch, "modifiedFiles").map(relative).toReversed())
+  const inherited = inheritedOn(branch);
+  for (const path of inherited
+    .flatMap((lists) => lists.modifiedFiles)
+    .map(relative)
+    .toReversed())
     if (!changes.has(path)) changes.set(path, { path, at: -1 });
-  for (const path of inheritedOn(branch, "readFiles").toReversed()) reads.add(relative(path));
+  for (const path of inherited.flatMap((lists) => lists.readFiles).toReversed()) reads.add(relative(path));
 
   const newest = [...changes.values()];
   const plans = [
@@ -106,9 +111,9 @@ export const of = (
   ];
   const invoked = allSaid(lines).flatMap(({ skill }) => (skill === undefined ? [] : relative(skill)));
   return {
-    modified: [...new Set([...plans, ...newest])].slice(0, MAX_FILES),
-    read: [...reads].filter((path) => !changes.has(path) && !isSkill(path)).slice(0, MAX_FILES),
-    skills: [...new Set([...invoked.toReversed(), ...[...reads].filter(isSkill)])].slice(0, MAX_FILES),
+    modified: [...new Set([...plans, ...newest])].slice(0, MOST.modified),
+    read: [...reads].filter((path) => !changes.has(path) && !isSkill(path)).slice(0, MOST.read),
+    skills: [...new Set([...invoked.toReversed(), ...[...reads].filter(isSkill)])].slice(0, MOST.read),
   };
 };
 

@@ -6,7 +6,7 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { present } from "../../Format.ts";
 import type { Line } from "../../session/Branch.ts";
 import { paragraphs } from "../../Text.ts";
-import { meaningOf } from "../../tools/KnownTools.ts";
+import { mayChangeFiles, mayLoadSkill, meaningOf } from "../../tools/KnownTools.ts";
 import * as ToolUse from "../../tools/ToolUse.ts";
 import type { Reader, Row, Tally } from "../Quoting.ts";
 import * as Actions from "./Actions.ts";
@@ -21,20 +21,25 @@ export interface Work {
   readonly sources: ReadonlyArray<string>;
 }
 
-/** Only the newest calls are searched for actions and names, so that an old session costs no more than a young one. */
-const MAX_CALLS = 1500;
+/**
+ * Only this many of the newest messages, about a thousand calls, are searched for actions, names and read files, so that an
+ * old session costs little more than a young one. Older calls count only if they changed a file or loaded a skill.
+ */
+const RECENT_LINES = 2000;
 
 /** The work in the first `end` of `lines`. A run in the lines after that still replaces the earlier runs of its command. */
 export const of = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>, end: number, cwd: string): Work => {
-  const calls = ToolUse.allIn(lines)
+  const from = end - RECENT_LINES;
+  const calls = ToolUse.allIn(lines, (tool, args, at) => at >= from || mayChangeFiles(tool, args) || mayLoadSkill(args))
     .filter(({ by }) => by !== "user")
     .map((use): Files.Call => Object.assign(use, { meaning: meaningOf(use) }));
-  const leaving = calls.filter(({ at }) => at < end);
+  const recent = calls.filter(({ at }) => at >= from);
+  const isLeaving = ({ at }: Files.Call): boolean => at < end;
   return {
     cwd,
-    actions: Actions.of(calls.slice(Math.max(0, leaving.length - MAX_CALLS)), end, cwd),
-    files: Files.of(branch, lines.slice(0, end), leaving, cwd),
-    sources: Identifiers.sourcesIn(leaving.slice(-MAX_CALLS)),
+    actions: Actions.of(recent, end, cwd),
+    files: Files.of(branch, lines.slice(0, end), calls.filter(isLeaving), cwd),
+    sources: Identifiers.sourcesIn(recent.filter(isLeaving)),
   };
 };
 

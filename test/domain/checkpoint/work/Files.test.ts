@@ -79,3 +79,13 @@ it("keeps a document and a file that the work returned to, among hundreds of new
     true,
   ]);
 });
+
+it("still knows changed files and skills from before the calls that are searched for anything else", () => {
+  const patch = "apply_patch <<'END'\n*** Begin Patch\n*** Update File: patched\n*** End Patch\nEND";
+  const old = [["edit", { path: "edited" }], ["bash", { command: patch }], read("a/SKILL.md"), read("old")];
+  expect(filesOf(...old, ...times(1000, () => read("new")))).toEqual({
+    modified: ["patched", "edited"],
+    skills: ["a/SKILL.md"],
+    read: ["new"],
+  });
+});
