@@ -56,9 +56,3 @@ export const said = ({ id, message }: Line): Said | undefined => {
 };
 
 export const allSaid = (lines: ReadonlyArray<Line>): ReadonlyArray<Said> => lines.flatMap((line) => said(line) ?? []);
-
-/** Looks up where the line of an entry stands among `lines`. An entry with none comes after them all. */
-export const positionsIn = (lines: ReadonlyArray<Line>): ((id: string) => number) => {
-  const index = new Map(lines.map(({ id }, at) => [id, at]));
-  return (id) => index.get(id) ?? lines.length;
-};
