@@ -131,7 +131,7 @@ const hasNewText = Schema.is(
 const TODO_WRITE = "todo todos todo_write write_todos update_todos";
 
 // prettier-ignore
-const TABLE: ReadonlyArray<Row> = [
+const WORK: ReadonlyArray<Row> = [
   row("read read_file view", { args: File }, ({ args }) => reads(pathsIn(args))),
   row("read_many_files", { args: Struct({ paths: List(Text) }) }, ({ args }) => reads(args.paths)),
   row(TEXT_EDITORS, { args: Struct({ command: Literal("view"), path: Text }) }, ({ args }) => reads([args.path])),
@@ -152,7 +152,10 @@ const TABLE: ReadonlyArray<Row> = [
   row("bash powershell shell", { args: Struct({ command: Text, background: Switch, run_in_background: Switch }) },
     ({ args: { command, ...flags } }) => shell(command, Object.values(flags).includes(true))),
   row("exec_command", { args: Struct({ cmd: Text }) }, ({ args }) => shell(args.cmd, false)),
+];
 
+// prettier-ignore
+const QUESTIONS_AND_TODOS: ReadonlyArray<Row> = [
   question({ details: Struct({ response: Answers.Reply }) }, ({ details }) => [[0, details.response]]),
   question({ details: Struct({ answers: List(Struct({ id: Text, value: Text, label: Text })) }) },
     ({ details }) => details.answers.map(({ id, label }) => [id, label])),
@@ -183,6 +186,12 @@ const TABLE: ReadonlyArray<Row> = [
     ({ args }) => todos("amended", [{ id: args.taskId, text: args.subject, status: args.status }])),
 ];
 
+const TABLE = [...WORK, ...QUESTIONS_AND_TODOS];
+const ASKS_OR_PLANS = new RegExp([...new Set(QUESTIONS_AND_TODOS.map(({ names }) => names.source))].join("|"));
+
+/** Whether a call of `tool` could be a question to the user or a change to the to-do list. It looks at the name alone. */
+export const mayAskOrPlan = (tool: string): boolean => ASKS_OR_PLANS.test(plain(tool));
+
 /** What the call does if it succeeds, by the first row that fits it. */
 export const meaningOf = (call: Call): Meaning => {
   const name = plain(call.tool);
@@ -192,6 +201,16 @@ export const meaningOf = (call: Call): Meaning => {
 
 /** Pi has the agent load a skill by reading its file. */
 export const isSkill = (file: string): boolean => /(?:^|[\\/])SKILL\.md$/.test(file);
+
+/** Whether a call with these arguments could load a skill. */
+export const mayLoadSkill = (args: object): boolean =>
+  Object.values(args).some((value) => typeof value === "string" && value.endsWith("SKILL.md"));
+
+const READS_OR_RUNS = /^(?:read|grep|find|ls|bash)$/;
+
+/** False for most calls that change no file, at less cost than reading their meaning. */
+export const mayChangeFiles = (tool: string, args: Readonly<Record<string, unknown>>): boolean =>
+  !READS_OR_RUNS.test(tool) || String(args["command"]).includes("apply_patch");
 
 /** What a finished call did. Nothing is known of one that failed. */
 export const outcomeOf = (call: Call & { readonly failed: boolean }): Meaning =>

@@ -1,32 +1,32 @@
+/**
+ * `/compaction handoff`: a compaction of the whole branch, whose entry goes into a new session. The conversation, the pins
+ * and the episodes are stored there too, so that the new session's own checkpoints can go on from them.
+ */
 import * as Effect from "effect/Effect";
 import * as Contents from "../../domain/checkpoint/Contents.ts";
+import * as HandedOver from "../../domain/checkpoint/HandedOver.ts";
 import * as Notes from "../../domain/checkpoint/Notes.ts";
-import * as HandedOver from "../../domain/checkpoint/task/HandedOver.ts";
 import * as Format from "../../domain/Format.ts";
 import { EntryType } from "../../domain/Names.ts";
 import { UNSAVED } from "../../domain/session/Snapshot.ts";
 import { forgetIn, Handoff, handoffIn, type Pin, total, VERSION } from "../../domain/session/Stored.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
 import { History } from "../../services/History.ts";
-import type { NoModel } from "../../services/PiSession.ts";
 import { renderContents } from "../commit/checkpoint.ts";
 import { compactionEntry } from "../commit/entry.ts";
-import type { JobServices } from "../job/job.ts";
 import { redactorOf } from "../summary/secrets.ts";
-import { CommandRefused, refuse } from "./CommandRefused.ts";
+import { refuse } from "./CommandRefused.ts";
 import { summarizeBranch } from "./wholeBranch.ts";
 import { PiSession } from "../../services/PiSession.ts";
 
-/** `/compaction handoff`: a compaction of the whole branch, whose entry goes into a new session. */
-export const handoff = Effect.fn("handoff")(function* (
-  goal: string | undefined,
-): Effect.fn.Return<undefined, CommandRefused | NoModel, JobServices> {
+export const handoff = Effect.fn("handoff")(function* (goal: string | undefined) {
+  const history = yield* History;
   const session = yield* PiSession;
   const sessionFile = yield* session.file;
   const { situation, drafts, cut, written, rung, remark } = yield* summarizeBranch("handoff", goal);
   const branch = situation.snapshot.branch();
-  const lines = yield* (yield* History).read(branch);
-  const contents = Contents.of(branch, lines, cut, written);
+  const lines = yield* history.read(branch);
+  const contents = Contents.of(branch, lines, cut, written, situation.snapshot.cwd);
   const rendered = yield* renderContents(situation, lines, contents);
 
   // The new branch has no earlier compaction to read the episodes from, and no span that is still to be summarized.
@@ -39,26 +39,25 @@ export const handoff = Effect.fn("handoff")(function* (
     drafts,
   );
 
-  const task = HandedOver.messagesOf(contents.task, branch, lines);
-  const copied = new Set(task.map(({ id }) => id));
   const origin: Handoff = {
     version: VERSION,
     ...(sessionFile && { file: sessionFile }),
     leaf: branch.findLast(({ id }) => !id.startsWith(UNSAVED))?.id ?? "",
     ...(branch.some((entry) => forgetIn(entry) || handoffIn(entry)?.hasForgotten) && { hasForgotten: true }),
-    words: contents.words
-      .filter(({ id }) => !copied.has(id))
-      .map(({ id, text, question }) => ({ id, text, ...(question !== undefined && { question }) })),
+    words: [],
   };
   const pins = contents.pins.map((text): Pin => ({ version: VERSION, text, pinned: true }));
   const forgets = Forgotten.on(branch);
-  const messages = task.map(({ message }) => message);
+  const messages = HandedOver.messagesOf(branch, lines);
   const hide = yield* redactorOf(situation.config, lines, [messages, contents]);
   const size = Format.tokens(total(compaction.details.receipt.after));
   const isStarted = yield* session.newSession({
     messages: hide(messages),
     entries: [
-      { customType: EntryType.origin, data: { ...origin, words: hide(origin.words) } },
+      {
+        customType: EntryType.origin,
+        data: { ...origin, conversation: hide(HandedOver.conversationOf(contents.conversation)) },
+      },
       ...pins.map((pin) => ({ customType: EntryType.pin, data: hide(pin) })),
       ...forgets.map((data) => ({ customType: EntryType.forget, data })),
     ],
