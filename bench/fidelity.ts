@@ -3,7 +3,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { migrateSessionEntries, parseSessionEntries, SessionManager } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import { tokensIn } from "../harness/provider.ts";
-import { recall, beforeCompact } from "../src/index.ts";
+import { beforeCompact, recall } from "../src/index.ts";
 import { type MemorySession, memorySession, testLayer, testModel } from "../src/testing.ts";
 import { type Fact, neededLater, visibleText } from "./scorer.ts";
 import { percent, printTable, type Row, type Sample } from "./table.ts";

@@ -1,8 +1,8 @@
 /** A whole run with random faults, from a seed, and what must hold at its end. Both fault sweeps play these. */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { File as SettingsFile } from "../src/domain/settings/Config.ts";
 import { callsOf, replyIn, textOf } from "../src/domain/session/Messages.ts";
 import { detailsIn } from "../src/domain/session/Stored.ts";
+import type { File as SettingsFile } from "../src/domain/settings/Config.ts";
 import { type Dice, dice, type Kind, KINDS } from "./content.ts";
 import { MUTE, type Outage, PASSING, type Refusal, type Trouble, TROUBLES, type Wall } from "./obstacles.ts";
 import { type Api, type Role, WIRES } from "./provider.ts";

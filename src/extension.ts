@@ -7,17 +7,17 @@ import { COMPACT_TOOL, FLAG, NAME } from "./domain/Names.ts";
 import type { CommandName } from "./domain/settings/Command.ts";
 import { onSpareEscape } from "./host/escape.ts";
 import type { LazyStart } from "./host/lazyStart.ts";
-import type { Replacement } from "./host/runtime/live.ts";
-import { keepModel } from "./layers/newSession.ts";
 import { inheritedCommands, stillInstalled } from "./host/predecessors.ts";
 import { registerRenderers } from "./host/renderers.ts";
 import { obstacle } from "./host/requirements.ts";
+import type { Replacement } from "./host/runtime/live.ts";
 import type { Runtime } from "./host/runtime/runtime.ts";
 import { compactTool, recallTool } from "./host/toolDefinitions.ts";
+import { keepParent, takeParent } from "./host/unsavedFork.ts";
 import { isServed, watchAgentRequests } from "./layers/agentRequest.ts";
+import { keepModel } from "./layers/newSession.ts";
 import { notify } from "./layers/notify.ts";
 import { ownEventOf, watchRunners } from "./layers/piInternals.ts";
-import { keepParent, takeParent } from "./host/unsavedFork.ts";
 
 export interface ExtensionOptions {
   /** Replaces the live layer of each service that it provides. */

@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type ExtensionAPI, getAgentDir } from "@earendil-works/pi-coding-agent";
-import type { CommandName } from "../domain/settings/Command.ts";
 import { LEGACY_FILES, type LegacyName } from "../domain/Names.ts";
+import type { CommandName } from "../domain/settings/Command.ts";
 
 const COMMANDS: ReadonlyArray<readonly [CommandName, LegacyName]> = [
   ["context-roll", "pi-context-roll"],

@@ -18,11 +18,11 @@ import type { Snapshot } from "../domain/session/Snapshot.ts";
 import * as Forgotten from "../domain/visibility/Forgotten.ts";
 import { NoModel, PiCompactionFailed, PiSession } from "../services/PiSession.ts";
 import { type AgentRequest, agentRequest, commandState, isServed } from "./agentRequest.ts";
+import { weighOnce } from "./messageSizes.ts";
+import { startSession } from "./newSession.ts";
 import { type Internals, internalsOf } from "./piInternals.ts";
 import { piSettings } from "./piSettings.ts";
 import { project } from "./projection.ts";
-import { weighOnce } from "./messageSizes.ts";
-import { startSession } from "./newSession.ts";
 import { providerKeys } from "./providerKeys.ts";
 
 /** A virtual model routes each request, so the model and thinking level that apply are those that last answered. */

@@ -1,13 +1,13 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Component } from "@earendil-works/pi-tui";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { NAME } from "../domain/Names.ts";
 import { Reporter } from "../services/Reporter.ts";
-import { notify } from "./notify.ts";
-import { isScript } from "./script.ts";
-import type { Component } from "@earendil-works/pi-tui";
-import type * as Screens from "./screens.ts";
 import { commandState } from "./agentRequest.ts";
+import { notify } from "./notify.ts";
+import type * as Screens from "./screens.ts";
+import { isScript } from "./script.ts";
 
 /** An overlay is told its exact height, which a component in the editor's place has to share with widgets. */
 const WHOLE_SCREEN = { overlay: true, overlayOptions: { width: "100%", maxHeight: "100%" } } as const;
@@ -19,20 +19,20 @@ const show = <A = never>(
 ): Effect.Effect<A | boolean> =>
   Effect.promise(async (signal) => {
     if (ctx.mode !== "tui") return false;
-      const screens = await import("./screens.ts");
-      if (signal.aborted) return true;
-      return ctx.ui.custom<A | true>((tui, theme, keys, done) => {
-        const close = (): void => done(true);
-        signal.addEventListener("abort", close);
-        return {
-          ...make(screens, { tui, theme, keys, close }, done),
-          // A dialog that opens meanwhile takes the keyboard. Left under the overlay, it would be answered unseen.
-          set focused(isFocused: boolean) {
-            if (!isFocused) queueMicrotask(close);
-          },
-        };
-      }, WHOLE_SCREEN);
-    });
+    const screens = await import("./screens.ts");
+    if (signal.aborted) return true;
+    return ctx.ui.custom<A | true>((tui, theme, keys, done) => {
+      const close = (): void => done(true);
+      signal.addEventListener("abort", close);
+      return {
+        ...make(screens, { tui, theme, keys, close }, done),
+        // A dialog that opens meanwhile takes the keyboard. Left under the overlay, it would be answered unseen.
+        set focused(isFocused: boolean) {
+          if (!isFocused) queueMicrotask(close);
+        },
+      };
+    }, WHOLE_SCREEN);
+  });
 
 export const ReporterLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Layer<Reporter> =>
   Layer.sync(Reporter, () => {

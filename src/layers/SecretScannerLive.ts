@@ -4,10 +4,9 @@
  * secretlint scans the text for the keys of the providers that it knows. `SHAPES` adds what it lacks: the keys of Pi's
  * other providers, bearer tokens, passwords, and private keys that are encrypted or cut short.
  */
-import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import { type Secret, SHAPES } from "../domain/visibility/Secrets.ts";
 import * as Layer from "effect/Layer";
+import { type Secret, SHAPES } from "../domain/visibility/Secrets.ts";
 import { SecretScanner } from "../services/SecretScanner.ts";
 
 /**

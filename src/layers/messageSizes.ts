@@ -1,5 +1,4 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import * as Layer from "effect/Layer";
 import * as ContextSize from "../domain/context/ContextSize.ts";
 
 interface Sizes<K> {

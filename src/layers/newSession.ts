@@ -10,8 +10,8 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { EntryType } from "../domain/Names.ts";
 import { keyOf } from "../domain/session/Models.ts";
-import { notify } from "./notify.ts";
 import type { Seed } from "../services/PiSession.ts";
+import { notify } from "./notify.ts";
 
 /**
  * False if another extension cancelled it. Once it has begun, `pi` and `ctx` are of no more use. Pi's `newSession` ends

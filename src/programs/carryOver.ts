@@ -7,14 +7,16 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Format from "../domain/Format.ts";
-import { EntryType } from "../domain/Names.ts";
-import { replyIn } from "../domain/session/Messages.ts";
+import { EntryType, MessageType } from "../domain/Names.ts";
+import * as AgentNotes from "../domain/prompts/AgentNotes.ts";
+import { replyIn, textOf } from "../domain/session/Messages.ts";
 import * as Pins from "../domain/session/Pins.ts";
-import { handoffIn, maskIn, type Unforget, VERSION } from "../domain/session/Stored.ts";
+import { detailsIn, handoffIn, maskIn, type Pin, type Unforget, VERSION } from "../domain/session/Stored.ts";
 import * as Forgotten from "../domain/visibility/Forgotten.ts";
 import { PiSession } from "../services/PiSession.ts";
 import { Reporter } from "../services/Reporter.ts";
-import { recordPin } from "./commands/pins.ts";
+import type { SessionFiles } from "../services/SessionFiles.ts";
+import type { Situation } from "./decide/measureContext.ts";
 import { handoffsTo } from "./history/otherSessions.ts";
 
 type Entries = ReadonlyArray<SessionEntry>;
@@ -64,7 +66,7 @@ export const carryOver = Effect.fn("carryOver")(function* (branch: Entries, old:
  * Makes the step that copies the forgets of the sessions that `branch` was handed off from. The step reads those
  * sessions the first time that it runs, and only if something was forgotten in them.
  */
-export const makeInheritForgets = (branch: () => Entries): Effect.Effect<void, never, PiSession> => {
+export const makeInheritForgets = (branch: () => Entries): Effect.Effect<void, never, PiSession | SessionFiles> => {
   let isDone = false;
   return Effect.gen(function* () {
     if (!isDone && branch().some((entry) => handoffIn(entry)?.hasForgotten)) {
@@ -74,3 +76,24 @@ export const makeInheritForgets = (branch: () => Entries): Effect.Effect<void, n
     isDone = true;
   });
 };
+
+const announce = (content: string): Effect.Effect<void, never, PiSession> =>
+  PiSession.use((session) => session.send({ customType: MessageType.pin, content, display: false }, false));
+
+export const recordPin = Effect.fnUntraced(function* (text: string, pinned: boolean) {
+  const session = yield* PiSession;
+  yield* session.append(EntryType.pin, { version: VERSION, text, pinned } satisfies Pin);
+  yield* announce(pinned ? AgentNotes.pinned(text) : AgentNotes.unpinned(text));
+});
+
+/** Pins hold even while compaction is left to Pi, whose summary knows nothing of them. So they are sent again. */
+export const restorePins = Effect.fnUntraced(function* ({ size, snapshot, config }: Situation) {
+  if (config.enabled || !size.previous || detailsIn(size.previous)) return;
+  const shown = new Set(size.items.flatMap(({ message }) => (message.role === "custom" ? [textOf(message)] : [])));
+  yield* Effect.forEach(
+    Pins.of(snapshot.branch())
+      .map(AgentNotes.pinned)
+      .filter((notice) => !shown.has(notice)),
+    announce,
+  );
+});

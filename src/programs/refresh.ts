@@ -5,19 +5,18 @@ import { COMPACT_TOOL, NAME } from "../domain/Names.ts";
 import { keyOf } from "../domain/session/Models.ts";
 import * as Config from "../domain/settings/Config.ts";
 import { unknownModels } from "../domain/settings/UnknownModels.ts";
-import type { SessionServices } from "../services/AllServices.ts";
-import type { NoModel } from "../services/PiSession.ts";
+import type { AllServices } from "../services/AllServices.ts";
+import { type NoModel, PiSession } from "../services/PiSession.ts";
+import { Reporter } from "../services/Reporter.ts";
+import { RunState } from "../services/RunState.ts";
 import { Settings } from "../services/Settings.ts";
-import { measureContext, type Situation } from "./decide/measureContext.ts";
+import { measureContext } from "./decide/measureContext.ts";
 import { syncJob } from "./job/abandon.ts";
 import { notifyOnce } from "./report.ts";
 import { declareTools } from "./tools/declareTools.ts";
-import { PiSession } from "../services/PiSession.ts";
-import { Reporter } from "../services/Reporter.ts";
-import { RunState } from "../services/RunState.ts";
 
 /** Reads the settings again, and reports each problem once. */
-export const loadSettings = Effect.fn("loadSettings")(function* (): Effect.fn.Return<void, never, SessionServices> {
+export const loadSettings = Effect.fn("loadSettings")(function* () {
   const settings = yield* Settings;
   const session = yield* PiSession;
   const reporter = yield* Reporter;
@@ -33,13 +32,12 @@ export const loadSettings = Effect.fn("loadSettings")(function* (): Effect.fn.Re
 });
 
 /** Brings the job up to date, and declares the tools that now apply. `upcoming` is about to be sent. */
-export const sync = Effect.fnUntraced(function* (
-  upcoming?: AgentMessage,
-): Effect.fn.Return<Situation, NoModel, SessionServices> {
+export const sync = Effect.fnUntraced(function* (upcoming?: AgentMessage) {
+  const settings = yield* Settings;
   const measure = measureContext(upcoming ? [{ type: "message", message: upcoming }] : []);
   const measured = yield* measure;
   const situation = (yield* syncJob(measured)) ? yield* measure : measured;
-  const { file } = yield* (yield* Settings).current;
+  const { file } = yield* settings.current;
   const { config, mode, snapshot } = situation;
   const key = keyOf(snapshot.model);
   yield* declareTools(situation);
@@ -54,7 +52,7 @@ export const sync = Effect.fnUntraced(function* (
 });
 
 /** `model_select`, and once after start-up. */
-export const refresh: Effect.Effect<void, NoModel, SessionServices> = loadSettings().pipe(
+export const refresh: Effect.Effect<void, NoModel, AllServices> = loadSettings().pipe(
   Effect.andThen(sync()),
   Effect.asVoid,
 );

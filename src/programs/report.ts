@@ -4,18 +4,17 @@ import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import * as Format from "../domain/Format.ts";
 import { EntryType } from "../domain/Names.ts";
+import type { Snapshot } from "../domain/session/Snapshot.ts";
 import { type FailedAttempt, VERSION } from "../domain/session/Stored.ts";
 import * as FailedAttempts from "../domain/views/FailedAttempts.ts";
 import { PiSession } from "../services/PiSession.ts";
 import { type Level, Reporter } from "../services/Reporter.ts";
 import { RunState } from "../services/RunState.ts";
-import type { Snapshot } from "../domain/session/Snapshot.ts";
 
-export const notifyOnce = Effect.fnUntraced(function* (
-  message: string,
-  level: Level,
-): Effect.fn.Return<void, never, RunState | Reporter> {
-  if (yield* (yield* RunState).isFirst(message)) yield* (yield* Reporter).notify(message, level);
+export const notifyOnce = Effect.fnUntraced(function* (message: string, level: Level) {
+  const run = yield* RunState;
+  const reporter = yield* Reporter;
+  if (yield* run.isFirst(message)) yield* reporter.notify(message, level);
 });
 
 const LEVELS: Readonly<Partial<Record<FailedAttempt["kind"], Level>>> = { skipped: "info", stuck: "error" };
@@ -24,7 +23,7 @@ const LEVELS: Readonly<Partial<Record<FailedAttempt["kind"], Level>>> = { skippe
 export const recordFailedAttempt = Effect.fnUntraced(function* (
   attempt: Omit<FailedAttempt, "version" | "cost"> & { readonly cost?: number },
   asked: boolean,
-): Effect.fn.Return<void, never, PiSession | RunState | Reporter> {
+) {
   const session = yield* PiSession;
   const reporter = yield* Reporter;
   const reason = Format.clause(attempt.reason, 600);

@@ -1,20 +1,17 @@
 import type { FileSystem } from "effect/FileSystem";
 import type { CompactionJob } from "./CompactionJob.ts";
 import type { Editor } from "./Editor.ts";
+import type { History } from "./History.ts";
 import type { ModelClient } from "./ModelClient.ts";
 import type { ModelLimits } from "./ModelLimits.ts";
 import type { PiSession } from "./PiSession.ts";
 import type { Reporter } from "./Reporter.ts";
 import type { RunState } from "./RunState.ts";
+import type { SecretScanner } from "./SecretScanner.ts";
+import type { SessionFiles } from "./SessionFiles.ts";
 import type { Settings } from "./Settings.ts";
 import type { SettingsFiles } from "./SettingsFiles.ts";
 import type { Subagent } from "./Subagent.ts";
-import type { History } from "./History.ts";
-import type { SecretScanner } from "./SecretScanner.ts";
-import type { SessionFiles } from "./SessionFiles.ts";
-
-/** What it takes to follow a session, record what happens in it and tell the user. None of them calls a model. */
-export type SessionServices = PiSession | Settings | Reporter | CompactionJob | ModelLimits | RunState;
 
 export type AllServices =
   | PiSession

@@ -2,7 +2,6 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import { isBookkeeping, type Line } from "../domain/session/Branch.ts";
-import * as Visible from "../domain/visibility/Visible.ts";
 
 /** The one way into past messages, for checkpoints, summaries, the verifier and recall. */
 export class History extends Context.Service<

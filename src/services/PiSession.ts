@@ -12,11 +12,11 @@ import type {
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
+import type { Weigh } from "../domain/context/ContextSize.ts";
 import type { Model } from "../domain/session/Models.ts";
+import type { Compaction } from "../domain/session/Pending.ts";
 import type { Snapshot } from "../domain/session/Snapshot.ts";
 import type { ActiveTool } from "../domain/views/ContextView.ts";
-import type { Compaction } from "../domain/session/Pending.ts";
-import type { Weigh } from "../domain/context/ContextSize.ts";
 
 /** No model with a known window is selected, so there is nothing to measure against. */
 export class NoModel extends Data.TaggedError("NoModel")<{ readonly message: string }> {}

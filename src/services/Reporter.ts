@@ -29,7 +29,11 @@ export class Reporter extends Context.Service<
     /** Shows a page until the user closes it. Like the next two, it gives false if there is no terminal to show it in. */
     readonly read: (page: Page) => Effect.Effect<boolean>;
     /** Shows a list whose rows open pages. The `words` stand out in both. */
-    readonly pick: (title: string, choices: ReadonlyArray<Choice>, words: ReadonlyArray<string>) => Effect.Effect<boolean>;
+    readonly pick: (
+      title: string,
+      choices: ReadonlyArray<Choice>,
+      words: ReadonlyArray<string>,
+    ) => Effect.Effect<boolean>;
     /** Shows a chart above a list. It also ends when the user drops a row, and then gives the index of that row. */
     readonly browse: (chart: Chart) => Effect.Effect<boolean | number>;
     readonly publish: (event: CompactionEvent) => Effect.Effect<void>;

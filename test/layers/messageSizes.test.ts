@@ -1,4 +1,3 @@
-import * as Effect from "effect/Effect";
 import { expect, it } from "vitest";
 import { weigh } from "../../src/domain/context/ContextSize.ts";
 import { userMessage } from "../../src/domain/session/Messages.ts";

@@ -15,7 +15,7 @@ const readsUntil = (isDone) => ({
   files: reading(1, { chars: 1500 }).files,
   agent: (exchange) => (isDone(exchange) ? { text: FINAL } : { calls: [["read", { path: "page0.txt" }]], delayMs: 30 }),
 });
-const isCompacted = ({ text }) => text.includes("# The task");
+const isCompacted = ({ text }) => text.includes("# The latest request");
 
 it.each([true, false])(
   "compacts inside one run while the agent works, with Pi's auto-compaction set to %s",
@@ -38,7 +38,7 @@ it.each([true, false])(
 
     expect([await pi.answer(), pi.count("agent_start"), pi.count("compaction_start")]).toEqual([FINAL, 1, 0]);
     expect(pi.compactions()).toMatchObject([
-      { summary: expect.stringMatching(/^[^<]*<request [^]*STEERED[^]*checked/) },
+      { summary: expect.stringMatching(/^[^<]*<user-message [^]*STEERED[^]*checked/) },
     ]);
     expect(
       pi.entries().filter(({ message }) => message?.role === "user" && JSON.stringify(message).includes("STEERED")),

@@ -18,7 +18,7 @@ it("saves a verified checkpoint with its details and the usage of every request,
   expect((await pi.send("compact", { customInstructions: "MIND-THE-DISK" })).success).toBe(true);
 
   const [{ summary, details, usage }] = pi.compactions();
-  expect(summary).toMatch(/^# The task[^]*## Goal/);
+  expect(summary).toMatch(/^# The latest request[^]*## Goal/);
   expect(details).toMatchObject({
     version: 2,
     readFiles: expect.arrayContaining(["src/billing/module3.ts"]),

@@ -16,7 +16,7 @@ it.skipIf(!hasTmux).each([
   await tui.enter("/compaction now");
   await tui.sees(/Compacted \S+ → /);
   await tui.enter("/compaction show");
-  await tui.sees(new RegExp(`^ Checkpoint.*\\n─{80}\\n # The task\\n[^]*lines 1-${rows - 4} of`));
+  await tui.sees(new RegExp(`^ Checkpoint.*\\n─{80}\\n # The latest request\\n[^]*lines 1-${rows - 4} of`));
   tui.press("Down");
   await tui.sees("lines 2-");
   tui.press("PageDown");
@@ -25,7 +25,7 @@ it.skipIf(!hasTmux).each([
   await tui.sees(/lines \d+-(\d+) of \1\b/);
   tui.press("Escape");
   await tui.sees(AT_PROMPT);
-  expect(tui.screen()).not.toContain("# The task");
+  expect(tui.screen()).not.toContain("# The latest request");
 });
 
 it.skipIf(!hasTmux)("opens the picked hit at its match, as plain text, and comes back to the list", async () => {

@@ -2,7 +2,7 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { COMPACT_TOOL, MessageType } from "../Names.ts";
 import { callsOf, isFromUser, isSent, replyIn } from "../session/Messages.ts";
-import { detailsIn, rescueIn, type FailedAttempt, failedAttemptIn, total } from "../session/Stored.ts";
+import { detailsIn, type FailedAttempt, failedAttemptIn, rescueIn, total } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 
 /** A `compact` call that the model has had no answer to. */

@@ -5,8 +5,8 @@
  */
 import * as Option from "effect/Option";
 import { EARLIEST } from "../context/Budget.ts";
-import * as CutPoint from "../context/CutPoint.ts";
 import type { ContextSize } from "../context/ContextSize.ts";
+import * as CutPoint from "../context/CutPoint.ts";
 import * as Rereads from "../context/Rereads.ts";
 import { type Limits, sharesCache } from "../provider/Limits.ts";
 import * as Prices from "../provider/Prices.ts";

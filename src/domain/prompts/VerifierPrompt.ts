@@ -110,8 +110,8 @@ const doubtsIn = (draft: string, span: ReadonlyArray<Line>, tail: ReadonlyArray<
     unsupported: [...terms]
       .filter((term) => isExact(term) && !wordsIn(term.toLowerCase()).every((word) => record.has(word)))
       .slice(0, MAX_UNSUPPORTED),
-    files: Files.of([], span)
-      .modified.filter((path) => !draft.includes(path.split(/[\\/]/).at(-1) ?? path))
+    files: Files.changedIn(span)
+      .filter((path) => !draft.includes(path.split(/[\\/]/).at(-1) ?? path))
       .slice(-MAX_OMITTED),
     errors: [...new Set(errors.map((line) => Format.brief(line, 160)))]
       .filter((line) => !isMentioned(line))

@@ -1,9 +1,9 @@
 /** Changes to a request in its wire format, for limits that Pi does not know of. Each leaves it valid in that format. */
 import type { Message } from "@earendil-works/pi-ai";
+import * as Predicate from "effect/Predicate";
 import { userMessage } from "../session/Messages.ts";
 import type { Model } from "../session/Models.ts";
 import * as Usage from "../session/Usage.ts";
-import * as Predicate from "effect/Predicate";
 
 type Fields = Readonly<Record<string, unknown>>;
 type Path = ReadonlyArray<string>;

@@ -47,10 +47,9 @@ export const userMessage = (text: string, timestamp: number = 0): UserMessage =>
 });
 
 export const messageIn = (entry: SessionEntry): AgentMessage | undefined => {
+  if (entry.type === "message") return entry.message;
   const timestamp = Date.parse(entry.timestamp);
   switch (entry.type) {
-    case "message":
-      return entry.message;
     case "custom_message":
       return {
         role: "custom",

@@ -92,6 +92,8 @@ export const Details = Schema.Struct({
   earlier: Schema.optionalKey(Schema.Array(Episode)),
   /** After an offline checkpoint: the first entry that no episode covers yet. */
   uncoveredFrom: Schema.optionalKey(Schema.String),
+  /** After an early compaction: the user's inputs that stay whole are those from the entry `from` on, and those in `ids`. */
+  whole: Schema.optionalKey(Schema.Struct({ from: Schema.String, ids: Strings })),
   /** The command that made it from the compaction in force, which it replaces. */
   revision: Schema.optionalKey(Schema.Literals(["undo", "redo", "edit", "forget", "drop"])),
   /** The pending entry that this compaction is the saved copy of. */
@@ -213,6 +215,27 @@ export type Forget = typeof Forget.Type;
 export const Unforget = Schema.Struct({ version, unforget: Schema.String });
 export type Unforget = typeof Unforget.Type;
 
+/** One thing that was said: by the user, by their `!` command, by the agent, by an extension, or in a skill or a to-do list. */
+export const Utterance = Schema.Struct({
+  type: Schema.Literals(["user", "shell", "answer", "extension", "skill", "todos"]),
+  id: Schema.String,
+  text: Schema.String,
+  /** The question that a tool put to the user, if this is their answer. */
+  question: Schema.optionalKey(Schema.String),
+  /** How many images came with it. */
+  images: Schema.optionalKey(Schema.Finite),
+  /** How the request or the command ended, if not well. */
+  status: Schema.optionalKey(Schema.String),
+  /** The type of an extension's message, or the file of a skill. */
+  source: Schema.optionalKey(Schema.String),
+  /** The extension did not show its message to the user. */
+  isHidden: Schema.optionalKey(Schema.Boolean),
+  todos: Schema.optionalKey(
+    Schema.Array(Schema.Struct({ key: Schema.String, text: Schema.String, status: Schema.String })),
+  ),
+});
+export type Utterance = typeof Utterance.Type;
+
 /** Opens a session that was handed off. It names the old one, whose history recall reads up to the entry `leaf`. */
 export const Handoff = Schema.Struct({
   version,
@@ -221,7 +244,9 @@ export const Handoff = Schema.Struct({
   leaf: Schema.String,
   /** Whether text was forgotten there, or in a session before it. Earlier releases did not copy the forgets. */
   hasForgotten: Schema.optionalKey(Schema.Boolean),
-  /** What the user said there, for later checkpoints. The ids are the old session's. */
+  /** What was said there, for later checkpoints. The ids are the old session's. */
+  conversation: Schema.optionalKey(Schema.Array(Utterance)),
+  /** What the user said there, as releases without `conversation` stored it. It is empty beside that. */
   words: Schema.Array(
     Schema.Struct({ id: Schema.String, text: Schema.String, question: Schema.optionalKey(Schema.String) }),
   ),

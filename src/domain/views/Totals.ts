@@ -6,7 +6,7 @@ import * as Prices from "../provider/Prices.ts";
 import { callsOf, replyIn } from "../session/Messages.ts";
 import { isUnpriced } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
-import { detailsIn, type Receipt, receiptIn, failedAttemptIn, total } from "../session/Stored.ts";
+import { detailsIn, failedAttemptIn, type Receipt, receiptIn, total } from "../session/Stored.ts";
 import { sum } from "../Tokens.ts";
 import * as Savings from "./Savings.ts";
 

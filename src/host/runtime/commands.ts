@@ -3,13 +3,13 @@ import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@e
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import type { CommandName } from "../../domain/settings/Command.ts";
+import { commandState, isServed } from "../../layers/agentRequest.ts";
+import { notify } from "../../layers/notify.ts";
 import { isScript } from "../../layers/script.ts";
 import { runCommand } from "../../programs/commands/runCommand.ts";
 import { stopWork } from "../../programs/job/abandon.ts";
-import type { Result, Run } from "./runner.ts";
-import { type CommandState, commandState, isServed } from "../../layers/agentRequest.ts";
-import { notify } from "../../layers/notify.ts";
 import { describeFault } from "../../programs/report.ts";
+import type { Result, Run } from "./runner.ts";
 
 export interface Commands {
   readonly command: (name: CommandName, args: string, ctx: ExtensionCommandContext) => Result<void>;

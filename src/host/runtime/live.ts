@@ -1,35 +1,34 @@
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem";
 import * as Context from "effect/Context";
-import * as Effect from "effect/Effect";
 import { FileSystem } from "effect/FileSystem";
 import * as Layer from "effect/Layer";
-import type * as Scope from "effect/Scope";
 import { FLAG } from "../../domain/Names.ts";
-import { keyOf } from "../../domain/session/Models.ts";
 import { isServed } from "../../layers/agentRequest.ts";
 import { CompactionJobLive } from "../../layers/CompactionJobLive.ts";
 import { EditorLive } from "../../layers/EditorLive.ts";
+import { HistoryLive } from "../../layers/HistoryLive.ts";
 import { ModelClientLive } from "../../layers/ModelClientLive.ts";
 import { ModelLimitsLive } from "../../layers/ModelLimitsLive.ts";
 import { PiSessionLive } from "../../layers/PiSessionLive.ts";
 import { ReporterLive } from "../../layers/ReporterLive.ts";
 import { RunStateLive } from "../../layers/RunStateLive.ts";
+import { SecretScannerLive } from "../../layers/SecretScannerLive.ts";
 import { SessionFilesLive } from "../../layers/SessionFilesLive.ts";
 import { SettingsFilesLive } from "../../layers/settings/SettingsFilesLive.ts";
 import { SettingsLive } from "../../layers/settings/SettingsLive.ts";
 import type { AllServices } from "../../services/AllServices.ts";
-import { Settings } from "../../services/Settings.ts";
-import type { SettingsFiles } from "../../services/SettingsFiles.ts";
 import { SubagentLive } from "./SubagentLive.ts";
-import { HistoryLive } from "../../layers/HistoryLive.ts";
-import { SecretScannerLive } from "../../layers/SecretScannerLive.ts";
 
 /** Provides any of the services. It may itself use the live ones, to wrap them. */
 export type Replacement = Layer.Layer<never, unknown, AllServices>;
 
 /** Every service for one Pi session, with those of `replacement` in place of the live ones. */
-export const live = (pi: ExtensionAPI, ctx: ExtensionContext, replacement?: Replacement): Layer.Layer<AllServices, unknown> => {
+export const live = (
+  pi: ExtensionAPI,
+  ctx: ExtensionContext,
+  replacement?: Replacement,
+): Layer.Layer<AllServices, unknown> => {
   const project = ctx.cwd ? { cwd: ctx.cwd, isTrusted: () => ctx.isProjectTrusted() } : undefined;
   const settings = SettingsLive(getAgentDir(), project, isServed(pi, ctx) ? pi.getFlag(FLAG)?.toString() : undefined);
   const adapters = Layer.mergeAll(

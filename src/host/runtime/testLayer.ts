@@ -3,12 +3,15 @@ import * as Layer from "effect/Layer";
 import { SETTINGS_FILE } from "../../domain/Names.ts";
 import type * as Config from "../../domain/settings/Config.ts";
 import { CompactionJobLive } from "../../layers/CompactionJobLive.ts";
+import { HistoryLive } from "../../layers/HistoryLive.ts";
 import { ModelLimitsLive } from "../../layers/ModelLimitsLive.ts";
 import { RunStateLive } from "../../layers/RunStateLive.ts";
+import { SecretScannerLive } from "../../layers/SecretScannerLive.ts";
 import { SettingsFilesLive } from "../../layers/settings/SettingsFilesLive.ts";
 import { SettingsLive } from "../../layers/settings/SettingsLive.ts";
 import { memoryFileSystem } from "../../layers/testing/memoryFileSystem.ts";
 import { memorySession } from "../../layers/testing/memorySession.ts";
+import { memorySessionFiles } from "../../layers/testing/memorySessionFiles.ts";
 import { recordingReporter } from "../../layers/testing/recordingReporter.ts";
 import { scriptedEditor } from "../../layers/testing/scriptedEditor.ts";
 import { scriptedModel } from "../../layers/testing/scriptedModel.ts";
@@ -16,9 +19,6 @@ import type { AllServices } from "../../services/AllServices.ts";
 import type { Settings } from "../../services/Settings.ts";
 import { Subagent } from "../../services/Subagent.ts";
 import { SubagentLive } from "./SubagentLive.ts";
-import { HistoryLive } from "../../layers/HistoryLive.ts";
-import { SecretScannerLive } from "../../layers/SecretScannerLive.ts";
-import { memorySessionFiles } from "../../layers/testing/memorySessionFiles.ts";
 
 const agentDir = resolve("/agent");
 

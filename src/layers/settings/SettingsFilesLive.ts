@@ -5,7 +5,7 @@ import * as Layer from "effect/Layer";
 import { entryFor, type File, type Overrides } from "../../domain/settings/Config.ts";
 import { sourceOf } from "../../domain/settings/Project.ts";
 import { Settings, SettingsError } from "../../services/Settings.ts";
-import { type Saved, SettingsFiles, type SettingsScope } from "../../services/SettingsFiles.ts";
+import { SettingsFiles, type SettingsScope } from "../../services/SettingsFiles.ts";
 import { notSaved, saveValue } from "./settingsDisk.ts";
 import { projectFile, type ProjectFolder, userFile } from "./settingsPaths.ts";
 
@@ -21,10 +21,7 @@ const change = (
   return file.models?.[entry] === false ? [["models", entry], { [key]: value }] : [["models", entry, key], value];
 };
 
-const make = Effect.fnUntraced(function* (
-  agentDir: string,
-  project: ProjectFolder | undefined,
-): Effect.fn.Return<SettingsFiles["Service"], never, Settings | FileSystem> {
+const make = Effect.fnUntraced(function* (agentDir: string, project: ProjectFolder | undefined) {
   const settings = yield* Settings;
   const fs = yield* FileSystem;
 
@@ -33,7 +30,7 @@ const make = Effect.fnUntraced(function* (
     key: keyof Overrides,
     value: unknown,
     modelKey: string,
-  ): Effect.fn.Return<Saved, SettingsError> {
+  ) {
     const path = scope === "user" ? userFile(agentDir) : project && projectFile(agentDir, project.cwd);
     const refuse = (why: string): SettingsError => new SettingsError({ message: `Nothing was saved: ${why}.` });
     if (!path) return yield* refuse("there is no project here. Leave out --project to change your own settings");

@@ -1,4 +1,10 @@
-import { isContextOverflow, isRetryableAssistantError, type ToolCall, type Usage } from "@earendil-works/pi-ai";
+import {
+  getPromptCacheTtlMs,
+  isContextOverflow,
+  isRetryableAssistantError,
+  type ToolCall,
+  type Usage,
+} from "@earendil-works/pi-ai";
 import {
   type CompactionEntry,
   convertToLlm,
@@ -8,10 +14,12 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import { weigh } from "../../domain/context/ContextSize.ts";
 import { callsOf, userMessage } from "../../domain/session/Messages.ts";
 import { keyOf, type Model } from "../../domain/session/Models.ts";
 import type { PiSettings } from "../../domain/session/Snapshot.ts";
-import { PiCompactionFailed, PiSession, type Question } from "../../services/PiSession.ts";
+import * as Forgotten from "../../domain/visibility/Forgotten.ts";
+import { PiCompactionFailed, PiSession, type Question, type Seed } from "../../services/PiSession.ts";
 import { PI_DEFAULTS } from "../piSettings.ts";
 import { project } from "../projection.ts";
 import { assistantMessage, type ScriptedReply } from "./scriptedModel.ts";
@@ -37,6 +45,10 @@ export interface SessionOptions {
   readonly pi?: Partial<PiSettings>;
   readonly headless?: boolean;
   readonly manager?: SessionManager;
+  /** Which of this extension's tools the model may be given, as with Pi's `--tools`. By default, both. */
+  readonly tools?: ReadonlyArray<string>;
+  /** The keys that Pi is using. */
+  readonly keys?: ReadonlyArray<string>;
   /** Another extension's `session_before_compact` handler, which runs after this extension's own. */
   readonly beforeCompact?: (question: Question) => Effect.Effect<SessionBeforeCompactResult | undefined>;
 }
@@ -48,6 +60,10 @@ export interface MemorySession {
   readonly manager: SessionManager;
   /** Assign to it to switch models. */
   model: Model;
+  /** Set it to false while the agent is meant to be working. */
+  isIdle: boolean;
+  /** What each session that a handoff started was to begin with. */
+  readonly handoffs: ReadonlyArray<Seed>;
   readonly declaredTools: ReadonlySet<string>;
   /** Cost that was recorded outside any entry. */
   readonly unattributed: ReadonlyArray<Usage>;
@@ -80,11 +96,15 @@ export const memorySession = (options: SessionOptions = {}): MemorySession => {
   const declaredTools = new Set<string>();
   const unattributed: Array<Usage> = [];
   const announced: Array<string> = [];
+  const handoffs: Array<Seed> = [];
+  const hasTool = (name: string): boolean => options.tools?.includes(name) ?? true;
   let timestamp = 0;
 
   const session: MemorySession = {
     manager,
     model: options.model ?? testModel(),
+    isIdle: true,
+    handoffs,
     declaredTools,
     unattributed,
     announced,
@@ -114,27 +134,37 @@ export const memorySession = (options: SessionOptions = {}): MemorySession => {
           model: session.model,
           thinking: "off",
           systemPrompt: "",
-          cacheMs: undefined,
+          cacheMs: getPromptCacheTtlMs(session.model, undefined),
           canCommit: true,
           cwd: manager.getCwd(),
           lastResponse: undefined,
           pi,
           headless,
         })),
-      findModel: (key) => Effect.sync(() => [session.model, ...models].find((model) => keyOf(model) === key)),
-      isIdle: Effect.succeed(true),
+      findModel: (key) =>
+        Effect.sync(() => [session.model, ...models].find((model) => keyOf(model).toLowerCase() === key.toLowerCase())),
+      knownModels: Effect.sync(() => [session.model, ...models].map(keyOf)),
+      keysOf: () => Effect.succeed(options.keys ?? []),
+      weigh,
+      file: Effect.sync(() => manager.getSessionFile()),
+      newSession: (seed) => Effect.sync(() => handoffs.push(seed) > 0),
+      isIdle: Effect.sync(() => session.isIdle),
       hasQueuedInput: Effect.succeed(false),
       isOverflow: (reply) => isContextOverflow(reply),
       isRetryable: (reply) => isRetryableAssistantError(reply) && !isContextOverflow(reply),
-      asSent: (messages) => Effect.sync(() => convertToLlm([...messages])),
+      asSent: (messages) => Effect.sync(() => convertToLlm([...Forgotten.inRequest(messages, manager.getBranch())])),
       append: (customType, data) => Effect.sync(() => void save(manager, { type: "custom", customType, data })),
       send: (note) => Effect.sync(() => void save(manager, { type: "custom_message", ...note })),
-      label: (_, label) => Effect.succeed(label),
+      label: (id, label) =>
+        Effect.sync(() => {
+          if (manager.getLabel(id) === undefined) manager.appendLabelChange(id, label);
+          return manager.getLabel(id) ?? label;
+        }),
       recordUsage: (usage) => Effect.sync(() => void unattributed.push(usage)),
       activeTools: Effect.succeed([]),
-      hasTool: () => Effect.succeed(true),
+      hasTool: (name) => Effect.succeed(hasTool(name)),
       declareTool: (name, declared) =>
-        Effect.sync(() => void (declared ? declaredTools.add(name) : declaredTools.delete(name))),
+        Effect.sync(() => void (declared && hasTool(name) ? declaredTools.add(name) : declaredTools.delete(name))),
       askToCompact: Effect.fnUntraced(function* (question, compaction) {
         announced.push("session_before_compact");
         return (options.beforeCompact && (yield* options.beforeCompact(question))) ?? { compaction };

@@ -1,8 +1,8 @@
 import type { AssistantMessage, ToolCall, Usage } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import type { Model } from "../../domain/session/Models.ts";
 import { SECTIONS } from "../../domain/checkpoint/Narrative.ts";
+import type { Model } from "../../domain/session/Models.ts";
 import * as Usages from "../../domain/session/Usage.ts";
 import { ModelClient, type ModelError, type ModelRequest } from "../../services/ModelClient.ts";
 
@@ -68,10 +68,7 @@ export const obliging: Script = ({ purpose }) =>
 
 export const scriptedModel = (script: Script = obliging): ScriptedModel => {
   const requests: Array<ModelRequest> = [];
-  const complete = Effect.fnUntraced(function* (
-    request: ModelRequest,
-    onOutput: () => void,
-  ): Effect.fn.Return<AssistantMessage, ModelError> {
+  const complete = Effect.fnUntraced(function* (request: ModelRequest, onOutput: () => void) {
     const attempt = requests.filter(({ purpose }) => purpose === request.purpose).length;
     requests.push(request);
     const reply = yield* script(request, attempt, onOutput);

@@ -6,9 +6,9 @@ import * as Effect from "effect/Effect";
 import * as Labels from "../../domain/search/Labels.ts";
 import * as ContextView from "../../domain/views/ContextView.ts";
 import { PiSession } from "../../services/PiSession.ts";
+import { Reporter } from "../../services/Reporter.ts";
 import { sync } from "../refresh.ts";
 import { drop } from "./drop.ts";
-import { Reporter } from "../../services/Reporter.ts";
 
 const LABEL_CHARS = 78;
 

@@ -7,10 +7,10 @@ import { FileSystem } from "effect/FileSystem";
 import type { PlatformError } from "effect/PlatformError";
 import * as Format from "../../domain/Format.ts";
 import * as Markdown from "../../domain/views/Markdown.ts";
+import { PiSession } from "../../services/PiSession.ts";
 import { renderCheckpoint } from "../commit/checkpoint.ts";
 import { refuse } from "./CommandRefused.ts";
 import { summarizeBranch } from "./wholeBranch.ts";
-import { PiSession } from "../../services/PiSession.ts";
 
 /** The first of `checkpoint-DAY.md`, `checkpoint-DAY-2.md` and so on that is not `taken`. */
 const freeName = (taken: ReadonlyArray<string>, day: string): string => {

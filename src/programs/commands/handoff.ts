@@ -12,12 +12,12 @@ import { UNSAVED } from "../../domain/session/Snapshot.ts";
 import { forgetIn, Handoff, handoffIn, type Pin, total, VERSION } from "../../domain/session/Stored.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
 import { History } from "../../services/History.ts";
+import { PiSession } from "../../services/PiSession.ts";
 import { renderContents } from "../commit/checkpoint.ts";
 import { compactionEntry } from "../commit/entry.ts";
 import { redactorOf } from "../summary/secrets.ts";
 import { refuse } from "./CommandRefused.ts";
 import { summarizeBranch } from "./wholeBranch.ts";
-import { PiSession } from "../../services/PiSession.ts";
 
 export const handoff = Effect.fn("handoff")(function* (goal: string | undefined) {
   const history = yield* History;

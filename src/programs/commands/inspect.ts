@@ -6,9 +6,9 @@ import { detailsIn, receiptIn } from "../../domain/session/Stored.ts";
 import { paragraphs } from "../../domain/Text.ts";
 import * as ReceiptView from "../../domain/views/ReceiptView.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
+import { Reporter } from "../../services/Reporter.ts";
 import { keepWords } from "../commit/checkpoint.ts";
 import { measureContext } from "../decide/measureContext.ts";
-import { Reporter } from "../../services/Reporter.ts";
 
 export const last = Effect.fnUntraced(function* () {
   const { snapshot, size } = yield* measureContext();

@@ -1,34 +1,14 @@
 import * as Effect from "effect/Effect";
-import { offlineInPisPlace } from "../../domain/policy/Compacting.ts";
 import { activeJob, CompactionJob, IDLE, isBusy } from "../../services/CompactionJob.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { commit } from "../commit/commit.ts";
-import { decideNow } from "../decide/decide.ts";
 import { observe } from "../decide/observe.ts";
 import { dropJob } from "../job/abandon.ts";
-import { compact } from "../job/compact.ts";
+import { compactWhileIdle } from "../job/compact.ts";
 import { sync } from "../refresh.ts";
 import { inBackground } from "../report.ts";
-import { learnMasks } from "../request/masks.ts";
 import { refuse } from "./CommandRefused.ts";
-
-/** Compacts for the user while Pi is idle. Pi is not asked to, because it would refuse prompts meanwhile. */
-export const compactWhileIdle = Effect.fn("compactWhileIdle")(function* () {
-  yield* learnMasks;
-  const [observed, decision] = yield* decideNow([], { moment: "manual" });
-  if (!observed.plan && observed.job === "none") return;
-  const result = yield* compact(
-    observed,
-    decision._tag === "Compact"
-      ? { ...decision, urgency: { ...decision.urgency, canLeaveToPi: false } }
-      : offlineInPisPlace("manual"),
-    [],
-  );
-  if (result._tag === "Drafted") yield* commit(result.compaction, observed);
-  yield* sync();
-});
 
 /** Records that the user wants a compaction. A job that is under way becomes that compaction. */
 const request = Effect.gen(function* () {

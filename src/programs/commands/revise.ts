@@ -11,38 +11,25 @@ import * as Branch from "../../domain/session/Branch.ts";
 import { isCompaction } from "../../domain/session/Messages.ts";
 import { isSelfHosted } from "../../domain/session/Models.ts";
 import { compactionId, detailsIn, handoffIn } from "../../domain/session/Stored.ts";
-import type { SessionServices } from "../../services/AllServices.ts";
 import { CompactionJob, isBusy, totalOf } from "../../services/CompactionJob.ts";
 import { Editor } from "../../services/Editor.ts";
 import { linesOf } from "../../services/History.ts";
-import type { NoModel } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { renderCheckpoint } from "../commit/checkpoint.ts";
 import { commit } from "../commit/commit.ts";
 import { offerFrom } from "../commit/confirm.ts";
 import { type Change, compactionEntry } from "../commit/entry.ts";
-import { measureContext, type Situation } from "../decide/measureContext.ts";
+import { measureContext } from "../decide/measureContext.ts";
 import { bookUsage, dropJob } from "../job/abandon.ts";
-import type { JobServices } from "../job/job.ts";
 import { summarizeFor } from "../job/summarizeFor.ts";
-import { taskOn } from "../summary/prepare.ts";
-import { CommandRefused, refuse } from "./CommandRefused.ts";
 import { sync } from "../refresh.ts";
 import { inBackground } from "../report.ts";
-
-type Answer<Services> = Effect.fn.Return<string | undefined, CommandRefused | NoModel, Services>;
-
-interface InForce {
-  readonly situation: Situation;
-  readonly compaction: CompactionEntry;
-  readonly written: Notes.Written;
-}
+import { taskOn } from "../summary/prepare.ts";
+import { CommandRefused, refuse } from "./CommandRefused.ts";
 
 /** The compaction in force. One that only records that all others were undone does not count. */
-const inForce = Effect.fnUntraced(function* (
-  verb: string,
-): Effect.fn.Return<InForce, CommandRefused | NoModel, SessionServices> {
+const inForce = Effect.fnUntraced(function* (verb: string) {
   const jobs = yield* CompactionJob;
   if (isBusy(yield* jobs.state))
     return yield* refuse("A compaction is running right now. Try again when it has finished.");
@@ -61,7 +48,7 @@ export const revise = Effect.fn("revise")(function* (
   compaction: CompactionEntry,
   change: Omit<Change, "rung"> & Partial<Change>,
   text?: string,
-): Effect.fn.Return<ReadonlyArray<string>, CommandRefused | NoModel, SessionServices> {
+) {
   const rendered = yield* renderCheckpoint(yield* measureContext(), change.cut, change.written);
   const now = yield* measureContext();
   if (compactionId(now.size.previous) !== compactionId(compaction)) {
@@ -100,7 +87,7 @@ export const renderAgain = Effect.fnUntraced(function* () {
 const handedOver = (verb: string): Effect.Effect<never, CommandRefused> =>
   refuse(`There is nothing to ${verb}: this checkpoint came with a handoff. /resume opens the earlier session.`);
 
-export const undo = Effect.fnUntraced(function* (): Answer<SessionServices> {
+export const undo = Effect.fnUntraced(function* () {
   const { situation, compaction } = yield* inForce("undo");
   const branch = situation.snapshot.branch();
   const earlier = Undo.target(branch);
@@ -113,7 +100,7 @@ export const undo = Effect.fnUntraced(function* (): Answer<SessionServices> {
   return `Undone. From its next request the model has the earlier context again, with your later work and pins: about ${Format.tokens(used)} tokens.`;
 });
 
-export const redo = Effect.fnUntraced(function* (instructions: string | undefined): Answer<JobServices> {
+export const redo = Effect.fnUntraced(function* (instructions: string | undefined) {
   const reporter = yield* Reporter;
   const run = yield* RunState;
   const { situation, compaction, written } = yield* inForce("redo");
@@ -121,11 +108,7 @@ export const redo = Effect.fnUntraced(function* (instructions: string | undefine
     return yield* refuse(
       'No summary can be written, because the summarizer setting is "offline". Change it, or write one yourself with /compaction edit.',
     );
-  if (
-    situation.mode === "blocking" &&
-    isSelfHosted(situation.snapshot.model) &&
-    (yield* run.current).isRunning
-  )
+  if (situation.mode === "blocking" && isSelfHosted(situation.snapshot.model) && (yield* run.current).isRunning)
     return yield* refuse("This model takes one request at a time. Run /compaction redo when the agent has stopped.");
 
   const branch = situation.snapshot.branch();
@@ -165,7 +148,7 @@ export const redo = Effect.fnUntraced(function* (instructions: string | undefine
   return undefined;
 });
 
-export const edit = Effect.fnUntraced(function* (): Answer<SessionServices | Editor> {
+export const edit = Effect.fnUntraced(function* () {
   const editor = yield* Editor;
   if (!editor.isAvailable)
     return yield* refuse("There is no editor in this mode. Open the session in Pi's terminal to edit the summary.");

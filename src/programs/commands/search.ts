@@ -6,10 +6,10 @@ import { MAX_QUERY_CHARS } from "../../domain/search/Search.ts";
 import type { Reach } from "../../domain/settings/Config.ts";
 import { paragraphs } from "../../domain/Text.ts";
 import * as SearchView from "../../domain/views/SearchView.ts";
+import { Reporter } from "../../services/Reporter.ts";
 import { measureContext } from "../decide/measureContext.ts";
 import { openRecord, searchHistory } from "../history/lookUp.ts";
 import { refuse } from "./CommandRefused.ts";
-import { Reporter } from "../../services/Reporter.ts";
 
 export const search = Effect.fnUntraced(function* (query: string, reach: Reach) {
   const reporter = yield* Reporter;

@@ -6,16 +6,15 @@ import { EntryType } from "../../domain/Names.ts";
 import { isFromUser } from "../../domain/session/Messages.ts";
 import { detailsIn, type Rung } from "../../domain/session/Stored.ts";
 import { totalOf } from "../../services/CompactionJob.ts";
-import { type NoModel, PiSession, type Upcoming } from "../../services/PiSession.ts";
+import { PiSession, type Upcoming } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { learnMasks } from "../request/masks.ts";
 import { measureContext, type Situation } from "../decide/measureContext.ts";
 import { bookUsage } from "../job/abandon.ts";
-import type { JobServices } from "../job/job.ts";
 import { summarizeFor } from "../job/summarizeFor.ts";
+import { learnMasks } from "../request/masks.ts";
 import { taskFor } from "../summary/prepare.ts";
-import { CommandRefused, refuse } from "./CommandRefused.ts";
+import { refuse } from "./CommandRefused.ts";
 
 /** The notes on a whole branch, for a handoff or an export. */
 /** Stands after the newest entry, so that a cut before it keeps nothing. It is never saved. */
@@ -39,7 +38,8 @@ const lastMessage = (branch: ReadonlyArray<SessionEntry>): string | undefined =>
 export const summarizeBranch = Effect.fn("summarizeBranch")(function* (
   purpose: "handoff" | "export",
   goal: string | undefined,
-): Effect.fn.Return<WholeBranch, CommandRefused | NoModel, JobServices> {
+) {
+  const reporter = yield* Reporter;
   const session = yield* PiSession;
   const run = yield* RunState;
   if (!(yield* session.isIdle))
@@ -59,7 +59,7 @@ export const summarizeBranch = Effect.fn("summarizeBranch")(function* (
   }
 
   const escape = snapshot.headless ? "" : " Escape stops it.";
-  yield* (yield* Reporter).notify(`Summarizing the session for the ${purpose}.${escape}`, "info");
+  yield* reporter.notify(`Summarizing the session for the ${purpose}.${escape}`, "info");
   const task = taskFor(before, lastRequest, cut, goal && `The work goes on in a new session. Its goal: ${goal}`);
   const { summary, job } = yield* summarizeFor(purpose, before, { mustShrink: true, canLeaveToPi: false }, task).pipe(
     Effect.catchTag("NoSummary", ({ message }) =>

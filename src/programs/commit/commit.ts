@@ -65,7 +65,8 @@ export const draftCompaction = Effect.fn("draftCompaction")(function* (
 
   // Rendering can yield to other work, so it comes before the job is taken.
   const { cut, trigger } = begun;
-  const written = Notes.after(situation.snapshot.branch(), situation.size.previous, summary, cut);
+  const isEarly = begun.isEarly && situation.pressure !== "limit";
+  const written = Notes.after(situation.snapshot.branch(), situation.size.previous, summary, cut, isEarly);
   const rendered = yield* renderCheckpoint(situation, cut, written);
   const offer = yield* offerFrom(situation, trigger);
   if (activeJob(yield* jobs.state)?.id !== begun.id) return undefined;

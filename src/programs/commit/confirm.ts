@@ -15,8 +15,8 @@ import {
   VERSION,
 } from "../../domain/session/Stored.ts";
 import { brief, FIRST_EARLY, plain } from "../../domain/views/ReceiptView.ts";
+import type { AllServices } from "../../services/AllServices.ts";
 import { type Cancellation, CompactionJob, IDLE, type Offer, type StateOf } from "../../services/CompactionJob.ts";
-import type { SessionServices } from "../../services/AllServices.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
@@ -57,7 +57,8 @@ export const writeReceipt = Effect.fn("writeReceipt")(function* (
   before: Offer,
   { size, snapshot }: Situation,
   saved: CompactionEntry,
-): Effect.fn.Return<Receipt, never, PiSession | Reporter | RunState> {
+) {
+  const run = yield* RunState;
   const session = yield* PiSession;
   const reporter = yield* Reporter;
   const branch = snapshot.branch();
@@ -84,8 +85,7 @@ export const writeReceipt = Effect.fn("writeReceipt")(function* (
   yield* reporter.log(brief(receipt, plain)[0] ?? "");
   if (receipt.firstEarly) yield* reporter.echo(FIRST_EARLY, "info");
   const notice = receipt.warnings.join(" ");
-  if (notice && ((yield* (yield* RunState).isFirst(notice)) || receipt.trigger === "manual"))
-    yield* reporter.echo(notice);
+  if (notice && ((yield* run.isFirst(notice)) || receipt.trigger === "manual")) yield* reporter.echo(notice);
   return receipt;
 });
 
@@ -119,6 +119,6 @@ export const concludeCommit = Effect.fnUntraced(function* ({ offer, job, cancell
 }, Effect.uninterruptible);
 
 /** Writes the receipt of the compaction that was on offer, or records that it was not saved. */
-export const confirmCommit: Effect.Effect<void, NoModel, SessionServices> = Effect.flatMap(takeCommit, (commit) =>
+export const confirmCommit: Effect.Effect<void, NoModel, AllServices> = Effect.flatMap(takeCommit, (commit) =>
   commit ? concludeCommit(commit) : Effect.void,
 );

@@ -6,8 +6,8 @@ import { NAME } from "../../domain/Names.ts";
 import type { Compaction } from "../../domain/session/Pending.ts";
 import { type Details, DETAILS_VERSION, type Receipt, type Rung, VERSION } from "../../domain/session/Stored.ts";
 import { type Job, totalOf } from "../../services/CompactionJob.ts";
-import type { NoModel, Upcoming } from "../../services/PiSession.ts";
-import { measureContext, type ObserverServices } from "../decide/measureContext.ts";
+import type { Upcoming } from "../../services/PiSession.ts";
+import { measureContext } from "../decide/measureContext.ts";
 import type { Rendered } from "./checkpoint.ts";
 
 /** Builds every compaction entry and its receipt: for a job, a redo, an undo, an edit or a handoff. */
@@ -33,7 +33,7 @@ export const compactionEntry = Effect.fnUntraced(function* (
   { text, kept, omitted, warnings, readFiles, modifiedFiles, hide }: Rendered,
   before: ContextSize.ContextSize,
   drafts: ReadonlyArray<Upcoming> = [],
-): Effect.fn.Return<OwnCompaction, NoModel, ObserverServices> {
+) {
   const draft: Compaction = { type: "compaction", summary: text, firstKeptEntryId: cut };
   const { size: after } = yield* measureContext([...drafts, draft]);
   const removed = before.items.length - after.items.length;

@@ -1,24 +1,19 @@
 import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
-import type { Decision, DecisionOf } from "../../domain/policy/Decision.ts";
+import type { DecisionOf } from "../../domain/policy/Decision.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
-import type { SessionServices } from "../../services/AllServices.ts";
 import { CompactionJob, IDLE } from "../../services/CompactionJob.ts";
-import type { NoModel } from "../../services/PiSession.ts";
 import { syncJob } from "../job/abandon.ts";
 import { recordFailedAttempt } from "../report.ts";
 import { measureContext } from "./measureContext.ts";
 import { observe, type Observed, type Occasion } from "./observe.ts";
 
 /** Asks the policy, once the job is up to date. `drafts` are about to join the branch. */
-export const decideNow = Effect.fnUntraced(function* (
-  drafts: ReadonlyArray<SessionBoundaryDraft>,
-  occasion: Occasion,
-): Effect.fn.Return<readonly [Observed, Decision], NoModel, SessionServices> {
+export const decideNow = Effect.fnUntraced(function* (drafts: ReadonlyArray<SessionBoundaryDraft>, occasion: Occasion) {
   const situation = yield* measureContext(drafts);
   const hasChanged = yield* syncJob(situation);
   const observed = yield* observe(hasChanged ? yield* measureContext(drafts) : situation, occasion);
-  return [observed, Policy.decide(observed)];
+  return [observed, Policy.decide(observed)] as const;
 });
 
 /** Tells the user why the policy waits, if they should hear of it. */

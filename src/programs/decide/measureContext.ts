@@ -16,7 +16,7 @@ import * as Usage from "../../domain/session/Usage.ts";
 import * as Config from "../../domain/settings/Config.ts";
 import { activeJob, CompactionJob, type JobState } from "../../services/CompactionJob.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
-import { type NoModel, PiSession, type Upcoming } from "../../services/PiSession.ts";
+import { PiSession, type Upcoming } from "../../services/PiSession.ts";
 import { RunState } from "../../services/RunState.ts";
 import { Settings } from "../../services/Settings.ts";
 
@@ -34,8 +34,6 @@ export interface Situation extends Measurement, Payback.Facts {
   /** The instruction to compact that the model has been given, and the index in `snapshot.context` of its entry. */
   readonly instruction: (Instruction & { readonly at: number }) | undefined;
 }
-
-export type ObserverServices = PiSession | Settings | CompactionJob | ModelLimits | RunState;
 
 const stageOf = (state: JobState): JobStage => {
   const job = activeJob(state);
@@ -80,18 +78,20 @@ const instructionOf = ({ context }: Snapshot, { previous }: ContextSize.ContextS
 };
 
 /** The context's size and limits, as they would be with `upcoming` appended. Cheap enough to compute on every turn. */
-export const measureContext = Effect.fnUntraced(function* (
-  upcoming: ReadonlyArray<Upcoming> = [],
-): Effect.fn.Return<Situation, NoModel, ObserverServices> {
+export const measureContext = Effect.fnUntraced(function* (upcoming: ReadonlyArray<Upcoming> = []) {
+  const settings = yield* Settings;
+  const run = yield* RunState;
+  const jobs = yield* CompactionJob;
+  const modelLimits = yield* ModelLimits;
   const session = yield* PiSession;
-  const { file } = yield* (yield* Settings).current;
-  const { unsaved } = yield* (yield* RunState).current;
-  const state = yield* (yield* CompactionJob).state;
+  const { file } = yield* settings.current;
+  const { unsaved } = yield* run.current;
+  const state = yield* jobs.state;
 
   const snapshot = yield* session.snapshot([...unsaved, ...upcoming]);
   const { model } = snapshot;
   const config = Config.resolve(file, keyOf(model), Config.timeoutsFor(snapshot.pi.idleTimeoutMs));
-  const limits = yield* (yield* ModelLimits).of(model);
+  const limits = yield* modelLimits.of(model);
   const canAskModel = config.mode === "model-led" && (yield* session.hasTool(COMPACT_TOOL));
   const mode = Budget.modeFor(config, model, limits, canAskModel);
   const size = ContextSize.measure(snapshot, session.weigh);

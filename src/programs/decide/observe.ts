@@ -5,8 +5,8 @@ import * as Option from "effect/Option";
 import * as CutPoint from "../../domain/context/CutPoint.ts";
 import { COMPACT_TOOL, MessageType } from "../../domain/Names.ts";
 import * as Attempts from "../../domain/policy/Attempts.ts";
-import { isStopping, type Moment, type Observation } from "../../domain/policy/Observation.ts";
 import { waitsForPi } from "../../domain/policy/Compacting.ts";
+import { isStopping, type Moment, type Observation } from "../../domain/policy/Observation.ts";
 import { dropIn } from "../../domain/session/Stored.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { RunState } from "../../services/RunState.ts";
@@ -37,12 +37,10 @@ const whenPiAsks = ({ snapshot: { pi, model }, size, budget }: Situation): Obser
   return size.byPi > threshold ? "now" : threshold <= budget.hard ? "in time" : "too late";
 };
 
-export const observe = Effect.fnUntraced(function* (
-  situation: Situation,
-  occasion: Occasion,
-): Effect.fn.Return<Observed, never, PiSession | RunState> {
+export const observe = Effect.fnUntraced(function* (situation: Situation, occasion: Occasion) {
+  const run = yield* RunState;
   const session = yield* PiSession;
-  const { isRunning } = yield* (yield* RunState).current;
+  const { isRunning } = yield* run.current;
   const { snapshot, size, budget } = situation;
 
   const attempts = Attempts.fold(snapshot.branch(), budget.start);

@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { compactWhileIdle } from "../commands/now.ts";
-import { restorePins } from "../commands/pins.ts";
+import { restorePins } from "../carryOver.ts";
 import { concludeCommit, takeCommit } from "../commit/confirm.ts";
 import { measureContext } from "../decide/measureContext.ts";
+import { compactWhileIdle } from "../job/compact.ts";
 import { sync } from "../refresh.ts";
 
 /** Pi's `session_compact` or `session_compact_failed`. With `redraws`, the receipt waits until Pi has drawn its own box. */

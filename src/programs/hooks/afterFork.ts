@@ -1,7 +1,6 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as SessionFile from "../../domain/session/SessionFile.ts";
-import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { SessionFiles } from "../../services/SessionFiles.ts";
 import { carryOver } from "../carryOver.ts";
@@ -10,13 +9,11 @@ import { carryOver } from "../carryOver.ts";
 export type Parent = string | ReadonlyArray<SessionEntry>;
 
 /** `session_start` in a new fork, whose `branch` lacks whatever came after its point in the `parent`. */
-export const afterFork = Effect.fn("afterFork")(function* (
-  branch: ReadonlyArray<SessionEntry>,
-  parent: Parent,
-): Effect.fn.Return<void, never, PiSession | Reporter> {
+export const afterFork = Effect.fn("afterFork")(function* (branch: ReadonlyArray<SessionEntry>, parent: Parent) {
+  const sessionFiles = yield* SessionFiles;
   if (typeof parent !== "string") return yield* carryOver(branch, parent, parent);
   const reporter = yield* Reporter;
-  yield* (yield* SessionFiles).read(parent).pipe(
+  yield* sessionFiles.read(parent).pipe(
     Effect.flatMap((session) => carryOver(branch, SessionFile.branchOf(session), session.entries)),
     Effect.catchTag("SessionUnreadable", () =>
       reporter.notify(

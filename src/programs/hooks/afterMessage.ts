@@ -1,17 +1,16 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import * as Effect from "effect/Effect";
-import * as Policy from "../../domain/policy/Policy.ts";
-import { isQuiet } from "../../domain/policy/Observation.ts";
-import type { NoModel } from "../../services/PiSession.ts";
-import { RunState } from "../../services/RunState.ts";
-import { staleness } from "../job/abandon.ts";
-import { measureContext, type ObserverServices, type Situation } from "../decide/measureContext.ts";
-import { observe } from "../decide/observe.ts";
-import { CompactionJob } from "../../services/CompactionJob.ts";
 import * as ContinuedAnswer from "../../domain/context/ContinuedAnswer.ts";
+import { isQuiet } from "../../domain/policy/Observation.ts";
+import * as Policy from "../../domain/policy/Policy.ts";
+import { CompactionJob } from "../../services/CompactionJob.ts";
+import { RunState } from "../../services/RunState.ts";
+import { measureContext, type Situation } from "../decide/measureContext.ts";
+import { observe } from "../decide/observe.ts";
+import { staleness } from "../job/abandon.ts";
 
 /** In mid-run, a summary can wait for Pi's question, and background work can begin with the next reply. */
-const canWait = Effect.fnUntraced(function* (situation: Situation): Effect.fn.Return<boolean, never, ObserverServices> {
+const canWait = Effect.fnUntraced(function* (situation: Situation) {
   const jobs = yield* CompactionJob;
   const { job, outcome, pressure } = situation;
   if (outcome !== "working" || (job === "ready" && pressure === "early") || staleness(yield* jobs.state, situation))
@@ -24,10 +23,9 @@ const canWait = Effect.fnUntraced(function* (situation: Situation): Effect.fn.Re
 });
 
 /** `message_end`: whether the boundary after `message` could have anything to do. */
-export const needsBoundary = Effect.fnUntraced(function* (
-  message: AgentMessage,
-): Effect.fn.Return<boolean, NoModel, ObserverServices> {
-  const { unsaved } = yield* (yield* RunState).current;
+export const needsBoundary = Effect.fnUntraced(function* (message: AgentMessage) {
+  const run = yield* RunState;
+  const { unsaved } = yield* run.current;
   if (unsaved.length > 0) return true;
   const situation = yield* measureContext([{ type: "message", message }]);
   const { size, snapshot } = situation;

@@ -3,13 +3,14 @@ import * as Effect from "effect/Effect";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
 import * as Pending from "../../domain/session/Pending.ts";
 import { total } from "../../domain/session/Stored.ts";
+import type { AllServices } from "../../services/AllServices.ts";
 import { activeJob, CompactionJob } from "../../services/CompactionJob.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { confirmCommit, offerFrom } from "../commit/confirm.ts";
 import { decideNow, explainWait } from "../decide/decide.ts";
 import { dropJob } from "../job/abandon.ts";
 import { compact } from "../job/compact.ts";
-import { type JobServices, updateJob } from "../job/job.ts";
+import { updateJob } from "../job/job.ts";
 import { loadSettings, sync } from "../refresh.ts";
 import { recordFailedAttempt } from "../report.ts";
 import { learnMasks } from "../request/masks.ts";
@@ -20,7 +21,7 @@ export interface Ask {
 }
 
 /** `session_before_compact`: answers with a compaction, a cancel, or nothing, which lets Pi write its own. */
-export const beforeCompact: (ask: Ask) => Effect.Effect<SessionBeforeCompactResult | undefined, NoModel, JobServices> =
+export const beforeCompact: (ask: Ask) => Effect.Effect<SessionBeforeCompactResult | undefined, NoModel, AllServices> =
   Effect.fn("beforeCompact")(
     function* ({ reason, instructions }) {
       const jobs = yield* CompactionJob;

@@ -36,7 +36,7 @@ export const beforeNavigation = Effect.fn("beforeNavigation")(function* ({
   const run = yield* RunState;
   // A copy, since the filter changes this array for Pi's own summary.
   const entries = [...entriesToSummarize];
-  yield* run.leaving({ entries, said: [], words: "" });
+  yield* run.update(() => ({ departure: { entries, said: [], words: "" } }));
   yield* loadSettings();
   const situation = yield* measureContext();
   if (!userWantsSummary || !situation.config.enabled || entries.length === 0) return undefined;
@@ -49,11 +49,8 @@ export const beforeNavigation = Effect.fn("beforeNavigation")(function* ({
   const said = all.conversation.items
     .filter(({ type }) => type === "user")
     .map(({ question, text }) => (question ? `[asked by the agent: ${JSON.stringify(question)}]\n${text}` : text));
-  yield* run.leaving({
-    entries,
-    said,
-    words: (yield* renderContents(situation, span, contents, { share: SHARE })).text,
-  });
+  const { text: words } = yield* renderContents(situation, span, contents, { share: SHARE });
+  yield* run.update(() => ({ departure: { entries, said, words } }));
   if (situation.config.summarizer === "pi" || replaceInstructions || span.length === 0) return undefined;
 
   // Pi's own summary is worth a try only if the branch fits its one request.

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import { activeJob, CompactionJob } from "../../services/CompactionJob.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { restorePins } from "../commands/pins.ts";
+import { restorePins } from "../carryOver.ts";
 import { commitReady, savePending } from "../commit/commit.ts";
 import { measureContext } from "../decide/measureContext.ts";
 import { syncJob } from "../job/abandon.ts";

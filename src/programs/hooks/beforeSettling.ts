@@ -1,14 +1,14 @@
 import type { BoundaryResult, SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
+import * as ContinuedAnswer from "../../domain/context/ContinuedAnswer.ts";
 import { lastReply } from "../../domain/policy/ReplyOutcome.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
 import type { Snapshot } from "../../domain/session/Snapshot.ts";
-import type { SessionServices } from "../../services/AllServices.ts";
+import type { AllServices } from "../../services/AllServices.ts";
 import type { NoModel } from "../../services/PiSession.ts";
 import { decideNow, explainWait } from "../decide/decide.ts";
 import { answerTo, continuation } from "../tools/compact.ts";
 import type { Boundary } from "./afterTurn.ts";
-import * as ContinuedAnswer from "../../domain/context/ContinuedAnswer.ts";
 
 /** Pi hides a failed or cut-off reply before it tries a compaction, and does not bring it back if none happens. */
 const unhide = (snapshot: Snapshot): ReadonlyArray<SessionBoundaryDraft> => {
@@ -22,7 +22,7 @@ const unhide = (snapshot: Snapshot): ReadonlyArray<SessionBoundaryDraft> => {
 export const beforeSettling = Effect.fnUntraced(function* ({
   entries,
   pending,
-}: Boundary): Effect.fn.Return<BoundaryResult, NoModel, SessionServices> {
+}: Boundary): Effect.fn.Return<BoundaryResult, NoModel, AllServices> {
   const [observed, decision] = yield* decideNow(entries, { moment: "settle", pending });
   const isRetry = decision._tag === "Continue" && decision.cause === "retry";
   const drafts = [...entries, ...(observed.config.enabled && !isRetry ? unhide(observed.snapshot) : [])];

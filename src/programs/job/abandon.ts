@@ -9,8 +9,8 @@ import {
   compactionId,
   type FailedAttempt,
   failedAttemptIn,
-  type ReadySummary,
   readyIn,
+  type ReadySummary,
   VERSION,
 } from "../../domain/session/Stored.ts";
 import {

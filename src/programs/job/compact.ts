@@ -2,12 +2,16 @@
 import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import { offlineInPisPlace } from "../../domain/policy/Compacting.ts";
 import type { DecisionOf } from "../../domain/policy/Decision.ts";
 import * as Reasons from "../../domain/views/Reasons.ts";
 import { activeJob, CompactionJob, isForCommand, jobIn } from "../../services/CompactionJob.ts";
 import { RunState } from "../../services/RunState.ts";
-import { draftCompaction } from "../commit/commit.ts";
+import { commit, draftCompaction } from "../commit/commit.ts";
+import { decideNow } from "../decide/decide.ts";
 import type { Observed } from "../decide/observe.ts";
+import { sync } from "../refresh.ts";
+import { learnMasks } from "../request/masks.ts";
 import { taskFor } from "../summary/prepare.ts";
 import { dropJob } from "./abandon.ts";
 import { awaitJob, type Order, startJob, updateJob } from "./job.ts";
@@ -63,4 +67,20 @@ export const compact = Effect.fn("compact")(function* (
     // A job can outlive the wait for it, as when `/compact` aborts the run and then asks for the same summary.
     Effect.ensuring(updateJob(job.id, () => ({ waiter: "nobody" }))),
   );
+});
+
+/** Compacts for the user while Pi is idle. Pi is not asked to, because it would refuse prompts meanwhile. */
+export const compactWhileIdle = Effect.fn("compactWhileIdle")(function* () {
+  yield* learnMasks;
+  const [observed, decision] = yield* decideNow([], { moment: "manual" });
+  if (!observed.plan && observed.job === "none") return;
+  const result = yield* compact(
+    observed,
+    decision._tag === "Compact"
+      ? { ...decision, urgency: { ...decision.urgency, canLeaveToPi: false } }
+      : offlineInPisPlace("manual"),
+    [],
+  );
+  if (result._tag === "Drafted") yield* commit(result.compaction, observed);
+  yield* sync();
 });

@@ -6,9 +6,9 @@ import { isStopping } from "../../domain/policy/Observation.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
 import type { Trigger } from "../../domain/session/Stored.ts";
-import type { SessionServices } from "../../services/AllServices.ts";
+import type { AllServices } from "../../services/AllServices.ts";
 import { CompactionJob, IDLE, type StateOf } from "../../services/CompactionJob.ts";
-import { type NoModel, type Note, PiSession } from "../../services/PiSession.ts";
+import { type Note, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { offerFrom, savedSince, writeReceipt } from "../commit/confirm.ts";
@@ -21,10 +21,9 @@ import { answerTo, continuation } from "../tools/compact.ts";
 const HELD_INPUT_MS = 50;
 
 /** Pi compacts only a stopped agent, so the run is stopped here and `runDelegation` takes over once it has settled. */
-export const delegate = Effect.fn("delegate")(function* (
-  observed: Observed,
-  trigger: Trigger,
-): Effect.fn.Return<void, never, SessionServices> {
+export const delegate = Effect.fn("delegate")(function* (observed: Observed, trigger: Trigger) {
+  const reporter = yield* Reporter;
+  const session = yield* PiSession;
   const { plan, attempts, outcome, used } = observed;
   const jobs = yield* CompactionJob;
   const offer = yield* offerFrom(observed, trigger);
@@ -35,16 +34,12 @@ export const delegate = Effect.fn("delegate")(function* (
     instructions: attempts.call?.instructions,
   } as const;
   yield* jobs.move(({ _tag }) => (_tag === "Idle" || _tag === "Requested" ? delegated : undefined));
-  yield* (yield* Reporter).publish({ type: "start", trigger, tokens: used });
-  if (outcome === "working" && !isStopping(observed)) yield* (yield* PiSession).abort;
+  yield* reporter.publish({ type: "start", trigger, tokens: used });
+  if (outcome === "working" && !isStopping(observed)) yield* session.abort;
 });
 
 /** Starts a run with `note`, unless the user's own prompt has started one since they had sent `prompts`. */
-const wake = Effect.fnUntraced(function* (
-  note: Note,
-  prompts: number,
-  headless: boolean,
-): Effect.fn.Return<void, never, SessionServices> {
+const wake = Effect.fnUntraced(function* (note: Note, prompts: number, headless: boolean) {
   const session = yield* PiSession;
   const run = yield* RunState;
   if (headless) return yield* session.send(note, true);
@@ -58,7 +53,7 @@ export const runDelegation = Effect.fn("runDelegation")(function* ({
   offer: before,
   cut,
   instructions,
-}: StateOf<"Delegated">): Effect.fn.Return<void, NoModel, SessionServices> {
+}: StateOf<"Delegated">) {
   const session = yield* PiSession;
   const reporter = yield* Reporter;
   const run = yield* RunState;
@@ -85,7 +80,7 @@ export const runDelegation = Effect.fn("runDelegation")(function* ({
 
   const { snapshot, budget, config } = yield* measureContext();
   const { call } = Attempts.fold(snapshot.branch(), budget.start);
-  const resume = (note: Note): Effect.Effect<void, never, SessionServices> => wake(note, prompts, snapshot.headless);
+  const resume = (note: Note): Effect.Effect<void, never, AllServices> => wake(note, prompts, snapshot.headless);
   // After the user's Escape nothing starts by itself. After an extension's cancel, only a model that asked is woken.
   if (call) return yield* cancellation?.by === "user" ? session.send(answerTo(call), false) : resume(answerTo(call));
   if (yield* session.hasQueuedInput) return yield* resume(continuation(AgentNotes.beforeQueuedInput));

@@ -8,7 +8,7 @@ import type { ChainResult } from "../../domain/policy/Fallback.ts";
 import type * as Summary from "../../domain/prompts/Summary.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import * as Usage from "../../domain/session/Usage.ts";
-import type { SessionServices } from "../../services/AllServices.ts";
+import type { AllServices } from "../../services/AllServices.ts";
 import { CompactionJob, isForCommand, type Job, jobIn, type JobState } from "../../services/CompactionJob.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
 import { type Listener, Progress } from "../../services/Progress.ts";
@@ -16,7 +16,7 @@ import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import type { Situation } from "../decide/measureContext.ts";
 import { internalError } from "../summary/ask.ts";
-import { type ChainServices, fallbackChain } from "../summary/fallbackChain.ts";
+import { fallbackChain } from "../summary/fallbackChain.ts";
 import { learnFrom } from "../summary/prepare.ts";
 import { basisOf, recordAbandonedJob, storeSummary } from "./abandon.ts";
 
@@ -76,9 +76,6 @@ const stateAfter = Effect.fnUntraced(function* (job: Job, result: ChainResult) {
   return { _tag: "Ready", job, summary, report: { elapsedMs, ...(corrections && { corrections }) } } satisfies JobState;
 });
 
-/** What a job needs: the session, and a model and a sub-agent to write with. */
-export type JobServices = SessionServices | ChainServices;
-
 /** What is settled about a job before it starts. */
 export type Order = Pick<Job, "cut" | "trigger" | "why" | "isEarly" | "waiter" | "urgency">;
 
@@ -86,7 +83,7 @@ export type Order = Pick<Job, "cut" | "trigger" | "why" | "isEarly" | "waiter" |
 export const startJob = Effect.fn("startJob")(function* (
   situation: Situation,
   order: Order,
-  prepare: Effect.Effect<Summary.Task, never, SessionServices>,
+  prepare: Effect.Effect<Summary.Task, never, AllServices>,
 ) {
   const jobs = yield* CompactionJob;
   const reporter = yield* Reporter;

@@ -3,7 +3,7 @@ import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import type { Urgency } from "../../domain/policy/Fallback.ts";
 import type * as Summary from "../../domain/prompts/Summary.ts";
-import type { SessionServices } from "../../services/AllServices.ts";
+import type { AllServices } from "../../services/AllServices.ts";
 import { CompactionJob, IDLE, jobIn, type SummaryCommand } from "../../services/CompactionJob.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import type { Situation } from "../decide/measureContext.ts";
@@ -20,7 +20,7 @@ export const summarizeFor = Effect.fn("summarizeFor")(function* (
   command: SummaryCommand,
   situation: Situation,
   urgency: Urgency,
-  prepare: Effect.Effect<Summary.Task, never, SessionServices>,
+  prepare: Effect.Effect<Summary.Task, never, AllServices>,
 ) {
   const jobs = yield* CompactionJob;
   const reporter = yield* Reporter;

@@ -1,10 +1,11 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Budget from "../../domain/context/Budget.ts";
 import * as CachedPrefix from "../../domain/context/CachedPrefix.ts";
-import * as Fitting from "../../domain/context/shorten/Fitting.ts";
 import * as Request from "../../domain/context/Request.ts";
+import * as Fitting from "../../domain/context/shorten/Fitting.ts";
 import * as Trim from "../../domain/context/shorten/Trim.ts";
 import * as Format from "../../domain/Format.ts";
 import { COMPACT_TOOL, EntryType, RECALL_TOOL } from "../../domain/Names.ts";
@@ -16,24 +17,24 @@ import { compactionId, dropIn, type Instruction, VERSION } from "../../domain/se
 import * as Overhead from "../../domain/views/Overhead.ts";
 import * as Drops from "../../domain/visibility/Drops.ts";
 import * as Masks from "../../domain/visibility/Masks.ts";
-import type { SessionServices } from "../../services/AllServices.ts";
-import { type NoModel, PiSession } from "../../services/PiSession.ts";
+import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { keepWords } from "../commit/checkpoint.ts";
+import { keepWords, withAttached } from "../commit/checkpoint.ts";
 import { measureContext, type Situation } from "../decide/measureContext.ts";
 import { observe } from "../decide/observe.ts";
 import { noticeTruncation } from "./checkUsage.ts";
-import { rescue } from "./rescue.ts";
 import { recordMasks } from "./masks.ts";
-import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
+import { rescue } from "./rescue.ts";
 
 type Messages = ReadonlyArray<AgentMessage>;
 
-const instruct = Effect.fnUntraced(function* (tokens: number): Effect.fn.Return<void, never, SessionServices> {
+const instruct = Effect.fnUntraced(function* (tokens: number) {
+  const session = yield* PiSession;
+  const reporter = yield* Reporter;
   const instruction: Instruction = { version: VERSION, text: AgentNotes.instruction, tokens };
-  yield* (yield* PiSession).append(EntryType.instruction, instruction);
-  yield* (yield* Reporter).echo(
+  yield* session.append(EntryType.instruction, instruction);
+  yield* reporter.echo(
     `Compaction required at ${Format.tokens(tokens)} tokens: the model was told to save its state and call ${COMPACT_TOOL}.`,
   );
 });
@@ -45,9 +46,7 @@ const holdEdits = Effect.fnUntraced(function* (drafts: ReadonlyArray<SessionBoun
 });
 
 /** Other extensions' hooks have already run, so these edits must be cut from what they let through. */
-const shortenAsShown = Effect.fnUntraced(function* (
-  situation: Situation,
-): Effect.fn.Return<void, never, SessionServices> {
+const shortenAsShown = Effect.fnUntraced(function* (situation: Situation) {
   const { size, snapshot } = situation;
   const items = Masks.asShown(size.items, Masks.on(snapshot.context));
   const shortening = Fitting.plan({ ...situation, size: { ...size, items } });
@@ -55,11 +54,8 @@ const shortenAsShown = Effect.fnUntraced(function* (
 });
 
 /** Does what must be done before this request goes, and returns the situation after it. */
-const prepareContext = Effect.fnUntraced(function* (
-  measured: Situation,
-  messages: Messages,
-  now: number,
-): Effect.fn.Return<Situation, NoModel, SessionServices> {
+const prepareContext = Effect.fnUntraced(function* (measured: Situation, messages: Messages, now: number) {
+  const reporter = yield* Reporter;
   const run = yield* RunState;
   let situation = measured;
   const { config, mode, snapshot } = situation;
@@ -68,10 +64,7 @@ const prepareContext = Effect.fnUntraced(function* (
   if (yield* keepWords(situation)) situation = yield* measureContext();
 
   if (config.trimOldResults && !situation.mayTrim && (yield* run.isFirst("trim")))
-    yield* (yield* Reporter).notify(
-      `trimOldResults does nothing while the ${RECALL_TOOL} tool is turned off.`,
-      "warning",
-    );
+    yield* reporter.notify(`trimOldResults does nothing while the ${RECALL_TOOL} tool is turned off.`, "warning");
   // With the cache already cold, a trim costs nothing.
   if (situation.mayTrim && situation.job === "none" && CachedPrefix.isCold(snapshot, now, lastRequest?.sentAt)) {
     yield* holdEdits(Trim.plan(situation.size, snapshot.model, true));
@@ -86,7 +79,7 @@ const prepareContext = Effect.fnUntraced(function* (
   }
   const overhead = Overhead.complaint(situation.size, situation.budget);
   if (overhead && (yield* run.isFirst(`overhead ${keyOf(snapshot.model)}`)))
-    yield* (yield* Reporter).notify(`${overhead}.`, "warning");
+    yield* reporter.notify(`${overhead}.`, "warning");
   return situation;
 });
 
@@ -94,9 +87,7 @@ const prepareContext = Effect.fnUntraced(function* (
  * `context_with_system`: the messages to send instead, if they differ. It runs on every turn, and once more after a tool
  * is aborted.
  */
-export const beforeRequest = Effect.fnUntraced(function* (
-  given: Messages,
-): Effect.fn.Return<Messages | undefined, NoModel, SessionServices> {
+export const beforeRequest = Effect.fnUntraced(function* (given: Messages) {
   const session = yield* PiSession;
   const run = yield* RunState;
   const now = yield* Clock.currentTimeMillis;
@@ -111,6 +102,7 @@ export const beforeRequest = Effect.fnUntraced(function* (
 
   const edited = Request.editedBy(unsaved);
   let sent = Request.withWords(Request.withEdits(messages, snapshot.context, edited), snapshot.context);
+  sent = yield* withAttached(situation, sent);
   if (
     size.reported === 0 &&
     snapshot.context.some(({ sourceEntry }) => sourceEntry.type === "context_edit" || dropIn(sourceEntry))

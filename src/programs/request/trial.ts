@@ -11,17 +11,15 @@
  * trial: the first request that is served in step 3 takes its place.
  */
 import type { Message } from "@earendil-works/pi-ai";
-import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import { controlFor, type Suspect, type Variant } from "../../domain/context/shorten/Suspects.ts";
 import type { FruitlessTrial } from "../../domain/provider/Limits.ts";
 import { followedBy } from "../../domain/provider/Payload.ts";
 import * as Refusals from "../../domain/provider/Refusals.ts";
-import { isEmpty } from "../../domain/session/Messages.ts";
 import type { Config } from "../../domain/settings/Config.ts";
 import { ModelClient, type ModelError, ModelOverflow, type ModelRequest } from "../../services/ModelClient.ts";
-import { Progress } from "../../services/Progress.ts";
-import { retrySchedule, withDeadlines } from "../summary/schedules.ts";
+import { probe } from "../summary/ask.ts";
+import { retrySchedule } from "../summary/schedules.ts";
 
 /** The request passes with `served` of the suspect. `refused` is the least amount above that which has failed. */
 export interface Found {
@@ -57,31 +55,8 @@ export interface Trial {
 
 type Probe = Omit<Variant, "amount">;
 
-/** Even an empty reply comes in a few pieces. One with more is being served, and the rest is not worth paying for. */
-const PIECES = 8;
 /** When three requests in four fail at random, about one trial in 3,000 gets through this many further rounds. */
 const ROUNDS = 3;
-
-/** Succeeds as soon as the provider is seen to serve the request. */
-export const probe = Effect.fnUntraced(function* (config: Config, request: ModelRequest) {
-  const client = yield* ModelClient;
-  const progress = yield* Progress;
-  const underWay = yield* Deferred.make<void>();
-  let pieces = 0;
-  yield* withDeadlines(config, (onOutput) =>
-    client.complete(request, () => {
-      onOutput();
-      if (++pieces > PIECES) Deferred.doneUnsafe(underWay, Effect.void);
-    }),
-  ).pipe(
-    Effect.tap(({ usage }) => progress.spent(usage, request.model)),
-    Effect.filterOrFail(
-      (reply) => !isEmpty(reply),
-      () => new ModelOverflow({ message: "the reply was empty" }),
-    ),
-    Effect.raceFirst(Deferred.await(underWay)),
-  );
-});
 
 const hasOtherCause = ({ _tag, message }: ModelError): boolean =>
   _tag !== "ModelOverflow" && Refusals.hasOtherCause(message);

@@ -2,13 +2,15 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import * as Cause from "effect/Cause";
 import * as Data from "effect/Data";
+import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import * as Schedule from "effect/Schedule";
 import * as Format from "../../domain/Format.ts";
 import * as SummaryReply from "../../domain/prompts/SummaryReply.ts";
+import { isEmpty } from "../../domain/session/Messages.ts";
 import type { Config } from "../../domain/settings/Config.ts";
-import { ModelClient, type ModelRequest } from "../../services/ModelClient.ts";
+import { ModelClient, ModelOverflow, type ModelRequest } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
 import { retrySchedule, withDeadlines } from "./schedules.ts";
 
@@ -51,3 +53,27 @@ export const explain = (error: { readonly _tag: string; readonly message: string
   error._tag === "UnusableReply" ? `the reply was unusable: ${error.message}` : Format.cause(error.message);
 
 export const internalError = (defect: unknown): string => `internal error: ${Cause.pretty(Cause.die(defect))}`;
+
+/** Even an empty reply comes in a few pieces. One with more is being served, and the rest is not worth paying for. */
+const PIECES = 8;
+
+/** Succeeds as soon as the provider is seen to serve the request. */
+export const probe = Effect.fnUntraced(function* (config: Config, request: ModelRequest) {
+  const client = yield* ModelClient;
+  const progress = yield* Progress;
+  const underWay = yield* Deferred.make<void>();
+  let pieces = 0;
+  yield* withDeadlines(config, (onOutput) =>
+    client.complete(request, () => {
+      onOutput();
+      if (++pieces > PIECES) Deferred.doneUnsafe(underWay, Effect.void);
+    }),
+  ).pipe(
+    Effect.tap(({ usage }) => progress.spent(usage, request.model)),
+    Effect.filterOrFail(
+      (reply) => !isEmpty(reply),
+      () => new ModelOverflow({ message: "the reply was empty" }),
+    ),
+    Effect.raceFirst(Deferred.await(underWay)),
+  );
+});

@@ -7,20 +7,22 @@ import type { Narrative } from "../../domain/checkpoint/Narrative.ts";
 import * as Format from "../../domain/Format.ts";
 import { type ChainResult, relaxed, type SummaryFailure, type Urgency } from "../../domain/policy/Fallback.ts";
 import * as Summary from "../../domain/prompts/Summary.ts";
+import type { History } from "../../services/History.ts";
 import type { ModelClient } from "../../services/ModelClient.ts";
 import type { PiSession } from "../../services/PiSession.ts";
 import { Progress } from "../../services/Progress.ts";
+import type { SecretScanner } from "../../services/SecretScanner.ts";
 import type { Subagent } from "../../services/Subagent.ts";
+import { verify } from "../verifier/verify.ts";
 import { explain, internalError } from "./ask.ts";
 import { onePass } from "./onePass.ts";
 import { checkQuotations } from "./quotations.ts";
 import { within } from "./schedules.ts";
 import { redactorFor } from "./secrets.ts";
-import { verify } from "../verifier/verify.ts";
 
 export class SummaryFailed extends Data.TaggedError("SummaryFailed")<SummaryFailure> {}
 
-export type ChainServices = PiSession | ModelClient | Subagent | FileSystem;
+export type ChainServices = PiSession | ModelClient | Subagent | History | SecretScanner | FileSystem;
 
 /**
  * Verified, one-pass, Pi's own, offline. It ends in what to commit, or in why not. `urgency` is read again when the

@@ -75,7 +75,7 @@ const leavingTime = (task: Summary.Task): Summary.Task => {
 };
 
 /** The first usable narrative: from each of `summaryModels` in turn, then from the session's model. */
-export const onePass: (task: Summary.Task) => Attempt = Effect.fn("onePass")(function* (task) {
+export const onePass = Effect.fn("onePass")(function* (task: Summary.Task) {
   const progress = yield* Progress;
   const preferred = task.preferred.map((writer) =>
     taskSeenBy(leavingTime(task), writer).pipe(

@@ -2,12 +2,13 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
+import * as Conversation from "../../domain/checkpoint/Conversation.ts";
 import * as Notes from "../../domain/checkpoint/Notes.ts";
-import * as CurrentTask from "../../domain/checkpoint/task/CurrentTask.ts";
 import * as CachedPrefix from "../../domain/context/CachedPrefix.ts";
 import * as CutPoint from "../../domain/context/CutPoint.ts";
 import { lastReply } from "../../domain/policy/ReplyOutcome.ts";
 import * as Summary from "../../domain/prompts/Summary.ts";
+import * as SummaryPrompt from "../../domain/prompts/SummaryPrompt.ts";
 import { sharesCache, windowOf } from "../../domain/provider/Limits.ts";
 import * as Walls from "../../domain/provider/Walls.ts";
 import * as Branch from "../../domain/session/Branch.ts";
@@ -16,12 +17,13 @@ import type { Model } from "../../domain/session/Models.ts";
 import { paragraphs } from "../../domain/Text.ts";
 import { outgoing } from "../../domain/Tokens.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
+import type { AllServices } from "../../services/AllServices.ts";
 import { linesOf } from "../../services/History.ts";
 import { ModelLimits } from "../../services/ModelLimits.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Progress } from "../../services/Progress.ts";
 import { RunState } from "../../services/RunState.ts";
-import { measureContext, type ObserverServices, type Situation } from "../decide/measureContext.ts";
+import { measureContext, type Situation } from "../decide/measureContext.ts";
 
 /** Records what a summary request has shown of its model. */
 export const learnFrom = (
@@ -54,7 +56,7 @@ export interface Subject {
 export const taskOn = Effect.fnUntraced(function* (
   { snapshot, size, config, budget }: Situation,
   { lines, span, tail, cut, previous, instructions }: Subject,
-): Effect.fn.Return<Summary.Task, never, PiSession | ModelLimits> {
+) {
   const session = yield* PiSession;
   const progress = yield* Progress;
   const limits = yield* ModelLimits;
@@ -76,7 +78,7 @@ export const taskOn = Effect.fnUntraced(function* (
   return {
     config,
     brief: {
-      request: paragraphs(...CurrentTask.of(snapshot.branch(), lines).requests.map(({ text }) => text)) || undefined,
+      request: SummaryPrompt.requestOf(forget(Conversation.messagesIn(snapshot.branch(), lines))),
       instructions: forget(paragraphs(config.instructions?.trim(), instructions?.trim())) || undefined,
       maxTokens: budget.narrative,
     },
@@ -99,7 +101,8 @@ export const taskFor = Effect.fn("prepare")(function* (
   live: CachedPrefix.CachedPrefix | undefined,
   cut: string,
   instructions: string | undefined,
-): Effect.fn.Return<Summary.Task, never, PiSession | ModelLimits> {
+) {
+  const session = yield* PiSession;
   const { snapshot, size, limits } = situation;
   const branch = snapshot.branch();
   const lines = yield* linesOf(branch);
@@ -121,7 +124,7 @@ export const taskFor = Effect.fn("prepare")(function* (
     !previous?.uncoveredFrom &&
     !Forgotten.since(branch, live.sentAt) &&
     CachedPrefix.reusable(live, snapshot, size, { cut, room, now: yield* Clock.currentTimeMillis });
-  const sent = reusable ? yield* (yield* PiSession).asSent(reusable, live.systemPrompt) : undefined;
+  const sent = reusable ? yield* session.asSent(reusable, live.systemPrompt) : undefined;
   return {
     ...task,
     withholdsUnsent: true,
@@ -137,9 +140,10 @@ export const taskFor = Effect.fn("prepare")(function* (
 /** The task for compacting the session as it stands, or none if there is nothing to cut. */
 export const prepare = Effect.fnUntraced(function* (
   instructions?: string,
-): Effect.fn.Return<Option.Option<Summary.Task>, NoModel, ObserverServices> {
+): Effect.fn.Return<Option.Option<Summary.Task>, NoModel, AllServices> {
+  const run = yield* RunState;
   const situation = yield* measureContext();
-  const { lastRequest } = yield* (yield* RunState).current;
+  const { lastRequest } = yield* run.current;
   const plan = CutPoint.plan(situation.size, situation.budget, situation.config.keepRecentMessages);
   return Option.isNone(plan)
     ? Option.none()

@@ -13,8 +13,8 @@ import { keyOf } from "../../domain/session/Models.ts";
 import type { Config } from "../../domain/settings/Config.ts";
 import { allText, mapText } from "../../domain/visibility/Replace.ts";
 import { isOrdinary, redactor, type Secret } from "../../domain/visibility/Secrets.ts";
-import { SecretScanner } from "../../services/SecretScanner.ts";
 import { PiSession } from "../../services/PiSession.ts";
+import { SecretScanner } from "../../services/SecretScanner.ts";
 
 export type Redactor = <A>(value: A) => A;
 

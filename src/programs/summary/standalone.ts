@@ -16,8 +16,7 @@ import { clip, fit } from "../../domain/Text.ts";
 import { outgoing, sum } from "../../domain/Tokens.ts";
 import { type ModelClient, type ModelError, ModelOverflow, type ModelRequest } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
-import { probe } from "../request/trial.ts";
-import { accept, announceRetry, ask, type UnusableReply } from "./ask.ts";
+import { accept, announceRetry, ask, probe, type UnusableReply } from "./ask.ts";
 import { overflowSchedule } from "./schedules.ts";
 
 /** A part is never smaller than this, however little room seems left. */

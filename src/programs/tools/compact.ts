@@ -5,15 +5,13 @@ import * as Attempts from "../../domain/policy/Attempts.ts";
 import { lastReply } from "../../domain/policy/ReplyOutcome.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
 import { callsOf } from "../../domain/session/Messages.ts";
-import { type NoModel, type Note, PiSession } from "../../services/PiSession.ts";
+import { type Note, PiSession } from "../../services/PiSession.ts";
 import { ToolFailed } from "../../services/Subagent.ts";
-import { measureContext, type ObserverServices, type Situation } from "../decide/measureContext.ts";
+import { measureContext, type Situation } from "../decide/measureContext.ts";
 import { isCompactOffered } from "./declareTools.ts";
 
 /** Accepts the call, which the next boundary carries out, or says what to do instead. */
-export const callCompact = Effect.fnUntraced(function* (
-  message: string,
-): Effect.fn.Return<string, ToolFailed | NoModel, ObserverServices> {
+export const callCompact = Effect.fnUntraced(function* (message: string) {
   const situation = yield* measureContext();
   const reply = lastReply(situation.snapshot)?.reply;
   const { failed } = Attempts.fold(situation.snapshot.branch(), situation.budget.start);
@@ -44,13 +42,11 @@ export const continuation = (content: string): Note => ({
 });
 
 /** A `compact` call that no boundary answered is answered now, and never carried out later. */
-export const answerDanglingCall = Effect.fnUntraced(function* ({
-  snapshot,
-  budget,
-}: Situation): Effect.fn.Return<void, never, PiSession> {
+export const answerDanglingCall = Effect.fnUntraced(function* ({ snapshot, budget }: Situation) {
+  const session = yield* PiSession;
   const isCalled = snapshot.context.some(
     ({ messages: [message] }) => message?.role === "toolResult" && message.toolName === COMPACT_TOOL,
   );
   const call = isCalled ? Attempts.fold(snapshot.branch(), budget.start).call : undefined;
-  if (call) yield* (yield* PiSession).send(answerTo(call), false);
+  if (call) yield* session.send(answerTo(call), false);
 });

@@ -4,18 +4,17 @@ import { COMPACT_TOOL, RECALL_TOOL } from "../../domain/Names.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
 import { pointsAtRecall } from "../../domain/session/Edits.ts";
 import { detailsIn, dropIn } from "../../domain/session/Stored.ts";
+import type { AllServices } from "../../services/AllServices.ts";
 import { PiSession } from "../../services/PiSession.ts";
-import type { ObserverServices, Situation } from "../decide/measureContext.ts";
+import type { Situation } from "../decide/measureContext.ts";
 import { observe } from "../decide/observe.ts";
 
-export const isCompactOffered = (situation: Situation): Effect.Effect<boolean, never, ObserverServices> =>
+export const isCompactOffered = (situation: Situation): Effect.Effect<boolean, never, AllServices> =>
   Policy.mayBeModelDue(situation)
     ? Effect.map(observe(situation, { moment: "request" }), Policy.isModelDue)
     : Effect.succeed(false);
 
-export const declareTools = Effect.fnUntraced(function* (
-  situation: Situation,
-): Effect.fn.Return<void, never, ObserverServices> {
+export const declareTools = Effect.fnUntraced(function* (situation: Situation) {
   const session = yield* PiSession;
   const { config, size, snapshot, budget } = situation;
   // A checkpoint or a shortened message points at the tool, so it stays even when compaction is switched off.

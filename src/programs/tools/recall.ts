@@ -7,9 +7,10 @@ import * as Search from "../../domain/search/Search.ts";
 import { paragraphs, quote, slice, wholeChar } from "../../domain/Text.ts";
 import { cautious, type Counter } from "../../domain/Tokens.ts";
 import * as SearchView from "../../domain/views/SearchView.ts";
+import type { AllServices } from "../../services/AllServices.ts";
 import type { NoModel } from "../../services/PiSession.ts";
 import { ToolFailed } from "../../services/Subagent.ts";
-import { measureContext, type ObserverServices } from "../decide/measureContext.ts";
+import { measureContext } from "../decide/measureContext.ts";
 import { openRecord, searchHistory } from "../history/lookUp.ts";
 
 export interface Recall {
@@ -80,9 +81,7 @@ const open = (record: Source, offset: number, tokens: number, count: Counter): s
  * Ranked excerpts for `query`, or the entry `id` from `offset`, with its images on the first page.
  * With both, the search stays inside that entry.
  */
-export const recallWithImages = Effect.fn("recall")(function* (
-  args: Recall,
-): Effect.fn.Return<Recalled, ToolFailed | NoModel, ObserverServices> {
+export const recallWithImages = Effect.fn("recall")(function* (args: Recall) {
   const query = args.query?.trim() ?? "";
   const id = args.id?.trim() ?? "";
   const offset = Math.max(0, Math.floor(args.offset ?? 0));
@@ -121,5 +120,5 @@ export const recallWithImages = Effect.fn("recall")(function* (
 });
 
 /** The same, as text alone. */
-export const recall = (args: Recall): Effect.Effect<string, ToolFailed | NoModel, ObserverServices> =>
+export const recall = (args: Recall): Effect.Effect<string, ToolFailed | NoModel, AllServices> =>
   Effect.map(recallWithImages(args), ({ text }) => text);

@@ -1,3 +1,4 @@
+import * as Effect from "effect/Effect";
 import { expect, it } from "vitest";
 import { dice, KINDS, text } from "../../../harness/content.ts";
 import { tokensIn } from "../../../harness/provider.ts";
@@ -5,7 +6,6 @@ import * as Notes from "../../../src/domain/checkpoint/Notes.ts";
 import { EntryType } from "../../../src/domain/Names.ts";
 import { renderCheckpoint } from "../../../src/programs/commit/checkpoint.ts";
 import { measureContext } from "../../../src/programs/decide/measureContext.ts";
-import * as Effect from "effect/Effect";
 import { RunState } from "../../../src/services/RunState.ts";
 import { memorySession, testModel, usableSummary } from "../../../src/testing.ts";
 import { world } from "../../support/fixtures.ts";

@@ -2,8 +2,8 @@ import * as Option from "effect/Option";
 import { expect, it } from "vitest";
 import { dice, text } from "../../../harness/content.ts";
 import { tokensOf } from "../../../src/domain/context/ContextSize.ts";
-import { callsOf } from "../../../src/domain/session/Messages.ts";
 import * as CutPoint from "../../../src/domain/context/CutPoint.ts";
+import { callsOf } from "../../../src/domain/session/Messages.ts";
 import { memorySession, testModel } from "../../../src/testing.ts";
 import { situationOf, withTurns } from "../../support/fixtures.ts";
 

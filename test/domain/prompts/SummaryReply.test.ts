@@ -1,10 +1,10 @@
 import * as Result from "effect/Result";
 import { expect, it } from "vitest";
 import { text } from "../../../harness/content.ts";
-import { clean } from "../../../src/domain/prompts/VerifierPrompt.ts";
 import { split } from "../../../src/domain/checkpoint/Narrative.ts";
-import * as SummaryReply from "../../../src/domain/prompts/SummaryReply.ts";
 import { format } from "../../../src/domain/prompts/SummaryPrompt.ts";
+import * as SummaryReply from "../../../src/domain/prompts/SummaryReply.ts";
+import { clean } from "../../../src/domain/prompts/VerifierPrompt.ts";
 import { usableSummary } from "../../../src/testing.ts";
 
 const good = usableSummary("a fact");

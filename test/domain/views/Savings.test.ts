@@ -2,10 +2,10 @@
 import { expect, it } from "vitest";
 import { text } from "../../../harness/content.ts";
 import * as Rereads from "../../../src/domain/context/Rereads.ts";
-import { estimate } from "../../../src/domain/Tokens.ts";
 import { trimmedTo } from "../../../src/domain/session/Edits.ts";
-import * as Savings from "../../../src/domain/views/Savings.ts";
 import { keyOf } from "../../../src/domain/session/Models.ts";
+import { estimate } from "../../../src/domain/Tokens.ts";
+import * as Savings from "../../../src/domain/views/Savings.ts";
 import { memorySession, testModel } from "../../../src/testing.ts";
 import { ownDetails } from "../../support/details.ts";
 

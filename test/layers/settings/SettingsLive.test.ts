@@ -13,9 +13,9 @@ import {
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import { describe, expect, it } from "vitest";
+import { SETTINGS_FILE } from "../../../src/domain/Names.ts";
 import { resolve } from "../../../src/domain/settings/Config.ts";
 import { sourceOf } from "../../../src/domain/settings/Project.ts";
-import { SETTINGS_FILE } from "../../../src/domain/Names.ts";
 import { Settings } from "../../../src/index.ts";
 import { memorySettings } from "../../../src/testing.ts";
 import { agent, own, PROJECT_FILE } from "../../support/settings.ts";

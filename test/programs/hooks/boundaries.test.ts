@@ -47,7 +47,7 @@ during(
     yield* TestClock.adjust("15 seconds");
     yield* turn();
     const [{ summary, details }] = compactions();
-    assert.match(summary, /^# The task[^#]*STEER/);
+    assert.match(summary, /^# The latest request[^#]*STEER/);
     assert.deepInclude(details.receipt, { rung: "verified", waitedMs: 0, requests: 2 });
     assert.includeMembers(statuses, [
       "compaction: summarizing 3s",

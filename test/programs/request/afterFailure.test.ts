@@ -1,7 +1,7 @@
 // A provider with a rule of its own serves the agent's requests and the trials alike.
-import { assert, describe, it } from "@effect/vitest";
 import { isRetryableAssistantError } from "@earendil-works/pi-ai";
 import { buildSessionProjection } from "@earendil-works/pi-coding-agent";
+import { assert, describe, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as Layer from "effect/Layer";

@@ -298,7 +298,7 @@ describe("the saved notes", () => {
           purpose === "verify" ? { calls: [["write_summary", { add }]] } : usableSummary('User: "keep the old column"'),
         );
       const { summary } = yield* chain({ session: withTurns(session, 15), script });
-      assert.deepStrictEqual(summary.narrative.text.match(/"[^"]*" \[unconfirmed/g), ['"drop it all" [unconfirmed']);
+      assert.deepStrictEqual(summary.narrative.text.match(/"[^"]*"\. \[unconfirmed/g), ['"drop it all". [unconfirmed']);
     }),
   );
 

@@ -1,10 +1,10 @@
 /** What every way of shortening a request shares: the edits that it yields, and how one is made. */
-import * as Predicate from "effect/Predicate";
-import type { Item } from "../ContextSize.ts";
 import type { ContextEditEntryDraft } from "@earendil-works/pi-coding-agent";
+import * as Predicate from "effect/Predicate";
 import { IMAGE_PLACEHOLDER } from "../../session/Edits.ts";
 import type { Block } from "../../session/Messages.ts";
 import { UNSAVED } from "../../session/Snapshot.ts";
+import type { Item } from "../ContextSize.ts";
 
 /** Context edits that make a request fit, and what the user is told of them. */
 export interface Shortening {
