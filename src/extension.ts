@@ -5,18 +5,14 @@
 import type { ExtensionAPI, ExtensionContext, ExtensionFactory } from "@earendil-works/pi-coding-agent";
 import { COMPACT_TOOL, FLAG, NAME } from "./domain/Names.ts";
 import type { CommandName } from "./domain/settings/Command.ts";
-import { onSpareEscape } from "./host/escape.ts";
+import { inheritedCommands, obstacle, stillInstalled } from "./host/installation.ts";
 import type { LazyStart } from "./host/lazyStart.ts";
-import { inheritedCommands, stillInstalled } from "./host/predecessors.ts";
-import { registerRenderers } from "./host/renderers.ts";
-import { obstacle } from "./host/requirements.ts";
-import type { Replacement } from "./host/runtime/live.ts";
-import type { Runtime } from "./host/runtime/runtime.ts";
+import type { Replacement } from "./host/live.ts";
+import type { Runtime } from "./host/runtime.ts";
+import { onSpareEscape, registerRenderers } from "./host/terminal.ts";
 import { compactTool, recallTool } from "./host/toolDefinitions.ts";
-import { keepParent, takeParent } from "./host/unsavedFork.ts";
-import { isServed, watchAgentRequests } from "./layers/agentRequest.ts";
-import { keepModel } from "./layers/newSession.ts";
-import { notify } from "./layers/notify.ts";
+import { keepModel, keepParent, takeParent } from "./layers/newSession.ts";
+import { isServed, notify, watchAgentRequests } from "./layers/piHost.ts";
 import { ownEventOf, watchRunners } from "./layers/piInternals.ts";
 
 export interface ExtensionOptions {
@@ -54,7 +50,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
   const start = async (session: Session, ctx: ExtensionContext): Promise<Runtime> => {
     const missed = session.lazy?.event;
     session.lazy = undefined;
-    const runtime = (await import("./host/runtime/runtime.ts")).makeRuntime(pi, session.ctx ?? ctx, layer);
+    const runtime = (await import("./host/runtime.ts")).makeRuntime(pi, session.ctx ?? ctx, layer);
     if (missed) await runtime.beforeRun(missed);
     return runtime;
   };

@@ -1,6 +1,6 @@
 export { type MemoryFileSystem, memoryFileSystem } from "./layers/testing/memoryFileSystem.ts";
 export { type MemorySession, memorySession, type SessionOptions, testModel } from "./layers/testing/memorySession.ts";
-export { memorySessionFiles } from "./layers/testing/memorySessionFiles.ts";
+export { memorySessionFiles } from "./layers/testing/memorySession.ts";
 export { type RecordingReporter, recordingReporter } from "./layers/testing/recordingReporter.ts";
 export {
   obliging,
@@ -10,11 +10,11 @@ export {
   type ScriptedReply,
   usableSummary,
 } from "./layers/testing/scriptedModel.ts";
-export { memorySettings, scriptedSubagent, testLayer } from "./host/runtime/testLayer.ts";
+export { memorySettings, scriptedSubagent, testLayer } from "./host/testLayer.ts";
 
-export { CompactionJobLive as memoryJob } from "./layers/CompactionJobLive.ts";
-export { memoryLimits } from "./layers/ModelLimitsLive.ts";
-export { memoryRunState } from "./layers/RunStateLive.ts";
-export { filteredHistory } from "./layers/testing/filteredHistory.ts";
+export { CompactionJobLive as memoryJob } from "./layers/state.ts";
+export { memoryLimits } from "./layers/state.ts";
+export { memoryRunState } from "./layers/state.ts";
+export { filteredHistory } from "./layers/testing/memorySession.ts";
 
-export { scriptedEditor } from "./layers/testing/scriptedEditor.ts";
+export { scriptedEditor } from "./layers/testing/recordingReporter.ts";

@@ -18,7 +18,7 @@ import { isEmpty } from "../domain/session/Messages.ts";
 import { keyOf } from "../domain/session/Models.ts";
 import * as Config from "../domain/settings/Config.ts";
 import type { File } from "../domain/settings/Config.ts";
-import { piSettings } from "../layers/piSettings.ts";
+import { piSettings } from "../layers/piHost.ts";
 import { projectFile, userFile } from "../layers/settings/settingsPaths.ts";
 
 /** The runtime must have seen a request before it summarizes, so the policy is asked about a context this much larger. */
@@ -46,7 +46,7 @@ const settingsOf = async (ctx: ExtensionContext): Promise<File | undefined> => {
     ctx.isProjectTrusted(),
   );
   if (!file?.models && !file?.summaryModels) return file;
-  const { unknownModels } = await import("../domain/settings/UnknownModels.ts");
+  const { unknownModels } = await import("../domain/settings/Hints.ts");
   return unknownModels(file, ctx.modelRegistry.getAll().map(keyOf)).length === 0 ? file : undefined;
 };
 

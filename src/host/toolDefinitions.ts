@@ -1,7 +1,7 @@
 /** The agent's two tools. Neither has a prompt snippet, so declaring one leaves the system prompt as it is. */
 import { Type } from "typebox";
 import { COMPACT_TOOL, RECALL_TOOL } from "../domain/Names.ts";
-import { COMPACT_DESCRIPTION, RECALL_DESCRIPTION } from "../domain/prompts/ToolDescriptions.ts";
+import { COMPACT_DESCRIPTION, RECALL_DESCRIPTION } from "../domain/prompts/AgentNotes.ts";
 
 export const recallTool = {
   name: RECALL_TOOL,

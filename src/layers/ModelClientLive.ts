@@ -1,12 +1,69 @@
-import type { AssistantMessage, ProviderResponse, SimpleStreamOptions } from "@earendil-works/pi-ai";
+/**
+ * Sends a request through Pi's model registry, and turns a failed reply into the error that says what to do about it.
+ */
+import {
+  type AssistantMessage,
+  isContextOverflow,
+  isRetryableAssistantError,
+  type ProviderResponse,
+  type SimpleStreamOptions,
+} from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { alternateRoles } from "../domain/provider/Payload.ts";
-import { ModelClient, ModelRefused, type ModelRequest } from "../services/ModelClient.ts";
+import * as Refusals from "../domain/provider/Refusals.ts";
+import * as Messages from "../domain/session/Messages.ts";
+import * as Usage from "../domain/session/Usage.ts";
+import { estimate, sum } from "../domain/Tokens.ts";
+import {
+  ModelClient,
+  type ModelError,
+  ModelOverflow,
+  ModelRefused,
+  type ModelRequest,
+  ModelUnavailable,
+} from "../services/ModelClient.ts";
 import { Progress } from "../services/Progress.ts";
-import { classify } from "./modelErrors.ts";
 import { internalsOf } from "./piInternals.ts";
+
+// Turns a failed reply into the error that says what to do about it.
+
+/** Seconds or a date in `retry-after`; OpenAI also sends `retry-after-ms`. */
+const retryAfterMs = (headers: ProviderResponse["headers"] = {}): number | undefined => {
+  const header = headers["retry-after"] ?? "";
+  return [
+    Number.parseFloat(headers["retry-after-ms"] ?? ""),
+    Number(header || Number.NaN) * 1000,
+    Date.parse(header) - Date.now(),
+  ].find((ms) => ms >= 0);
+};
+
+export const classify = (
+  { conversation, maxTokens }: ModelRequest,
+  reply: AssistantMessage,
+  response: ProviderResponse | undefined,
+): ModelError => {
+  const failure = { message: reply.errorMessage || "the request failed", usage: reply.usage };
+  const { message } = failure;
+  const status = response?.status ?? 0;
+  const tokens = (): number =>
+    sum(conversation.messages, (each) => estimate(Messages.body(each))) + Math.min(maxTokens, 1000);
+  const replies = conversation.messages.filter((each) => each.role === "assistant");
+  const cached = replies.findLast(({ usage }) => Usage.billed(usage) > 0)?.usage.cacheRead ?? 0;
+  if (Refusals.exceedsMinute(message, tokens, cached)) return new ModelOverflow(failure);
+  if (!Refusals.isRateLimit(message) && Refusals.refusesContent(message, reply.rawStopReason)) {
+    // Only the stop reason may say what this is, and callers have only the message to read.
+    const said = Refusals.refusesContent(message) ? message : `the content filter stopped the reply: ${message}`;
+    return new ModelRefused({ ...failure, message: said });
+  }
+  if (Refusals.speaksOfRoles(message) || Refusals.imageLimit(message)) return new ModelRefused(failure);
+  const isTooLarge = isContextOverflow(reply) || Refusals.speaksOfSize(message);
+  if (isTooLarge && !Refusals.isAboutAllowance(message)) return new ModelOverflow(failure);
+  return isRetryableAssistantError(reply) || isTooLarge || status === 408 || status >= 500
+    ? new ModelUnavailable({ ...failure, retryAfterMs: retryAfterMs(response?.headers) })
+    : new ModelRefused(failure);
+};
 
 /** The timeouts are those of the settings, so the provider's client gets none to speak of. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;

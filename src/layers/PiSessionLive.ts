@@ -1,3 +1,6 @@
+/**
+ * The session as Pi has it: its entries, its model and keys, its tools, and the hooks of other extensions.
+ */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import {
   getCurrentSystemMessage,
@@ -7,23 +10,74 @@ import {
   type Message,
 } from "@earendil-works/pi-ai";
 import { convertToLlm, type ExtensionAPI, type ExtensionContext } from "@earendil-works/pi-coding-agent";
+import * as Cache from "effect/Cache";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import * as ContextSize from "../domain/context/ContextSize.ts";
 import { NAME } from "../domain/Names.ts";
-import { isOwnTool } from "../domain/prompts/ToolDescriptions.ts";
+import { isOwnTool } from "../domain/prompts/AgentNotes.ts";
 import { declaredTools } from "../domain/provider/Payload.ts";
 import { imagesOf, replyIn } from "../domain/session/Messages.ts";
 import { keyOf, type Model } from "../domain/session/Models.ts";
 import type { Snapshot } from "../domain/session/Snapshot.ts";
 import * as Forgotten from "../domain/visibility/Forgotten.ts";
 import { NoModel, PiCompactionFailed, PiSession } from "../services/PiSession.ts";
-import { type AgentRequest, agentRequest, commandState, isServed } from "./agentRequest.ts";
-import { weighOnce } from "./messageSizes.ts";
 import { startSession } from "./newSession.ts";
+import { type AgentRequest, agentRequest, commandState, isServed, piSettings } from "./piHost.ts";
 import { type Internals, internalsOf } from "./piInternals.ts";
-import { piSettings } from "./piSettings.ts";
 import { project } from "./projection.ts";
-import { providerKeys } from "./providerKeys.ts";
+
+/** A provider may be given its key in a header, after a scheme such as `Bearer`. */
+const keysFor = async ({ modelRegistry }: ExtensionContext, provider: string): Promise<ReadonlyArray<string>> => {
+  const model = modelRegistry.getAll().find((each) => each.provider === provider);
+  const auth = model && (await modelRegistry.getApiKeyAndHeaders(model));
+  if (!auth?.ok) return [];
+  const headers = Object.entries(auth.headers ?? {}).filter(([name]) => /auth|key|token/i.test(name));
+  return [auth.apiKey, ...headers.map(([, value]) => value?.split(" ").at(-1))].flatMap((key) => key || []);
+};
+
+/** To get a key, Pi may run a command or renew a login. So the answer is kept a while, and not waited for long. */
+export const providerKeys = Effect.fnUntraced(function* (ctx: ExtensionContext) {
+  const cache = yield* Cache.make({
+    capacity: 32,
+    timeToLive: "5 minutes",
+    lookup: (provider: string) =>
+      Effect.tryPromise(() => keysFor(ctx, provider)).pipe(
+        Effect.timeout("2 seconds"),
+        Effect.orElseSucceed(() => []),
+      ),
+  });
+  return Effect.fnUntraced(function* (providers: ReadonlyArray<string>) {
+    const all = ctx.model ? [ctx.model.provider, ...providers] : providers;
+    return (yield* Effect.forEach(all, (provider) => Cache.get(cache, provider))).flat();
+  });
+});
+
+interface Sizes<K> {
+  get(key: K): ContextSize.Size | undefined;
+  set(key: K, size: ContextSize.Size): unknown;
+}
+
+const remember = <K>(known: Sizes<K>, key: K, message: AgentMessage): ContextSize.Size => {
+  const size = known.get(key) ?? ContextSize.weigh(message);
+  known.set(key, size);
+  return size;
+};
+
+/**
+ * Weighs each message once. The context is measured three times a turn, and reading all of it each time would more than
+ * double what a turn takes. Pi builds some messages anew whenever the context is read, but around the same summary or
+ * list of blocks, so those are the keys.
+ */
+export const weighOnce = (): ContextSize.Weigh => {
+  const summaries = new Map<string, ContextSize.Size>();
+  const others = new WeakMap<object, ContextSize.Size>();
+  return (message) => {
+    if ("summary" in message) return remember(summaries, message.summary, message);
+    const hasBlocks = message.role !== "system" && "content" in message && Array.isArray(message.content);
+    return remember(others, hasBlocks ? (message.content as object) : message, message);
+  };
+};
 
 /** A virtual model routes each request, so the model and thinking level that apply are those that last answered. */
 const routeOf = (

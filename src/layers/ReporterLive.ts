@@ -1,13 +1,14 @@
+/**
+ * Shows notices, screens and dialogs in whichever client Pi has: the terminal, RPC, or the stderr of a headless run.
+ */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Component } from "@earendil-works/pi-tui";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { NAME } from "../domain/Names.ts";
-import { Reporter } from "../services/Reporter.ts";
-import { commandState } from "./agentRequest.ts";
-import { notify } from "./notify.ts";
+import { Editor, Reporter } from "../services/Reporter.ts";
+import { commandState, isScript, notify } from "./piHost.ts";
 import type * as Screens from "./screens.ts";
-import { isScript } from "./script.ts";
 
 /** An overlay is told its exact height, which a component in the editor's place has to share with widgets. */
 const WHOLE_SCREEN = { overlay: true, overlayOptions: { width: "100%", maxHeight: "100%" } } as const;
@@ -66,4 +67,10 @@ export const ReporterLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.Lay
       browse: (chart) => show<number>(ctx, ({ browser }, host, drop) => browser(host, chart, drop)),
       publish: ({ type, ...payload }) => Effect.sync(() => pi.events.emit(`${NAME}:${type}`, payload)),
     };
+  });
+
+export const EditorLive = (ctx: ExtensionContext): Layer.Layer<Editor> =>
+  Layer.succeed(Editor, {
+    isAvailable: ctx.hasUI,
+    edit: (title, text) => Effect.promise(() => ctx.ui.editor(title, text)),
   });

@@ -1,17 +1,23 @@
-/** Starts the session of a handoff. It loads no Effect, since the new session's extension has not needed it yet. */
+/**
+ * What passes from one session to the next, in a handoff or a fork. It loads no Effect, since the extension in the new
+ * session has not needed it yet.
+ */
 import { rmSync } from "node:fs";
 import type { ModelThinkingLevel } from "@earendil-works/pi-ai";
 import {
   type ExtensionAPI,
   type ExtensionCommandContext,
   type ExtensionContext,
+  type SessionEntry,
   SessionManager,
   type SessionStartEvent,
 } from "@earendil-works/pi-coding-agent";
-import { EntryType } from "../domain/Names.ts";
+import { EntryType, NAME } from "../domain/Names.ts";
 import { keyOf } from "../domain/session/Models.ts";
 import type { Seed } from "../services/PiSession.ts";
-import { notify } from "./notify.ts";
+import { notify } from "./piHost.ts";
+
+// Starts the session of a handoff. It loads no Effect, since the new session's extension has not needed it yet.
 
 /**
  * False if another extension cancelled it. Once it has begun, `pi` and `ctx` are of no more use. Pi's `newSession` ends
@@ -65,4 +71,19 @@ export const keepModel = async (
   const model = chosen && ctx.modelRegistry.find(chosen.provider, chosen.modelId);
   if (model && (!ctx.model || keyOf(model) !== keyOf(ctx.model))) await pi.setModel(model);
   if (thinking) pi.setThinkingLevel(thinking as ModelThinkingLevel);
+};
+
+// A fork reads its parent's file, but with `--no-session` there is none. It loads no Effect.
+
+/** Pi loads extensions afresh for such a fork. Only the session manager outlives that, so the branch waits on it. */
+const PARENT = Symbol.for(`${NAME}/parent`);
+
+export const keepParent = ({ sessionManager }: ExtensionContext): void => {
+  if (!sessionManager.getSessionFile()) Reflect.set(sessionManager, PARENT, sessionManager.getBranch());
+};
+
+export const takeParent = ({ sessionManager }: ExtensionContext): ReadonlyArray<SessionEntry> | undefined => {
+  const branch = Reflect.get(sessionManager, PARENT);
+  Reflect.deleteProperty(sessionManager, PARENT);
+  return branch;
 };

@@ -10,14 +10,14 @@ import * as Format from "../domain/Format.ts";
 import { EntryType, MessageType } from "../domain/Names.ts";
 import * as AgentNotes from "../domain/prompts/AgentNotes.ts";
 import { replyIn, textOf } from "../domain/session/Messages.ts";
-import * as Pins from "../domain/session/Pins.ts";
+import * as Stored from "../domain/session/Stored.ts";
 import { detailsIn, handoffIn, maskIn, type Pin, type Unforget, VERSION } from "../domain/session/Stored.ts";
 import * as Forgotten from "../domain/visibility/Forgotten.ts";
+import type { SessionFiles } from "../services/History.ts";
 import { PiSession } from "../services/PiSession.ts";
 import { Reporter } from "../services/Reporter.ts";
-import type { SessionFiles } from "../services/SessionFiles.ts";
-import type { Situation } from "./decide/measureContext.ts";
-import { handoffsTo } from "./history/otherSessions.ts";
+import { handoffsTo } from "./history.ts";
+import type { Situation } from "./situation.ts";
 
 type Entries = ReadonlyArray<SessionEntry>;
 
@@ -25,9 +25,9 @@ type Entries = ReadonlyArray<SessionEntry>;
 const carryPins = Effect.fnUntraced(function* (branch: Entries, left: Entries) {
   const reporter = yield* Reporter;
   const reply = left.findIndex((entry) => replyIn(entry));
-  const here = new Set(Pins.of(branch));
-  const early = new Set(Pins.of(reply < 0 ? left : left.slice(0, reply)));
-  const missing = Pins.of(left).filter((pin) => !here.has(pin));
+  const here = new Set(Stored.pinsOn(branch));
+  const early = new Set(Stored.pinsOn(reply < 0 ? left : left.slice(0, reply)));
+  const missing = Stored.pinsOn(left).filter((pin) => !here.has(pin));
   for (const pin of missing) if (early.has(pin)) yield* recordPin(pin, true);
   const lost = missing.filter((pin) => !early.has(pin)).map((pin) => `"${Format.brief(pin, 60)}"`);
   if (lost.length > 0)
@@ -91,7 +91,7 @@ export const restorePins = Effect.fnUntraced(function* ({ size, snapshot, config
   if (config.enabled || !size.previous || detailsIn(size.previous)) return;
   const shown = new Set(size.items.flatMap(({ message }) => (message.role === "custom" ? [textOf(message)] : [])));
   yield* Effect.forEach(
-    Pins.of(snapshot.branch())
+    Stored.pinsOn(snapshot.branch())
       .map(AgentNotes.pinned)
       .filter((notice) => !shown.has(notice)),
     announce,

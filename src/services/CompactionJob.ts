@@ -9,7 +9,7 @@
 import type { Usage } from "@earendil-works/pi-ai";
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
-import type { ChainResult, Urgency } from "../domain/policy/Fallback.ts";
+import type { ChainResult, Urgency } from "../domain/policy/Decision.ts";
 import type { Summary } from "../domain/prompts/Summary.ts";
 import type { Model } from "../domain/session/Models.ts";
 import type { Breakdown, Receipt, Trigger } from "../domain/session/Stored.ts";

@@ -1,9 +1,14 @@
-/** One request to a model, and the four ways in which it can fail. Each error says what is worth doing next. */
+/**
+ * Requests to a model, the ways in which they fail, and what has been learnt of each model's limits.
+ */
 import type { AssistantMessage, Context as Conversation, ModelThinkingLevel, Usage } from "@earendil-works/pi-ai";
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
+import type { Limits } from "../domain/provider/Limits.ts";
 import type { Model } from "../domain/session/Models.ts";
+
+// One request to a model, and the four ways in which it can fail. Each error says what is worth doing next.
 
 interface Failure {
   readonly message: string;
@@ -45,3 +50,14 @@ export class ModelClient extends Context.Service<
     readonly complete: (request: ModelRequest, onOutput: () => void) => Effect.Effect<AssistantMessage, ModelError>;
   }
 >()("pi-effect-compact/ModelClient") {}
+
+/** What has been learnt of each model and its server. It lasts as long as the Pi session. */
+export class ModelLimits extends Context.Service<
+  ModelLimits,
+  {
+    /** What the model declares, with what was learnt laid over it. */
+    readonly of: (model: Model) => Effect.Effect<Limits>;
+    /** Records what the server has shown. Each field of `facts` replaces the one that was known. */
+    readonly learn: (model: Model, facts: Partial<Limits>) => Effect.Effect<void>;
+  }
+>()("pi-effect-compact/ModelLimits") {}

@@ -1,3 +1,6 @@
+/**
+ * The user's side of Pi: notices, the footer, screens and events, and the editor dialog.
+ */
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { Receipt, Trigger } from "../domain/session/Stored.ts";
@@ -39,3 +42,14 @@ export class Reporter extends Context.Service<
     readonly publish: (event: CompactionEvent) => Effect.Effect<void>;
   }
 >()("pi-effect-compact/Reporter") {}
+
+/** Pi's editor dialog. */
+export class Editor extends Context.Service<
+  Editor,
+  {
+    /** False in print and JSON mode. */
+    readonly isAvailable: boolean;
+    /** The text as the user left it, or undefined if they cancelled. */
+    readonly edit: (title: string, text: string) => Effect.Effect<string | undefined>;
+  }
+>()("pi-effect-compact/Editor") {}

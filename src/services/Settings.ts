@@ -1,7 +1,12 @@
+/**
+ * The settings. `Settings` reads them and saves to the user's file, and `SettingsFiles` chooses where a command's
+ * change goes.
+ */
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
 import type * as Config from "../domain/settings/Config.ts";
+import type { Overrides } from "../domain/settings/Config.ts";
 
 /** `message` names the file, and the key and what was expected where there is one. */
 export class SettingsError extends Data.TaggedError("SettingsError")<{ readonly message: string }> {}
@@ -29,3 +34,28 @@ export class Settings extends Context.Service<
     readonly save: (path: ReadonlyArray<string>, value: unknown) => Effect.Effect<void, SettingsError>;
   }
 >()("pi-effect-compact/Settings") {}
+
+export type SettingsScope = "user" | "project";
+
+export interface Saved {
+  /** The file that was written. */
+  readonly path: string;
+  /** The other file, if that still decides the key for this model. */
+  readonly overriddenBy?: string;
+}
+
+export class SettingsFiles extends Context.Service<
+  SettingsFiles,
+  {
+    /**
+     * Sets `key` in the user's or the project's file, or removes it if `value` is undefined. If an entry of that file
+     * sets the key for the model, the change goes there, since it would otherwise have no effect.
+     */
+    readonly set: <K extends keyof Overrides>(
+      scope: SettingsScope,
+      key: K,
+      value: Overrides[K],
+      modelKey: string,
+    ) => Effect.Effect<Saved, SettingsError>;
+  }
+>()("pi-effect-compact/SettingsFiles") {}

@@ -6,8 +6,8 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { branchOf } from "../../src/domain/session/SessionFile.ts";
-import { SessionFilesLive } from "../../src/layers/SessionFilesLive.ts";
-import { SessionFiles } from "../../src/services/SessionFiles.ts";
+import { SessionFilesLive } from "../../src/layers/HistoryLive.ts";
+import { SessionFiles } from "../../src/services/History.ts";
 
 const header = (id, cwd = "/a/b", timestamp = "2025-06-10T12:00:00Z") => ({ type: "session", id, timestamp, cwd });
 const said = (content, ids = {}) => ({ type: "message", ...ids, message: { role: "user", content } });

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { weigh } from "../../src/domain/context/ContextSize.ts";
 import { userMessage } from "../../src/domain/session/Messages.ts";
-import { weighOnce } from "../../src/layers/messageSizes.ts";
+import { weighOnce } from "../../src/layers/PiSessionLive.ts";
 
 it("weighs a message once, and again when it is given other content", () => {
   const sizeOf = weighOnce();

@@ -2,7 +2,7 @@ import { it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import { textOf } from "../../src/domain/session/Messages.ts";
 import { beforeCompact, confirmCommit, runCommand } from "../../src/index.ts";
-import { measureContext } from "../../src/programs/decide/measureContext.ts";
+import { measureContext } from "../../src/programs/situation.ts";
 import { memorySession, usableSummary } from "../../src/testing.ts";
 import { withTurns, world } from "./fixtures.ts";
 

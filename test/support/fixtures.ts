@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as TestClock from "effect/testing/TestClock";
 import { text } from "../../harness/content.ts";
-import { measureContext } from "../../src/programs/decide/measureContext.ts";
+import { measureContext } from "../../src/programs/situation.ts";
 import * as Testing from "../../src/testing.ts";
 
 /** Moves the test clock until `effect` is done. */

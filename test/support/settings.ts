@@ -6,10 +6,8 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { onTestFinished } from "vitest";
 import { LEGACY_FILES, SETTINGS_FILE } from "../../src/domain/Names.ts";
-import { SettingsFilesLive } from "../../src/layers/settings/SettingsFilesLive.ts";
-import { SettingsLive } from "../../src/layers/settings/SettingsLive.ts";
-import { Settings } from "../../src/services/Settings.ts";
-import { SettingsFiles } from "../../src/services/SettingsFiles.ts";
+import { SettingsFilesLive, SettingsLive } from "../../src/layers/settings/SettingsLive.ts";
+import { Settings, SettingsFiles } from "../../src/services/Settings.ts";
 
 export const PROJECT_FILE = `project/.pi/${SETTINGS_FILE}`;
 

@@ -11,20 +11,20 @@ import { callsOf, isSent, textOf, userMessage } from "../../src/domain/session/M
 import { ModelOverflow, ModelRefused, ModelUnavailable } from "../../src/index.ts";
 import { assistantMessage } from "../../src/layers/testing/scriptedModel.ts";
 import { compactNow } from "../../src/programs/commands/now.ts";
-import { afterCompaction } from "../../src/programs/hooks/afterCompaction.ts";
-import { needsBoundary } from "../../src/programs/hooks/afterMessage.ts";
-import { afterRun } from "../../src/programs/hooks/afterRun.ts";
-import { afterTurn } from "../../src/programs/hooks/afterTurn.ts";
-import { beforeCompact } from "../../src/programs/hooks/beforeCompact.ts";
-import { beforeRun } from "../../src/programs/hooks/beforeRun.ts";
-import { beforeSettling } from "../../src/programs/hooks/beforeSettling.ts";
-import { beforeTools } from "../../src/programs/hooks/beforeTools.ts";
-import { shutDown } from "../../src/programs/hooks/shutDown.ts";
+import { afterCompaction, beforeCompact } from "../../src/programs/hooks/piCompaction.ts";
+import {
+  afterRun,
+  afterTurn,
+  beforeRun,
+  beforeSettling,
+  beforeTools,
+  needsBoundary,
+  shutDown,
+} from "../../src/programs/hooks/run.ts";
 import { refresh } from "../../src/programs/refresh.ts";
-import { beforeRequest } from "../../src/programs/request/beforeRequest.ts";
+import { beforeRequest, fitPayload } from "../../src/programs/request/beforeRequest.ts";
 import { correctUsage, noteServed } from "../../src/programs/request/checkUsage.ts";
-import { fitPayload } from "../../src/programs/request/fitPayload.ts";
-import { callCompact } from "../../src/programs/tools/compact.ts";
+import { callCompact } from "../../src/programs/tools.ts";
 import { CompactionJob } from "../../src/services/CompactionJob.ts";
 import * as Testing from "../../src/testing.ts";
 

@@ -6,12 +6,16 @@
  * episodes, the user's pastes, and last the answers and the work. Each later part has a floor that earlier ones leave it.
  * Words that an early compaction promised to keep are never shortened, and the budget grows for them if it must.
  */
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { present } from "../Format.ts";
 import { RECALL_TOOL } from "../Names.ts";
-import * as Pins from "../session/Pins.ts";
+import * as Branch from "../session/Branch.ts";
+import type { Line } from "../session/Branch.ts";
+import * as Stored from "../session/Stored.ts";
 import { escapeClosers, fit, paragraphs, quote } from "../Text.ts";
 import { type Counter, fairShare, sum } from "../Tokens.ts";
-import type { Contents } from "./Contents.ts";
+import * as Forgotten from "../visibility/Forgotten.ts";
+import * as Conversation from "./Conversation.ts";
 import { isUsersInput, type Item } from "./Conversation.ts";
 import * as Episodes from "./Episodes.ts";
 import * as Notes from "./Notes.ts";
@@ -39,7 +43,7 @@ export interface Checkpoint extends Section {
 
 /** Shares of the budget that these parts get, if they need them, however much the parts with an earlier claim want. */
 const FLOORS = {
-  pins: Pins.MAX_SHARE + 0.03,
+  pins: Stored.MAX_PINS_SHARE + 0.03,
   current: 0.08,
   typed: 0.1,
   state: 0.12,
@@ -190,4 +194,38 @@ export const render = (contents: Contents, layout: Layout): Checkpoint => {
         `This model's window is too small for all pins, so the model sees only the start and end of ${what}. Unpin some, or use a larger model.`,
     ),
   };
+};
+
+// Everything that a checkpoint would hold if it had room. It is read from the branch each time, so nothing decays from
+// one compaction to the next. Its texts are whole, so that secrets can be taken out before anything is clipped.
+
+export interface Contents {
+  readonly conversation: Conversation.Conversation;
+  /** How many of the lines leave the context. */
+  readonly end: number;
+  readonly notes: Notes.Notes;
+  /** Whether the notes stop short of the cut. */
+  readonly provisional: boolean;
+  readonly pins: ReadonlyArray<string>;
+  readonly work: Work.Work;
+}
+
+/** For a cut before the entry `cut`, or after all of `lines`. Paths are given relative to `cwd`. */
+export const contentsOf = (
+  branch: ReadonlyArray<SessionEntry>,
+  lines: ReadonlyArray<Line>,
+  cut: string | undefined,
+  written: Notes.Written | undefined,
+  cwd: string,
+): Contents => {
+  const end = cut === undefined ? lines.length : Branch.splitAt(branch, lines, cut)[0].length;
+  // Pins, and words from other branches and sessions, do not come from `lines`, which alone have been filtered.
+  return Forgotten.filterOn(branch)({
+    conversation: Conversation.of(branch, lines, end, written?.whole),
+    end,
+    notes: Notes.of(branch, written, lines),
+    provisional: written?.uncoveredFrom !== undefined,
+    pins: Stored.pinsOn(branch),
+    work: Work.of(branch, lines, end, cwd),
+  });
 };

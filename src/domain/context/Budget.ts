@@ -1,6 +1,6 @@
 /** Every threshold and allowance, in tokens, derived from the window so that none needs tuning. */
-import { type Limits, windowOf } from "../provider/Limits.ts";
-import * as Walls from "../provider/Walls.ts";
+import * as Limits from "../provider/Limits.ts";
+import { windowOf } from "../provider/Limits.ts";
 import { isSelfHosted, type Model, takesSystemMessages } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import { type Config, thresholdTokens } from "../settings/Config.ts";
@@ -63,7 +63,7 @@ export const outputRoom = ({ reply, window }: Budget, tokens: number): number =>
 /** Whether only a guessed limit can call for a compaction of `tokens`. That is no reason to compact without a summary. */
 export const restsOnGuess = ({ hard, certain }: Budget, tokens: number): boolean => hard < certain && tokens < certain;
 
-export const modeFor = (config: Config, model: Model, limits: Limits, canAskModel: boolean): Mode => {
+export const modeFor = (config: Config, model: Model, limits: Limits.Limits, canAskModel: boolean): Mode => {
   if (config.mode === "model-led" && canAskModel && takesSystemMessages(model)) return "model-led";
   // Pi stops the run for its own summaries, so there is no background to work in.
   if (config.mode === "blocking" || config.summarizer === "pi" || config.summarizer === "offline") return "blocking";
@@ -75,7 +75,7 @@ export const make = (
   { model, pi }: Pick<Snapshot, "model" | "pi">,
   config: Config,
   mode: Mode,
-  limits: Limits,
+  limits: Limits.Limits,
   fixed: number,
 ): Budget => {
   const window = windowOf(limits);
@@ -122,8 +122,12 @@ export const make = (
  * Under a limit on messages, the thresholds become the sizes at which this conversation would reach that limit. Work
  * begins at four fifths of it, and a compaction keeps a third.
  */
-export const withinMessages = (budget: Budget, { items, used, worst }: ContextSize, { walls }: Limits): Budget => {
-  const most = Walls.limit(walls, "messages");
+export const withinMessages = (
+  budget: Budget,
+  { items, used, worst }: ContextSize,
+  { walls }: Limits.Limits,
+): Budget => {
+  const most = Limits.wallAt(walls, "messages");
   if (most === Infinity) return budget;
   const each = sum(items, (item) => item.tokens) / Math.max(1, items.length);
   // The checkpoint is a message too.
@@ -135,7 +139,7 @@ export const withinMessages = (budget: Budget, { items, used, worst }: ContextSi
     ...budget,
     limitsMessages: true,
     hard: lower(budget.hard, full),
-    certain: Walls.isStated(walls.messages) ? lower(budget.certain, full) : budget.certain,
+    certain: Limits.isStated(walls.messages) ? lower(budget.certain, full) : budget.certain,
     force: lower(budget.force, full),
     start: lower(budget.start, used + growthTo(most * 0.8)),
     keep: lower(budget.keep, kept),

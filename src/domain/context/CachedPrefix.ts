@@ -6,8 +6,7 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage, ModelThinkingLevel } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { callsOf, isSent, replyIn } from "../session/Messages.ts";
-import { body } from "../session/MessageText.ts";
+import { body, callsOf, isSent, replyIn } from "../session/Messages.ts";
 import { isFree, keyOf, type Model, wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import { compactionId, dropIn } from "../session/Stored.ts";

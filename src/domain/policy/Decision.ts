@@ -1,7 +1,11 @@
-/** What the policy answers. */
+/**
+ * What the policy answers, what it tells the fallback chain, and what the chain answers in turn.
+ */
 import type { ResumeCause } from "../prompts/AgentNotes.ts";
+import type { Summary } from "../prompts/Summary.ts";
 import type { FailedAttempt, Trigger } from "../session/Stored.ts";
-import type { Urgency } from "./Fallback.ts";
+
+// What the policy answers.
 
 export type Reason =
   | "disabled"
@@ -47,3 +51,28 @@ export const tell = (kind: FailedAttempt["kind"], text: string): Decision => ({
   reason: kind,
   tell: { kind, text },
 });
+
+// What the policy tells the fallback chain, and what the chain answers.
+
+/** `refused`: Pi's own request may fare better. `unusable`: the model wrote junk or stalled, and would for Pi too. */
+export interface SummaryFailure {
+  readonly kind: "refused" | "unusable";
+  readonly message: string;
+}
+
+export interface Urgency {
+  /** The context is at a hard limit that is certain, or the user asked, so a checkpoint with no summary is better than none. */
+  readonly mustShrink: boolean;
+  /** Pi is asking for this compaction or soon will, and its own summary has not just failed. */
+  readonly canLeaveToPi: boolean;
+  /** The model has just failed on nearly the same context, so it is not asked again. */
+  readonly recentFailure?: SummaryFailure | undefined;
+}
+
+/** There is time to try again later, so a failure changes nothing. */
+export const relaxed: Urgency = { mustShrink: false, canLeaveToPi: false };
+
+export type ChainResult =
+  | { readonly _tag: "Commit"; readonly summary: Summary }
+  | { readonly _tag: "LeaveToPi"; readonly failure: SummaryFailure }
+  | { readonly _tag: "Decline"; readonly failure: SummaryFailure };

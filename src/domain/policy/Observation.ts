@@ -1,9 +1,19 @@
-/** What the policy is told. */
+/**
+ * What the policy is told: how full the context is, where the job stands, and how the model's last reply ended.
+ */
+import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Budget, Mode } from "../context/Budget.ts";
+import type { ContextSize } from "../context/ContextSize.ts";
 import type { Plan } from "../context/CutPoint.ts";
+import { isSilenceAfterTool } from "../provider/Failure.ts";
+import type { Limits } from "../provider/Limits.ts";
+import { callsOf, isEmpty, isSent, replyIn, textOf } from "../session/Messages.ts";
+import type { Snapshot } from "../session/Snapshot.ts";
 import type { Config } from "../settings/Config.ts";
+import { estimate } from "../Tokens.ts";
 import type { Attempts } from "./Attempts.ts";
-import type { ReplyOutcome } from "./ReplyOutcome.ts";
+
+// What the policy is told.
 
 /** Before a request, after a turn, before the run settles, or when Pi asks for a compaction for that reason. */
 export type Moment = "request" | "turn" | "settle" | "manual" | "threshold" | "overflow";
@@ -74,4 +84,33 @@ export const isQuiet = (o: Measurement): boolean => {
       ? o.pressure === "low" && !o.mustTrim
       : (o.job === "drafting" || o.job === "verifying") && o.pressure !== "limit";
   return isOrdinary && isWaiting && !o.requested && !o.mustShorten && !o.instructed;
+};
+
+// How the model's newest reply ended, which decides whether the run goes on and whether a failure is looked into.
+
+/** `capped`: at the output limit. `failed`: in an error, empty, or starved of room. */
+export type ReplyOutcome = "working" | "finished" | "capped" | "failed";
+
+export interface LastReply {
+  readonly id: string;
+  readonly reply: AssistantMessage;
+  /** It has been taken out of the context, so that its request can go again. */
+  readonly isHidden: boolean;
+}
+
+export const lastReply = ({ context }: Snapshot): LastReply | undefined => {
+  const entry = context.findLast(({ sourceEntry }) => replyIn(sourceEntry));
+  const reply = entry && replyIn(entry.sourceEntry);
+  return reply && { id: entry.sourceEntry.id, reply, isHidden: entry.messages.length === 0 };
+};
+
+export const outcomeOf = (snapshot: Snapshot, size: ContextSize, budget: Budget, limits: Limits): ReplyOutcome => {
+  const reply = lastReply(snapshot)?.reply;
+  if (!reply) return "working";
+  if (limits.isQuiet && isSilenceAfterTool(reply, snapshot)) return "finished";
+  if (!isSent(reply) || isEmpty(reply)) return "failed";
+  if (callsOf(reply).length > 0) return "working";
+  if (reply.stopReason !== "length") return "finished";
+  const output = reply.usage?.output || estimate(textOf(reply));
+  return size.worst > budget.ceiling && output < budget.reply / 2 ? "failed" : "capped";
 };

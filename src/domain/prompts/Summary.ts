@@ -3,7 +3,7 @@ import type { Message, ModelThinkingLevel } from "@earendil-works/pi-ai";
 import { type Narrative, split } from "../checkpoint/Narrative.ts";
 import { requestRoom } from "../context/Budget.ts";
 import type { Line } from "../session/Branch.ts";
-import * as MessageText from "../session/MessageText.ts";
+import * as Messages from "../session/Messages.ts";
 import type { Model } from "../session/Models.ts";
 import type { Rung } from "../session/Stored.ts";
 import type { Config } from "../settings/Config.ts";
@@ -121,8 +121,4 @@ export const briefFor = (task: Task, writer: Writer): Brief => {
 
 /** The instruction that follows the agent's own request. */
 export const sharedPrompt = ({ span, tail = [] }: Pick<Task, "span" | "tail">, brief: Brief): string =>
-  SummaryPrompt.shared(
-    brief,
-    Transcript.tokensIn(span),
-    tail[0] ? slice(MessageText.body(tail[0].message), 0, 300) : "",
-  );
+  SummaryPrompt.shared(brief, Transcript.tokensIn(span), tail[0] ? slice(Messages.body(tail[0].message), 0, 300) : "");

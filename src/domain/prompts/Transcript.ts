@@ -1,14 +1,63 @@
-/** Messages as plain text, for a model to read as a record rather than a conversation. */
+/**
+ * Messages as plain text, for a model to read as a record rather than a conversation. A transcript that is too large
+ * for one request is divided into parts.
+ */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ToolCall } from "@earendil-works/pi-ai";
 import type { Line } from "../session/Branch.ts";
-import { callsOf } from "../session/Messages.ts";
-import { body, speaker } from "../session/MessageText.ts";
-import { clip, quote } from "../Text.ts";
+import { body, callsOf, speaker } from "../session/Messages.ts";
+import { clip, quote, slice } from "../Text.ts";
 import { type Counter, estimate, sum } from "../Tokens.ts";
 import { outcomeOf } from "../tools/KnownTools.ts";
 import * as ToolUse from "../tools/ToolUse.ts";
-import * as Chunks from "./Chunks.ts";
+
+// Divides a transcript among as many requests as its size needs.
+
+export interface Piece {
+  readonly text: string;
+  readonly tokens: number;
+}
+
+const CONTINUED = "[the same entry, continued]\n";
+
+export const measure = (texts: ReadonlyArray<string>, count: Counter): ReadonlyArray<Piece> =>
+  texts.map((text) => ({ text, tokens: count(text) + 1 }));
+
+/** Splits each piece that is over `tokens`, so that a message larger than the window is still read in full. */
+export const divide = (pieces: ReadonlyArray<Piece>, tokens: number, count: Counter): ReadonlyArray<Piece> =>
+  pieces.flatMap((piece) => {
+    if (piece.tokens <= tokens) return [piece];
+    const { text } = piece;
+    const step = Math.max(200, Math.floor((text.length * tokens) / piece.tokens / 4));
+    const starts = Array.from({ length: Math.ceil(text.length / step) }, (_, index) => index * step);
+    return measure(
+      starts.map((start) => (start > 0 ? CONTINUED : "") + slice(text, start, start + step)),
+      count,
+    );
+  });
+
+/** Consecutive groups of at most `tokens` each, filled from the newest, so that only the oldest can be small. */
+export const pack = (pieces: ReadonlyArray<Piece>, tokens: number): ReadonlyArray<ReadonlyArray<Piece>> => {
+  const parts: Array<Array<Piece>> = [];
+  let left = 0;
+  for (const piece of pieces.toReversed()) {
+    if (piece.tokens > left) {
+      parts.push([]);
+      left = tokens;
+    }
+    parts.at(-1)?.push(piece);
+    left -= piece.tokens;
+  }
+  return parts.map((part) => part.toReversed()).toReversed();
+};
+
+export const joinPieces = (pieces: ReadonlyArray<Piece>): string => pieces.map((piece) => piece.text).join("\n");
+
+/** As much of the end of `texts` as fits in `tokens`. */
+export const endOf = (texts: ReadonlyArray<string>, tokens: number, count: Counter): string =>
+  joinPieces(pack(divide(measure(texts, count), tokens, count), tokens).at(-1) ?? []);
+
+// Messages as plain text, for a model to read as a record rather than a conversation.
 
 /** What a summary request keeps of a tool result, as head and tail. A call gets more, since it holds what was changed. */
 const RESULT_CHARS = 1400;
@@ -34,7 +83,7 @@ export const brief = (lines: ReadonlyArray<Line>): ReadonlyArray<string> => {
 
 /** The end of `lines`, in at most `tokens`. */
 export const newest = (lines: ReadonlyArray<Line>, tokens: number, count: Counter): string =>
-  Chunks.newest(brief(lines.slice(-20)), tokens, count);
+  endOf(brief(lines.slice(-20)), tokens, count);
 
 export const full = ({ message }: Line): string => entry(message, body(message));
 

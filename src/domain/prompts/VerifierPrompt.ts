@@ -5,8 +5,8 @@
 import * as Files from "../checkpoint/work/Files.ts";
 import * as Format from "../Format.ts";
 import type { Line } from "../session/Branch.ts";
+import * as Messages from "../session/Messages.ts";
 import { textOf } from "../session/Messages.ts";
-import * as MessageText from "../session/MessageText.ts";
 import { fit, paragraphs, quote, slice } from "../Text.ts";
 import { type Counter, fairShare } from "../Tokens.ts";
 import * as ToolUse from "../tools/ToolUse.ts";
@@ -88,7 +88,7 @@ const termWordsIn = (text: string): ReadonlySet<string> => new Set(text.toLowerC
 const doubtsIn = (draft: string, span: ReadonlyArray<Line>, tail: ReadonlyArray<Line>, notes: string): Doubts => {
   const record = termWordsIn(
     [...span, ...tail]
-      .map(({ message }) => MessageText.body(message))
+      .map(({ message }) => Messages.body(message))
       .concat(notes)
       .join("\n"),
   );

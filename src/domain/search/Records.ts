@@ -3,8 +3,8 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ImageContent } from "@earendil-works/pi-ai";
 import { RECALL_TOOL } from "../Names.ts";
 import type { Line } from "../session/Branch.ts";
+import * as Messages from "../session/Messages.ts";
 import { blocksOf, callsOf, imagesOf } from "../session/Messages.ts";
-import * as MessageText from "../session/MessageText.ts";
 import type { Header } from "../session/SessionFile.ts";
 import { type Episode, episodeId } from "../session/Stored.ts";
 import * as Labels from "./Labels.ts";
@@ -83,7 +83,7 @@ const written = <A>(value: A, replaced: Array<string>): A => {
 const textOf = (message: AgentMessage): string => {
   const replaced: Array<string> = [];
   const content = blocksOf(message).map((block) => (block.type === "toolCall" ? written(block, replaced) : block));
-  const body = MessageText.body(replaced.length > 0 ? ({ ...message, content } as AgentMessage) : message);
+  const body = Messages.body(replaced.length > 0 ? ({ ...message, content } as AgentMessage) : message);
   return [body, ...replaced].filter(Boolean).join("\n");
 };
 
@@ -94,7 +94,7 @@ export const ofLines = (lines: ReadonlyArray<Line>, inContext: ReadonlySet<strin
     const message = withoutEchoes(original);
     return {
       id,
-      from: MessageText.speaker(message),
+      from: Messages.speaker(message),
       label: Labels.of(message, subjects[at] ?? ""),
       time: message.timestamp,
       text: textOf(message),

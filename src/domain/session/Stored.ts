@@ -285,3 +285,18 @@ export const detailsIn = (entry: SessionEntry | undefined): Details | undefined 
 /** The same for a pending compaction and its saved copy. */
 export const compactionId = (entry: CompactionEntry | undefined): string | undefined =>
   detailsIn(entry)?.saves ?? entry?.id;
+
+export const MAX_PIN_CHARS = 2000;
+export const MAX_ALL_PINS_CHARS = 8000;
+/** Of the checkpoint's budget. */
+export const MAX_PINS_SHARE = 0.25;
+
+/** The pins in force on this branch, oldest first. */
+export const pinsOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<string> => {
+  const pins = new Set<string>();
+  for (const pin of branch.map(pinIn)) {
+    if (pin?.pinned) pins.add(pin.text);
+    else if (pin) pins.delete(pin.text);
+  }
+  return [...pins];
+};

@@ -1,4 +1,11 @@
-/** Wording that the messages about settings share. */
+/**
+ * The messages about settings: how findings are listed, how a near name is suggested, and which model names match no
+ * model.
+ */
+import * as Format from "../Format.ts";
+import { type File, matcher, normal } from "./Config.ts";
+
+// Wording that the messages about settings share.
 
 /** The most findings that one message lists, so that the wrong file under the settings' name cannot flood the screen. */
 const MAX_LISTED = 5;
@@ -40,4 +47,24 @@ export const didYouMean = (typed: string, names: ReadonlyArray<string>, separato
     .filter(({ edits }) => edits <= Math.min(4, Math.ceil(word.length / 3)))
     .toSorted((a, b) => a.edits - b.edits);
   return nearest ? ` (did you mean "${nearest.name}"?)` : "";
+};
+
+/** Warnings for the `models` keys and `summaryModels` names that match none of the `known` "provider/id" names. */
+export const unknownModels = (file: File, known: ReadonlyArray<string>): ReadonlyArray<string> => {
+  const names = known.map(normal);
+  const exact = new Set(names);
+  const isUnknown = (name: string): boolean => !exact.has(normal(name));
+  const keys = Object.keys(file.models ?? {}).filter((key) =>
+    key.includes("*") ? !names.some(matcher(normal(key))) : isUnknown(key),
+  );
+  const writers = [file, ...Object.values(file.models ?? {})].flatMap((each) => (each && each.summaryModels) || []);
+
+  const warning = (setting: string, unknown: ReadonlyArray<string>): ReadonlyArray<string> => {
+    if (unknown.length === 0) return [];
+    const listed = capped(unknown, (name) => `"${Format.brief(name, 80)}"${didYouMean(name, known, "/")}`);
+    return [
+      `The setting "${setting}" has names that match no model, and so have no effect: ${listed.join(", ")}. Correct or remove them; pi --list-models shows the names.`,
+    ];
+  };
+  return [...warning("models", keys), ...warning("summaryModels", [...new Set(writers)].filter(isUnknown))];
 };

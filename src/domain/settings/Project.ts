@@ -1,6 +1,5 @@
 /** Lays a project's settings over the user's. Start-up uses this, so it must not load Effect. */
-import { entryFor, type File, overlay, type Overrides, spelledOut } from "./Config.ts";
-import { normal } from "./ModelKeys.ts";
+import { entryFor, type File, normal, overlay, type Overrides, spelledOut } from "./Config.ts";
 
 export interface Sourced {
   readonly file: File;

@@ -12,8 +12,8 @@ import * as ContextSize from "../context/ContextSize.ts";
 import * as Format from "../Format.ts";
 import * as Prices from "../provider/Prices.ts";
 import * as Labels from "../search/Labels.ts";
+import * as Messages from "../session/Messages.ts";
 import { blocksOf, replyIn, textOf } from "../session/Messages.ts";
-import * as MessageText from "../session/MessageText.ts";
 import { isFree } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import * as Usage from "../session/Usage.ts";
@@ -70,7 +70,7 @@ const messageItems = ({ branch }: Snapshot, { items }: ContextSize.ContextSize):
     id,
     label: Labels.of(message, subjects[at] ?? "", textOf(message)),
     tokens,
-    text: () => paragraphs(thinkingOf(message), MessageText.body(message)),
+    text: () => paragraphs(thinkingOf(message), Messages.body(message)),
   }));
 };
 

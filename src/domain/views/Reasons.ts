@@ -1,12 +1,18 @@
-/** Why a compaction happens when it does, in words for the user. */
-import type { Mode } from "../context/Budget.ts";
+/**
+ * Why a compaction happens when it does, or did not happen, in words for the user.
+ */
+import type { Budget, Mode } from "../context/Budget.ts";
+import type { ContextSize } from "../context/ContextSize.ts";
+import * as Format from "../Format.ts";
 import { COMPACT_TOOL } from "../Names.ts";
 import type { Measurement } from "../policy/Observation.ts";
 import * as Payback from "../policy/Payback.ts";
 import * as Prices from "../provider/Prices.ts";
 import { type Model, takesSystemMessages } from "../session/Models.ts";
-import type { Trigger } from "../session/Stored.ts";
+import type { FailedAttempt, Trigger } from "../session/Stored.ts";
 import type { Config } from "../settings/Config.ts";
+
+// Why a compaction happens when it does, in words for the user.
 
 /** It gives no size: the context grows while the summary is written, and the receipt has the size at the end. */
 export const now = (o: Measurement & Payback.Facts, trigger: Trigger): string => {
@@ -31,3 +37,29 @@ export const forMode = ({ mode: wanted, summarizer }: Config, mode: Mode, model:
     ? `The mode is blocking, because the "${summarizer}" summarizer has no background work.`
     : "This model runs in blocking mode, because a self-hosted server often takes one request at a time.";
 };
+
+// A compaction that did not happen, in words: what happened, why, and what comes next.
+
+const WORDS: Readonly<Record<FailedAttempt["kind"], readonly [happened: string, next: string]>> = {
+  skipped: ["Compaction skipped", "It will be tried again as the context grows."],
+  paused: ["Compaction paused", "It resumes when the context shrinks or you write."],
+  refused: ["The summary request failed", "Nothing is lost, and it will be tried again before the context is full."],
+  unusable: [
+    "No summary was saved",
+    "Nothing is lost. Run /compact to try again, or name another model in the summaryModels setting.",
+  ],
+  cancelled: ["Compaction did not happen", "The context is unchanged. Run /compact to try again."],
+  dropped: ["A summary was stopped", "Another will be written when it is due."],
+  declined: ["Falling back to Pi's own compaction", "Your task, pins and messages are kept beside its summary."],
+  stuck: ["The task has stopped", ""],
+};
+
+/** The reason for `stuck` ends with its own advice. */
+export const forFailure = ({ kind, reason }: Pick<FailedAttempt, "kind" | "reason">): string =>
+  `${WORDS[kind][0]}: ${Format.clause(reason, 600)}. ${WORDS[kind][1]}`.trimEnd();
+
+/** Says so if the system prompt and the tool list, which no compaction can free, take most of the room. */
+export const forOverhead = ({ fixed }: ContextSize, { ceiling }: Budget): string | undefined =>
+  fixed > ceiling / 2
+    ? `The system prompt and tools alone take about ${Format.tokens(fixed)} tokens, and this model has room for ${Format.tokens(ceiling)}. No compaction can free them: turn some tools off, shorten the prompt, or use a model with a larger window`
+    : undefined;

@@ -6,15 +6,15 @@
  */
 import type { AssistantMessage, Usage as PiUsage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import * as Rereads from "../context/Rereads.ts";
 import * as Format from "../Format.ts";
-import { NAME } from "../Names.ts";
+import { NAME, RECALL_TOOL } from "../Names.ts";
 import * as Prices from "../provider/Prices.ts";
 import { textsIn, trimmedTo } from "../session/Edits.ts";
-import { replyIn } from "../session/Messages.ts";
-import { body } from "../session/MessageText.ts";
+import { body, callsOf, replyIn } from "../session/Messages.ts";
 import { authorOf, isSelfHosted, isUnpriced, type Model } from "../session/Models.ts";
-import type { PiSettings } from "../session/Snapshot.ts";
-import { detailsIn, failedAttemptIn } from "../session/Stored.ts";
+import type { PiSettings, Snapshot } from "../session/Snapshot.ts";
+import { detailsIn, failedAttemptIn, type Receipt, receiptIn, total as tokensIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 import { estimate, sum } from "../Tokens.ts";
 
@@ -201,4 +201,53 @@ export const on = (
     hasShrunk = wasAsked = false;
   }
   return changes;
+};
+
+// What compaction has done and cost on this branch. The status shows it.
+
+export interface Totals {
+  readonly compactions: number;
+  readonly undone: number;
+  readonly freedTokens: number;
+  readonly waitedMs: number;
+  /** With those that Pi wrote, those that went unused and the one under way. */
+  readonly summaryCostUsd: number;
+  readonly unusedCostUsd: number;
+  /** Calls of the recall tool by the model. */
+  readonly recalls: number;
+  readonly rereads: number;
+  /** Against Pi alone, after summaries and rereading. It has no unit until there is something to compare. */
+  readonly saved: Amount;
+}
+
+/** `underWay` is what the job that is running has used. */
+export const totalsOf = (snapshot: Snapshot, terms: Terms, underWay: PiUsage): Totals => {
+  const { model } = snapshot;
+  const branch = snapshot.branch();
+  const receipts = branch.flatMap((entry) => receiptIn(entry) ?? []);
+  const revisions = branch.map(detailsIn).flatMap((details) => (details?.revision && !details.saves ? details : []));
+  const undone = revisions.filter(({ revision }) => revision === "undo").map(({ receipt }) => receipt);
+  const costOf = (all: ReadonlyArray<Receipt>): number => sum(all, ({ cost }) => cost);
+  const unusedCostUsd = sum(branch, (entry) => failedAttemptIn(entry)?.cost ?? 0);
+  const summaryCostUsd =
+    costOf([...receipts, ...revisions.map(({ receipt }) => receipt)]) + unusedCostUsd + underWay.cost.total;
+  const rereads = Rereads.on(branch);
+  const changes = on(branch, terms, rereads).map(({ amount }) => amount);
+  const running = isUnpriced(model) ? Prices.of(model, underWay) : underWay.cost.total;
+  const owed = changes.length > 0 && running > 0 ? [amountOn(model, -running)] : [];
+  const replies = branch.flatMap((entry) => replyIn(entry) ?? []);
+  return {
+    compactions: receipts.length,
+    undone: undone.length,
+    freedTokens: Math.max(
+      0,
+      sum([...receipts, ...undone], ({ before, after }) => tokensIn(before) - tokensIn(after)),
+    ),
+    waitedMs: sum(receipts, ({ waitedMs }) => waitedMs),
+    summaryCostUsd,
+    unusedCostUsd,
+    recalls: replies.flatMap(callsOf).filter(({ name }) => name === RECALL_TOOL).length,
+    rereads: Rereads.count(branch, rereads),
+    saved: total([...changes, ...owed]),
+  };
 };

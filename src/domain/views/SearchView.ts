@@ -4,8 +4,8 @@ import { wordsBeside } from "../context/ContextSize.ts";
 import * as Format from "../Format.ts";
 import * as Labels from "../search/Labels.ts";
 import type { Found, Origin, Record } from "../search/Records.ts";
+import * as Messages from "../session/Messages.ts";
 import { textOf } from "../session/Messages.ts";
-import * as MessageText from "../session/MessageText.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import type { Reach } from "../settings/Config.ts";
 import { paragraphs, slice } from "../Text.ts";
@@ -66,7 +66,7 @@ export const sightIn = ({ context, branch }: Snapshot): Sight => {
     const isEdited = entry.sourceEntry.type === "message" && entry.messages[0] !== entry.sourceEntry.message;
     const shown = (): string =>
       forget(entry.messages)
-        .map((message) => MessageText.body(message))
+        .map((message) => Messages.body(message))
         .join("\n");
     return !isEdited || shown().includes(passage) ? "in context" : "out of context";
   };

@@ -11,16 +11,15 @@ import type { Limits } from "../provider/Limits.ts";
 import * as Prices from "../provider/Prices.ts";
 import { replyIn } from "../session/Messages.ts";
 import { isUnpriced, keyOf } from "../session/Models.ts";
-import * as Pins from "../session/Pins.ts";
+import * as Stored from "../session/Stored.ts";
 import { failedAttemptIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 import type * as Config from "../settings/Config.ts";
 import * as Project from "../settings/Project.ts";
 import * as Forgotten from "../visibility/Forgotten.ts";
-import * as FailedAttempts from "./FailedAttempts.ts";
 import * as Reasons from "./Reasons.ts";
 import * as Savings from "./Savings.ts";
-import type { Totals } from "./Totals.ts";
+import type { Totals } from "./Savings.ts";
 import * as WallView from "./WallView.ts";
 
 export interface Status extends Observation, Payback.Facts {
@@ -163,13 +162,13 @@ const costs = ({ totals, snapshot }: Status): Lines => {
 };
 
 const pinsOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<string> =>
-  Forgotten.filterOn(branch)(Pins.of(branch));
+  Forgotten.filterOn(branch)(Stored.pinsOn(branch));
 
 /** Only one from after the last compaction still says anything. */
 const lastFailure = ({ snapshot, now }: Status): string | undefined => {
   const entry = snapshot.branch().findLast((each) => each.type === "compaction" || failedAttemptIn(each));
   const attempt = entry && failedAttemptIn(entry);
-  return attempt && `${Format.ago(now - Date.parse(entry.timestamp))}: ${FailedAttempts.describe(attempt)}`;
+  return attempt && `${Format.ago(now - Date.parse(entry.timestamp))}: ${Reasons.forFailure(attempt)}`;
 };
 
 /** One line for each value that differs from `usual`, with a dotted key for one inside a group such as `retry`. */

@@ -1,3 +1,6 @@
+/**
+ * A session in memory for tests, on Pi's own session manager, with its history and the project's other sessions.
+ */
 import {
   getPromptCacheTtlMs,
   isContextOverflow,
@@ -15,12 +18,16 @@ import {
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { weigh } from "../../domain/context/ContextSize.ts";
+import type { Line } from "../../domain/session/Branch.ts";
 import { callsOf, userMessage } from "../../domain/session/Messages.ts";
 import { keyOf, type Model } from "../../domain/session/Models.ts";
+import * as SessionFile from "../../domain/session/SessionFile.ts";
 import type { PiSettings } from "../../domain/session/Snapshot.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
+import * as Visible from "../../domain/visibility/Visible.ts";
+import { History, SessionFiles, SessionUnreadable } from "../../services/History.ts";
 import { PiCompactionFailed, PiSession, type Question, type Seed } from "../../services/PiSession.ts";
-import { PI_DEFAULTS } from "../piSettings.ts";
+import { PI_DEFAULTS } from "../piHost.ts";
 import { project } from "../projection.ts";
 import { assistantMessage, type ScriptedReply } from "./scriptedModel.ts";
 
@@ -185,3 +192,19 @@ export const memorySession = (options: SessionOptions = {}): MemorySession => {
   };
   return session;
 };
+
+/** A project whose saved sessions are `managers`, oldest first, each under the name of its file. */
+export const memorySessionFiles = (managers: Readonly<Record<string, SessionManager>>): Layer.Layer<SessionFiles> => {
+  const saved = (file: string): SessionFile.SessionFile | undefined =>
+    SessionFile.of(file, [managers[file]?.getHeader(), ...(managers[file]?.getEntries() ?? [])]);
+  return Layer.succeed(SessionFiles, {
+    list: Effect.sync(() => Object.keys(managers).flatMap((file) => saved(file)?.header ?? [])),
+    read: (file) =>
+      Effect.suspend(() => Effect.mapError(Effect.fromNullishOr(saved(file)), () => new SessionUnreadable({ file }))),
+    mentions: (file, text) => Effect.sync(() => JSON.stringify(saved(file) ?? "").includes(text)),
+  });
+};
+
+/** The usual history, less each message that `isVisible` rejects. */
+export const filteredHistory = (isVisible: (line: Line) => boolean): Layer.Layer<History> =>
+  Layer.succeed(History, { read: (branch) => Effect.sync(() => Visible.lines(branch).filter(isVisible)) });

@@ -1,6 +1,9 @@
+/**
+ * The user's side of Pi, for tests.
+ */
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { type CompactionEvent, Reporter } from "../../services/Reporter.ts";
+import { type CompactionEvent, Editor, Reporter } from "../../services/Reporter.ts";
 
 export interface RecordingReporter {
   readonly layer: Layer.Layer<Reporter>;
@@ -34,3 +37,7 @@ export const recordingReporter = (overrides: Partial<Reporter["Service"]> = {}):
   });
   return { layer, notices, statuses, events };
 };
+
+/** An editor in which the user makes `change`. Returning undefined cancels. */
+export const scriptedEditor = (change: (text: string) => string | undefined = () => undefined): Layer.Layer<Editor> =>
+  Layer.succeed(Editor, { isAvailable: true, edit: (_, text) => Effect.sync(() => change(text)) });

@@ -6,10 +6,9 @@ import { keyOf } from "../../domain/session/Models.ts";
 import type { Change } from "../../domain/settings/Command.ts";
 import type { Config, Overrides, Threshold } from "../../domain/settings/Config.ts";
 import * as Reasons from "../../domain/views/Reasons.ts";
-import { Settings } from "../../services/Settings.ts";
-import { type Saved, SettingsFiles } from "../../services/SettingsFiles.ts";
-import { measureContext, type Situation } from "../decide/measureContext.ts";
+import { type Saved, Settings, SettingsFiles } from "../../services/Settings.ts";
 import { sync } from "../refresh.ts";
+import { measureContext, type Situation } from "../situation.ts";
 
 const save = Effect.fnUntraced(function* <K extends keyof Overrides>(key: K, { value, scope }: Change<Overrides[K]>) {
   const files = yield* SettingsFiles;

@@ -16,11 +16,11 @@ import * as Drops from "../../domain/visibility/Drops.ts";
 import { CompactionJob, isBusy } from "../../services/CompactionJob.ts";
 import { linesOf } from "../../services/History.ts";
 import { PiSession } from "../../services/PiSession.ts";
-import { renderCheckpoint } from "../commit/checkpoint.ts";
-import { measureContext, type Situation } from "../decide/measureContext.ts";
-import { dropJob } from "../job/abandon.ts";
+import { renderCheckpoint } from "../checkpoint.ts";
+import { dropJob } from "../job.ts";
+import { refuse } from "../notices.ts";
 import { sync } from "../refresh.ts";
-import { refuse } from "./CommandRefused.ts";
+import { measureContext, type Situation } from "../situation.ts";
 import { revise, undo as undoCompaction } from "./revise.ts";
 
 type Ids = ReadonlyArray<string>;

@@ -11,10 +11,10 @@ import * as Forgotten from "../../domain/visibility/Forgotten.ts";
 import { formsOf, MIN_CHARS } from "../../domain/visibility/Spelling.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
-import { measureContext } from "../decide/measureContext.ts";
-import { searchHistory } from "../history/lookUp.ts";
-import { dropJob } from "../job/abandon.ts";
-import { refuse } from "./CommandRefused.ts";
+import { searchHistory } from "../history.ts";
+import { dropJob } from "../job.ts";
+import { refuse } from "../notices.ts";
+import { measureContext } from "../situation.ts";
 import { renderAgain } from "./revise.ts";
 
 const { MAX_CHARS, PLACEHOLDER } = Forgotten;

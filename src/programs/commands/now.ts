@@ -3,12 +3,11 @@ import { activeJob, CompactionJob, IDLE, isBusy } from "../../services/Compactio
 import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { observe } from "../decide/observe.ts";
-import { dropJob } from "../job/abandon.ts";
-import { compactWhileIdle } from "../job/compact.ts";
+import { compactWhileIdle } from "../compact.ts";
+import { dropJob } from "../job.ts";
+import { inBackground, refuse } from "../notices.ts";
 import { sync } from "../refresh.ts";
-import { inBackground } from "../report.ts";
-import { refuse } from "./CommandRefused.ts";
+import { observe } from "../situation.ts";
 
 /** Records that the user wants a compaction. A job that is under way becomes that compaction. */
 const request = Effect.gen(function* () {

@@ -1,31 +1,31 @@
 /** A pin is an entry on the branch, and a message so that the model sees it before the next checkpoint. */
 import * as Effect from "effect/Effect";
 import * as Format from "../../domain/Format.ts";
-import * as Pins from "../../domain/session/Pins.ts";
+import * as Stored from "../../domain/session/Stored.ts";
 import { quote } from "../../domain/Text.ts";
 import { cautious, sum } from "../../domain/Tokens.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { recordPin } from "../carryOver.ts";
-import { measureContext } from "../decide/measureContext.ts";
-import { refuse } from "./CommandRefused.ts";
+import { refuse } from "../notices.ts";
+import { measureContext } from "../situation.ts";
 
 export const pin = Effect.fnUntraced(function* (text: string) {
-  if (text.length > Pins.MAX_PIN_CHARS) {
+  if (text.length > Stored.MAX_PIN_CHARS) {
     return yield* refuse(
-      `Not pinned: it has ${text.length} characters, and the limit for one pin is ${Pins.MAX_PIN_CHARS}. Shorten it, or put it in a file and pin the path.`,
+      `Not pinned: it has ${text.length} characters, and the limit for one pin is ${Stored.MAX_PIN_CHARS}. Shorten it, or put it in a file and pin the path.`,
     );
   }
   const { snapshot, budget, size } = yield* measureContext();
-  const pins = Pins.of(snapshot.branch());
+  const pins = Stored.pinsOn(snapshot.branch());
   if (pins.includes(text)) return `That is already pin ${pins.indexOf(text) + 1}.`;
   const all = [...pins, text];
-  const room = Math.floor(budget.checkpoint * Pins.MAX_SHARE);
+  const room = Math.floor(budget.checkpoint * Stored.MAX_PINS_SHARE);
   if (
-    sum(all, (each) => each.length) > Pins.MAX_TOTAL_CHARS ||
+    sum(all, (each) => each.length) > Stored.MAX_ALL_PINS_CHARS ||
     sum(all, (each) => cautious(size.scale)(quote("pin", each)) + 2) > room
   ) {
     return yield* refuse(
-      `Not pinned: the limit for all pins is ${Pins.MAX_TOTAL_CHARS} characters and, on this model, ${room} tokens. Shorten it, or unpin another.`,
+      `Not pinned: the limit for all pins is ${Stored.MAX_ALL_PINS_CHARS} characters and, on this model, ${room} tokens. Shorten it, or unpin another.`,
     );
   }
   yield* recordPin(text, true);
@@ -34,7 +34,7 @@ export const pin = Effect.fnUntraced(function* (text: string) {
 
 export const unpin = Effect.fnUntraced(function* (position: number | undefined) {
   const session = yield* PiSession;
-  const pins = Pins.of((yield* session.snapshot()).branch());
+  const pins = Stored.pinsOn((yield* session.snapshot()).branch());
   const text = pins[(position ?? pins.length) - 1];
   if (text === undefined) {
     const message =

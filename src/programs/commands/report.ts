@@ -11,11 +11,11 @@ import * as SessionFile from "../../domain/session/SessionFile.ts";
 import type { PiSettings } from "../../domain/session/Snapshot.ts";
 import * as Report from "../../domain/views/Report.ts";
 import * as Savings from "../../domain/views/Savings.ts";
-import { ModelLimits } from "../../services/ModelLimits.ts";
+import { SessionFiles, SessionUnreadable } from "../../services/History.ts";
+import { ModelLimits } from "../../services/ModelClient.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
-import { SessionFiles, SessionUnreadable } from "../../services/SessionFiles.ts";
-import { handoffsTo } from "../history/otherSessions.ts";
+import { handoffsTo } from "../history.ts";
 
 /** Looks up the prices and the window of each model that replied in `entries`. */
 export const savingsTerms = Effect.fnUntraced(function* (entries: ReadonlyArray<SessionEntry>, pi: PiSettings) {

@@ -1,32 +1,26 @@
 /** `undo`, `redo` and `edit`. Each appends a compaction that replaces the one in force, and rewrites nothing. */
 import type { CompactionEntry } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
-import * as EditedNotes from "../../domain/checkpoint/EditedNotes.ts";
 import * as Notes from "../../domain/checkpoint/Notes.ts";
 import * as Undo from "../../domain/checkpoint/Undo.ts";
 import * as Format from "../../domain/Format.ts";
-import { relaxed } from "../../domain/policy/Fallback.ts";
+import { relaxed } from "../../domain/policy/Decision.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
 import * as Branch from "../../domain/session/Branch.ts";
 import { isCompaction } from "../../domain/session/Messages.ts";
 import { isSelfHosted } from "../../domain/session/Models.ts";
 import { compactionId, detailsIn, handoffIn } from "../../domain/session/Stored.ts";
 import { CompactionJob, isBusy, totalOf } from "../../services/CompactionJob.ts";
-import { Editor } from "../../services/Editor.ts";
 import { linesOf } from "../../services/History.ts";
-import { Reporter } from "../../services/Reporter.ts";
+import { Editor, Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { renderCheckpoint } from "../commit/checkpoint.ts";
-import { commit } from "../commit/commit.ts";
-import { offerFrom } from "../commit/confirm.ts";
-import { type Change, compactionEntry } from "../commit/entry.ts";
-import { measureContext } from "../decide/measureContext.ts";
-import { bookUsage, dropJob } from "../job/abandon.ts";
-import { summarizeFor } from "../job/summarizeFor.ts";
+import { type Change, compactionEntry, renderCheckpoint } from "../checkpoint.ts";
+import { commit, offerFrom } from "../commit.ts";
+import { bookUsage, dropJob, summarizeFor } from "../job.ts";
+import { CommandRefused, inBackground, refuse } from "../notices.ts";
 import { sync } from "../refresh.ts";
-import { inBackground } from "../report.ts";
+import { measureContext } from "../situation.ts";
 import { taskOn } from "../summary/prepare.ts";
-import { CommandRefused, refuse } from "./CommandRefused.ts";
 
 /** The compaction in force. One that only records that all others were undone does not count. */
 const inForce = Effect.fnUntraced(function* (verb: string) {
@@ -154,12 +148,12 @@ export const edit = Effect.fnUntraced(function* () {
     return yield* refuse("There is no editor in this mode. Open the session in Pi's terminal to edit the summary.");
   const opened = yield* inForce("edit");
   const notes = Notes.of(opened.situation.snapshot.branch(), opened.written);
-  const original = EditedNotes.toText(notes);
+  const original = Notes.toText(notes);
 
   const text = yield* editor.edit("The summary. Your messages, pins and file lists are kept apart from it.", original);
   if (text === undefined || text.trim() === original.trim()) return "The summary is unchanged.";
   const now = yield* inForce("edit");
-  const written = EditedNotes.fromText(text, opened.written, notes);
+  const written = Notes.fromText(text, opened.written, notes);
   if (compactionId(now.compaction) !== compactionId(opened.compaction))
     return yield* refuse(
       `The context was compacted again while you edited, so nothing was saved. Run /compaction edit again. Your text was:\n${text}`,

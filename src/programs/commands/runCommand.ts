@@ -6,21 +6,17 @@ import * as Effect from "effect/Effect";
 import * as Command from "../../domain/settings/Command.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { Reporter } from "../../services/Reporter.ts";
+import { CommandRefused } from "../notices.ts";
 import { loadSettings } from "../refresh.ts";
-import { CommandRefused } from "./CommandRefused.ts";
 import { setEnabled, setMode, setThreshold } from "./configure.ts";
-import { context } from "./context.ts";
 import { drop, undo } from "./drop.ts";
-import { exportTo } from "./export.ts";
 import { forget, unforget } from "./forget.ts";
-import { handoff } from "./handoff.ts";
-import { last, show } from "./inspect.ts";
+import { exportTo, handoff } from "./handoff.ts";
+import { context, last, open, search, show, status } from "./inspect.ts";
 import { compactNow } from "./now.ts";
 import { pin, unpin } from "./pins.ts";
 import { report } from "./report.ts";
 import { edit, redo } from "./revise.ts";
-import { open, search } from "./search.ts";
-import { status } from "./status.ts";
 
 /** Text for the user, a line of JSON for a script, or nothing if the program has already shown its result. */
 type Answer = string | { readonly json: string } | undefined;

@@ -11,28 +11,28 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Budget from "../../domain/context/Budget.ts";
 import type { CachedPrefix } from "../../domain/context/CachedPrefix.ts";
-import * as Images from "../../domain/context/shorten/Images.ts";
-import * as Suspects from "../../domain/context/shorten/Suspects.ts";
+import * as Shorten from "../../domain/context/Shorten.ts";
+import * as Suspects from "../../domain/context/Suspects.ts";
 import * as Format from "../../domain/Format.ts";
-import { lastReply } from "../../domain/policy/ReplyOutcome.ts";
+import { lastReply } from "../../domain/policy/Observation.ts";
 import * as Failure from "../../domain/provider/Failure.ts";
+import * as Limits from "../../domain/provider/Limits.ts";
 import * as Refusals from "../../domain/provider/Refusals.ts";
-import * as Walls from "../../domain/provider/Walls.ts";
 import { isSent } from "../../domain/session/Messages.ts";
 import { wrote } from "../../domain/session/Models.ts";
-import * as Overhead from "../../domain/views/Overhead.ts";
+import * as Reasons from "../../domain/views/Reasons.ts";
 import * as WallView from "../../domain/views/WallView.ts";
 import { CompactionJob, jobIn } from "../../services/CompactionJob.ts";
-import { ModelLimits } from "../../services/ModelLimits.ts";
+import { ModelLimits } from "../../services/ModelClient.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Progress } from "../../services/Progress.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { measureContext, type Situation } from "../decide/measureContext.ts";
-import { dropJob } from "../job/abandon.ts";
-import { recordFailedAttempt } from "../report.ts";
+import { dropJob } from "../job.ts";
+import { recordFailedAttempt } from "../notices.ts";
+import { measureContext, type Situation } from "../situation.ts";
+import { rescue } from "./beforeRequest.ts";
 import { asItIs, type Attempt, forFinding, forKnownWall, forStatedWindow, makeRoom } from "./remedies.ts";
-import { rescue } from "./rescue.ts";
 import { runTrial, type Verdict } from "./trial.ts";
 
 /** A trial that found no cause is not repeated for this long. Any longer, and a wall on a flaky server would jam. */
@@ -115,7 +115,7 @@ const investigate = Effect.fnUntraced(function* (
   // If the user has blocked images, Pi has sent a placeholder for each.
   const messages =
     (yield* session.asSent(original, sent.systemPrompt)) ??
-    (yield* session.asSent(original.map(Images.withoutAny), sent.systemPrompt));
+    (yield* session.asSent(original.map(Shorten.withoutImages), sent.systemPrompt));
   if (!messages) return { _tag: "Unexplained" } satisfies Verdict;
   const { model } = snapshot;
   const { alternates } = limits;
@@ -198,7 +198,7 @@ const remedyFor = Effect.fnUntraced(function* (failed: Failed) {
     if (window !== undefined) return (yield* forStatedWindow(failed, window)) ?? "stuck";
     if (wasOversized(failed)) return (yield* makeRoom(failed)) ?? "stuck";
   }
-  const wall = Walls.metBy(limits.walls, Suspects.amountsOf(size));
+  const wall = Limits.wallMetBy(limits.walls, Suspects.amountsOf(size));
   if (wall && streak.failedSummaries >= MAX_FAILED_SUMMARIES) return willPiRetry ? "left to Pi" : "stuck";
   const underWall = wall && (yield* forKnownWall(failed, wall));
   if (underWall) return underWall;
@@ -211,7 +211,7 @@ const remedyFor = Effect.fnUntraced(function* (failed: Failed) {
 /** Why the task has stopped, in the provider's own words where it gave any, and how to go on. */
 const whyStuck = ({ error, hint, streak }: Failed, { size, budget, worst }: Situation): string => {
   const isTooLarge = hint === "size" || worst > budget.ceiling;
-  const overhead = isTooLarge && Overhead.complaint(size, budget);
+  const overhead = isTooLarge && Reasons.forOverhead(size, budget);
   if (overhead) return `the request is too large. ${overhead}`;
   if (isTooLarge && budget.force === Infinity)
     return "the context is full and automatic compaction is off. Run /compaction now, and then write again";

@@ -1,3 +1,7 @@
+/**
+ * What happens to each of the agent's requests on its way out. `beforeRequest` shortens what would not fit and adds
+ * what the branch does not hold, and `fitPayload` then corrects the request in its wire format.
+ */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
@@ -5,27 +9,37 @@ import * as Effect from "effect/Effect";
 import * as Budget from "../../domain/context/Budget.ts";
 import * as CachedPrefix from "../../domain/context/CachedPrefix.ts";
 import * as Request from "../../domain/context/Request.ts";
-import * as Fitting from "../../domain/context/shorten/Fitting.ts";
-import * as Trim from "../../domain/context/shorten/Trim.ts";
+import * as Shorten from "../../domain/context/Shorten.ts";
+import type { Shortening } from "../../domain/context/Shorten.ts";
+import * as Trim from "../../domain/context/Trim.ts";
 import * as Format from "../../domain/Format.ts";
 import { COMPACT_TOOL, EntryType, RECALL_TOOL } from "../../domain/Names.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
+import { alternateRoles, fitOutput, modelIn } from "../../domain/provider/Payload.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import { UNSAVED } from "../../domain/session/Snapshot.ts";
-import { compactionId, dropIn, type Instruction, VERSION } from "../../domain/session/Stored.ts";
-import * as Overhead from "../../domain/views/Overhead.ts";
+import { compactionId, dropIn, type Instruction, type Rescue, VERSION } from "../../domain/session/Stored.ts";
+import * as Reasons from "../../domain/views/Reasons.ts";
 import * as Drops from "../../domain/visibility/Drops.ts";
 import * as Masks from "../../domain/visibility/Masks.ts";
+import { ModelLimits } from "../../services/ModelClient.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { keepWords, withAttached } from "../commit/checkpoint.ts";
-import { measureContext, type Situation } from "../decide/measureContext.ts";
-import { observe } from "../decide/observe.ts";
+import { keepWords, withAttached } from "../checkpoint.ts";
+import { recordMasks } from "../refresh.ts";
+import { measureContext, observe, type Situation } from "../situation.ts";
 import { noticeTruncation } from "./checkUsage.ts";
-import { recordMasks } from "./masks.ts";
-import { rescue } from "./rescue.ts";
+
+/** The entries that save `shortening`, and tell the user of it. With `retry`, the failed request is then sent again. */
+export const rescue = Effect.fn("rescue")(function* ({ edits, notice }: Shortening, retry: boolean = false) {
+  const reporter = yield* Reporter;
+  const data: Rescue = { version: VERSION, edited: edits.map(({ targetId }) => targetId), retry, notice };
+  yield* reporter.echo(notice);
+  const record: SessionBoundaryDraft = { type: "custom", customType: EntryType.rescue, data };
+  return [...edits, record];
+});
 
 type Messages = ReadonlyArray<AgentMessage>;
 
@@ -49,7 +63,7 @@ const holdEdits = Effect.fnUntraced(function* (drafts: ReadonlyArray<SessionBoun
 const shortenAsShown = Effect.fnUntraced(function* (situation: Situation) {
   const { size, snapshot } = situation;
   const items = Masks.asShown(size.items, Masks.on(snapshot.context));
-  const shortening = Fitting.plan({ ...situation, size: { ...size, items } });
+  const shortening = Shorten.plan({ ...situation, size: { ...size, items } });
   if (shortening.edits.length > 0) yield* holdEdits(yield* rescue(shortening));
 });
 
@@ -77,7 +91,7 @@ const prepareContext = Effect.fnUntraced(function* (measured: Situation, message
     if (decision._tag === "AskModel") yield* instruct(situation.used);
     situation = yield* measureContext();
   }
-  const overhead = Overhead.complaint(situation.size, situation.budget);
+  const overhead = Reasons.forOverhead(situation.size, situation.budget);
   if (overhead && (yield* run.isFirst(`overhead ${keyOf(snapshot.model)}`)))
     yield* reporter.notify(`${overhead}.`, "warning");
   return situation;
@@ -132,4 +146,21 @@ export const beforeRequest = Effect.fnUntraced(function* (given: Messages) {
   yield* run.update(() => ({ lastRequest: request }));
   if (config.enabled && isWhole) yield* noticeTruncation(situation);
   return sent === given ? undefined : sent;
+});
+
+/**
+ * `before_provider_request`: the payload to send instead, if it would break a limit that Pi does not know of. When Pi
+ * repeats a request only to keep the cache warm, nobody reads the reply, so its output limit is never raised.
+ */
+export const fitPayload = Effect.fnUntraced(function* (payload: unknown, isWarming: boolean = false) {
+  const run = yield* RunState;
+  const modelLimits = yield* ModelLimits;
+  const { lastRequest } = yield* run.current;
+  if (!lastRequest) return undefined;
+  // The limits are those of the model that answered last, and a router may have chosen another.
+  if (lastRequest.isRouted && modelIn(payload) !== lastRequest.model.id) return undefined;
+  const { alternates } = yield* modelLimits.of(lastRequest.model);
+  const sized = fitOutput(payload, isWarming ? 0 : lastRequest.outputFloor, lastRequest.outputRoom);
+  const fitted = alternates ? alternateRoles(sized) : sized;
+  return fitted === payload ? undefined : fitted;
 });

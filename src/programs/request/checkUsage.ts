@@ -2,18 +2,18 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
 import * as ReportedUsage from "../../domain/context/ReportedUsage.ts";
-import { amountsOf } from "../../domain/context/shorten/Suspects.ts";
+import { amountsOf } from "../../domain/context/Suspects.ts";
 import * as Format from "../../domain/Format.ts";
-import * as Walls from "../../domain/provider/Walls.ts";
+import * as Limits from "../../domain/provider/Limits.ts";
 import { isEmpty, isSent } from "../../domain/session/Messages.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import * as Usage from "../../domain/session/Usage.ts";
 import * as WallView from "../../domain/views/WallView.ts";
-import { ModelLimits } from "../../services/ModelLimits.ts";
+import { ModelLimits } from "../../services/ModelClient.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { measureContext, type Situation } from "../decide/measureContext.ts";
+import { measureContext, type Situation } from "../situation.ts";
 
 /** Less than this is too little to work in, so the user is only told. */
 const SMALLEST_WINDOW = 8192;
@@ -27,11 +27,11 @@ export const noteServed = Effect.fnUntraced(function* (reply: AssistantMessage) 
   if (!model || !isSent(reply) || isEmpty(reply)) return;
   yield* known.learn(model, { lastServed: reply.timestamp, lastTrial: undefined });
   const { walls: before } = yield* known.of(model);
-  if (Walls.entries(before).length === 0) return;
+  if (Limits.wallsIn(before).length === 0) return;
   const request = amountsOf((yield* measureContext()).size);
-  const walls = Walls.afterServing(before, request);
+  const walls = Limits.afterServing(before, request);
   yield* known.learn(model, { walls });
-  for (const [measure] of Walls.entries(before).filter(([each]) => !walls[each]))
+  for (const [measure] of Limits.wallsIn(before).filter(([each]) => !walls[each]))
     yield* reporter.notify(WallView.withdrawn(model, measure, request[measure]), "info");
 });
 

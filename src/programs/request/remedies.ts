@@ -6,20 +6,18 @@ import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as CutPoint from "../../domain/context/CutPoint.ts";
-import * as Fitting from "../../domain/context/shorten/Fitting.ts";
-import * as Images from "../../domain/context/shorten/Images.ts";
-import * as Shorten from "../../domain/context/shorten/Shorten.ts";
-import { nothing, type Shortening } from "../../domain/context/shorten/Shortening.ts";
+import * as Shorten from "../../domain/context/Shorten.ts";
+import { nothing, type Shortening } from "../../domain/context/Shorten.ts";
 import { helpsAtLimit } from "../../domain/policy/Backoff.ts";
 import type { Streak } from "../../domain/provider/Failure.ts";
+import * as Limits from "../../domain/provider/Limits.ts";
 import * as Refusals from "../../domain/provider/Refusals.ts";
-import * as Walls from "../../domain/provider/Walls.ts";
 import { keyOf } from "../../domain/session/Models.ts";
 import * as WallView from "../../domain/views/WallView.ts";
-import { ModelLimits } from "../../services/ModelLimits.ts";
+import { ModelLimits } from "../../services/ModelClient.ts";
 import { RunState } from "../../services/RunState.ts";
-import { measureContext, type Situation } from "../decide/measureContext.ts";
-import { dropJob } from "../job/abandon.ts";
+import { dropJob } from "../job.ts";
+import { measureContext, type Situation } from "../situation.ts";
 import type { Found } from "./trial.ts";
 
 /** The session as the failed request had it, and the drafts that make it so by hiding the failed reply. */
@@ -40,7 +38,7 @@ const withNews = (news: ReadonlyArray<string | false>, remedy: Shortening | unde
  */
 export const makeRoom = Effect.fnUntraced(function* (
   { drafts, budget: before }: Attempt,
-  proven: Fitting.Refused = "a known limit",
+  proven: Shorten.Refused = "a known limit",
 ) {
   const now = yield* measureContext(drafts);
   const { size, budget, config } = now;
@@ -48,7 +46,7 @@ export const makeRoom = Effect.fnUntraced(function* (
   const canCompact = now.pressure === "limit" && helpsAtLimit({ plan, used: size.used });
   const isNarrowed = budget.window < before.window;
   if (isNarrowed && now.job === "drafting") yield* dropJob("it was sized for a larger window than the provider takes");
-  const shortening = Fitting.plan(now, proven === "tokens" && canCompact ? "a known limit" : proven);
+  const shortening = Shorten.plan(now, proven === "tokens" && canCompact ? "a known limit" : proven);
   if (shortening.edits.length > 0) return shortening;
   if (canCompact) return asItIs("The request was too large. Compacting and sending it again.");
   return isNarrowed && size.worst <= budget.ceiling
@@ -68,24 +66,24 @@ export const forStatedWindow = Effect.fnUntraced(function* (attempt: Attempt, wi
 /** The user is advised to declare a limit once, and a guessed one only when it is met for the second time. */
 const adviceOn = Effect.fnUntraced(function* (
   { snapshot }: Attempt,
-  measure: Walls.Measure,
-  wall: Walls.Wall | undefined,
+  measure: Limits.Measure,
+  wall: Limits.Wall | undefined,
 ) {
   const run = yield* RunState;
-  if (!wall || (wall.hits < 2 && !Walls.isStated(wall))) return false;
+  if (!wall || (wall.hits < 2 && !Limits.isStated(wall))) return false;
   return (yield* run.isFirst(`advice ${keyOf(snapshot.model)} ${measure}`)) && WallView.advice(measure, wall.served);
 });
 
 /** Keeps under a wall that has held again, for longer than last time. */
 export const forKnownWall = Effect.fnUntraced(function* (
   attempt: Attempt,
-  [measure, wall]: readonly [Walls.Measure, Walls.Wall],
+  [measure, wall]: readonly [Limits.Measure, Limits.Wall],
 ) {
   const known = yield* ModelLimits;
   const { snapshot, limits, streak } = attempt;
   // The retry of a request that met the wall is no second meeting.
   if (streak.retries > 0 && wall.requestsLeft > 0) return yield* makeRoom(attempt);
-  const walls = Walls.hit(limits.walls, measure, wall, Walls.isStated(wall));
+  const walls = Limits.withWall(limits.walls, measure, wall, Limits.isStated(wall));
   yield* known.learn(snapshot.model, { walls });
   const remedy = yield* makeRoom(attempt);
   if (!remedy) return yield* Effect.as(known.learn(snapshot.model, { walls: limits.walls }), undefined);
@@ -103,7 +101,7 @@ export const forFinding = Effect.fnUntraced(function* (
   const { snapshot, size, limits, error } = attempt;
   if (cause === "thinking") return Shorten.withoutThinking(size);
   if (cause === "new text") return Shorten.clipNewest(size, served, attempt.canRecall);
-  if (cause === "new images") return Images.withoutNew(size, served);
+  if (cause === "new images") return Shorten.withoutNewImages(size, served);
   if (cause === "roles") {
     yield* known.learn(snapshot.model, { alternates: true });
     return asItIs(
@@ -112,7 +110,7 @@ export const forFinding = Effect.fnUntraced(function* (
   }
   const isStated = cause !== "tokens" && Refusals.namesNumber(error, served, refused);
   const isSameRequest = attempt.streak.retries > 1;
-  const walls = Walls.hit(limits.walls, cause, { served, refused }, isStated);
+  const walls = Limits.withWall(limits.walls, cause, { served, refused }, isStated);
   yield* known.learn(snapshot.model, { walls });
   const isNews = yield* run.isFirst(`wall ${keyOf(snapshot.model)} ${cause}`);
   const advice = (isStated || !isSameRequest) && (yield* adviceOn(attempt, cause, walls[cause]));

@@ -12,14 +12,13 @@
  */
 import type { Message } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
-import { controlFor, type Suspect, type Variant } from "../../domain/context/shorten/Suspects.ts";
+import { controlFor, type Suspect, type Variant } from "../../domain/context/Suspects.ts";
 import type { FruitlessTrial } from "../../domain/provider/Limits.ts";
 import { followedBy } from "../../domain/provider/Payload.ts";
 import * as Refusals from "../../domain/provider/Refusals.ts";
 import type { Config } from "../../domain/settings/Config.ts";
 import { ModelClient, type ModelError, ModelOverflow, type ModelRequest } from "../../services/ModelClient.ts";
-import { probe } from "../summary/ask.ts";
-import { retrySchedule } from "../summary/schedules.ts";
+import { probe, retrySchedule } from "../summary/ask.ts";
 
 /** The request passes with `served` of the suspect. `refused` is the least amount above that which has failed. */
 export interface Found {

@@ -1,24 +1,56 @@
-/** How a compaction is written: the best of four methods that works. The policy says when, and how urgently. */
+/**
+ * How a summary is written: by the best of four methods that works. These are a verified summary, a one-pass summary,
+ * Pi's own summary, and a checkpoint that needs no model. The policy says how far down the chain may go.
+ */
 import * as Clock from "effect/Clock";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import type { FileSystem } from "effect/FileSystem";
+import * as Conversation from "../../domain/checkpoint/Conversation.ts";
 import type { Narrative } from "../../domain/checkpoint/Narrative.ts";
 import * as Format from "../../domain/Format.ts";
-import { type ChainResult, relaxed, type SummaryFailure, type Urgency } from "../../domain/policy/Fallback.ts";
+import { type ChainResult, relaxed, type SummaryFailure, type Urgency } from "../../domain/policy/Decision.ts";
+import * as Quotations from "../../domain/prompts/Quotations.ts";
 import * as Summary from "../../domain/prompts/Summary.ts";
-import type { History } from "../../services/History.ts";
+import * as Messages from "../../domain/session/Messages.ts";
+import * as Stored from "../../domain/session/Stored.ts";
+import { History } from "../../services/History.ts";
 import type { ModelClient } from "../../services/ModelClient.ts";
-import type { PiSession } from "../../services/PiSession.ts";
+import { PiSession } from "../../services/PiSession.ts";
 import { Progress } from "../../services/Progress.ts";
 import type { SecretScanner } from "../../services/SecretScanner.ts";
 import type { Subagent } from "../../services/Subagent.ts";
-import { verify } from "../verifier/verify.ts";
-import { explain, internalError } from "./ask.ts";
+import { redactorFor } from "../secrets.ts";
+import { explain, internalError, within } from "./ask.ts";
 import { onePass } from "./onePass.ts";
-import { checkQuotations } from "./quotations.ts";
-import { within } from "./schedules.ts";
-import { redactorFor } from "./secrets.ts";
+import { verify } from "./verify.ts";
+
+// Gives the check of quotations the texts of the branch, divided by who wrote them.
+
+/** `notes` with a mark on each quotation that the branch does not bear out. The state may quote any part of it. */
+export const checkQuotations = Effect.fn("checkQuotations")(function* (
+  { brief, previous }: Summary.Task,
+  notes: string,
+) {
+  const session = yield* PiSession;
+  const history = yield* History;
+  const snapshot = yield* Effect.orElseSucceed(session.snapshot(), () => undefined);
+  if (!snapshot) return notes;
+  const branch = snapshot.branch();
+  const lines = yield* history.read(branch);
+  return Quotations.checked(notes, {
+    // The system prompt holds the user's AGENTS.md.
+    byUser: () => [
+      ...Conversation.allIn(branch, lines).flatMap(({ type, text }) => (type === "user" ? text : [])),
+      ...Stored.pinsOn(branch),
+      brief.instructions ?? "",
+      snapshot.systemPrompt,
+    ],
+    byAnyone: () => [...lines.map(({ message }) => Messages.body(message)), previous?.text ?? ""],
+  });
+});
+
+// How a compaction is written: the best of four methods that works. The policy says when, and how urgently.
 
 export class SummaryFailed extends Data.TaggedError("SummaryFailed")<SummaryFailure> {}
 

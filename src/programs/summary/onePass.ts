@@ -14,8 +14,8 @@ import { keyOf } from "../../domain/session/Models.ts";
 import { outgoing } from "../../domain/Tokens.ts";
 import type { ModelClient, ModelError } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
+import { taskSeenBy } from "../secrets.ts";
 import { accept, ask, explain, type UnusableReply } from "./ask.ts";
-import { taskSeenBy } from "./secrets.ts";
 import { standalone } from "./standalone.ts";
 
 type Attempt = Effect.Effect<Summary.Written, ModelError | UnusableReply, ModelClient>;

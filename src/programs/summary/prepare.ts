@@ -6,11 +6,11 @@ import * as Conversation from "../../domain/checkpoint/Conversation.ts";
 import * as Notes from "../../domain/checkpoint/Notes.ts";
 import * as CachedPrefix from "../../domain/context/CachedPrefix.ts";
 import * as CutPoint from "../../domain/context/CutPoint.ts";
-import { lastReply } from "../../domain/policy/ReplyOutcome.ts";
+import { lastReply } from "../../domain/policy/Observation.ts";
 import * as Summary from "../../domain/prompts/Summary.ts";
 import * as SummaryPrompt from "../../domain/prompts/SummaryPrompt.ts";
+import * as Limits from "../../domain/provider/Limits.ts";
 import { sharesCache, windowOf } from "../../domain/provider/Limits.ts";
-import * as Walls from "../../domain/provider/Walls.ts";
 import * as Branch from "../../domain/session/Branch.ts";
 import type { Line } from "../../domain/session/Branch.ts";
 import type { Model } from "../../domain/session/Models.ts";
@@ -19,11 +19,11 @@ import { outgoing } from "../../domain/Tokens.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
 import type { AllServices } from "../../services/AllServices.ts";
 import { linesOf } from "../../services/History.ts";
-import { ModelLimits } from "../../services/ModelLimits.ts";
+import { ModelLimits } from "../../services/ModelClient.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Progress } from "../../services/Progress.ts";
 import { RunState } from "../../services/RunState.ts";
-import { measureContext, type Situation } from "../decide/measureContext.ts";
+import { measureContext, type Situation } from "../situation.ts";
 
 /** Records what a summary request has shown of its model. */
 export const learnFrom = (
@@ -36,7 +36,7 @@ export const learnFrom = (
     limits.learn(
       model,
       window < windowOf(known)
-        ? { walls: Walls.hit(known.walls, "tokens", { served: window, refused: window }) }
+        ? { walls: Limits.withWall(known.walls, "tokens", { served: window, refused: window }) }
         : { cacheMisses },
     ),
   );

@@ -3,9 +3,8 @@ import * as Effect from "effect/Effect";
 import * as Ref from "effect/Ref";
 import * as Schedule from "effect/Schedule";
 import * as Narrative from "../../domain/checkpoint/Narrative.ts";
-import { LEAST_TOKENS } from "../../domain/context/shorten/Suspects.ts";
+import { LEAST_TOKENS } from "../../domain/context/Suspects.ts";
 import * as Format from "../../domain/Format.ts";
-import * as Chunks from "../../domain/prompts/Chunks.ts";
 import * as Summary from "../../domain/prompts/Summary.ts";
 import * as SummaryPrompt from "../../domain/prompts/SummaryPrompt.ts";
 import * as SummaryReply from "../../domain/prompts/SummaryReply.ts";
@@ -16,8 +15,7 @@ import { clip, fit } from "../../domain/Text.ts";
 import { outgoing, sum } from "../../domain/Tokens.ts";
 import { type ModelClient, type ModelError, ModelOverflow, type ModelRequest } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
-import { accept, announceRetry, ask, probe, type UnusableReply } from "./ask.ts";
-import { overflowSchedule } from "./schedules.ts";
+import { accept, announceRetry, ask, overflowSchedule, probe, type UnusableReply } from "./ask.ts";
 
 /** A part is never smaller than this, however little room seems left. */
 const MIN_PART_TOKENS = 300;
@@ -31,12 +29,12 @@ interface Reading {
   readonly capacity: number;
   /** The notes on the parts read so far. */
   readonly notes: string | undefined;
-  readonly unread: ReadonlyArray<Chunks.Piece>;
+  readonly unread: ReadonlyArray<Transcript.Piece>;
   readonly partsRead: number;
   readonly droppedTokens: number;
 }
 
-const tokensIn = (pieces: ReadonlyArray<Chunks.Piece>): number => sum(pieces, (piece) => piece.tokens);
+const tokensIn = (pieces: ReadonlyArray<Transcript.Piece>): number => sum(pieces, (piece) => piece.tokens);
 
 /** What every request holds besides its transcript. Each part starts from the state that the one before it left. */
 const frameOf = (task: Summary.Task, { writer, notes }: Pick<Reading, "writer" | "notes">): SummaryPrompt.Part => {
@@ -130,7 +128,7 @@ const readOn = Effect.fnUntraced(function* (task: Summary.Task, state: Ref.Ref<R
     MIN_PART_TOKENS,
     Math.min(start.capacity, isOnePart ? room : room - Summary.narrativeTokens(task, start.writer)),
   );
-  const all = Chunks.pack(Chunks.divide(start.unread, capacity, outgoing(task.scale)), capacity);
+  const all = Transcript.pack(Transcript.divide(start.unread, capacity, outgoing(task.scale)), capacity);
   const parts = all.length > 0 ? all.slice(-Math.max(1, limit - start.partsRead)) : [[]];
   const dropped = tokensIn(all.slice(0, -parts.length).flat());
   yield* Ref.set(state, { ...start, unread: parts.flat(), droppedTokens: start.droppedTokens + dropped });
@@ -143,7 +141,7 @@ const readOn = Effect.fnUntraced(function* (task: Summary.Task, state: Ref.Ref<R
     const frame = { ...frameOf(task, reading), ...(partsRead < total && { newest: "" }) };
     const written = yield* write(task, reading.writer, {
       ...frame,
-      transcript: Chunks.join(part),
+      transcript: Transcript.joinPieces(part),
       tokens: tokensIn(part),
     }).pipe(Effect.tapErrorTag("ModelOverflow", ({ message }) => shrink(task, state, tokensIn(part), message)));
     const notes = Narrative.append(reading.notes ?? "", written);
@@ -153,7 +151,7 @@ const readOn = Effect.fnUntraced(function* (task: Summary.Task, state: Ref.Ref<R
 
 export const standalone = Effect.fn("standalone")(function* (task: Summary.Task, writer: Summary.Writer) {
   const progress = yield* Progress;
-  const unread = Chunks.measure(Transcript.brief(task.span), outgoing(task.scale));
+  const unread = Transcript.measure(Transcript.brief(task.span), outgoing(task.scale));
   const state = yield* Ref.make<Reading>({
     writer,
     capacity: Infinity,

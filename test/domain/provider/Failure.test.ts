@@ -1,7 +1,7 @@
 // Errors in the words of real providers, with some rewordings, for a request of about 60k tokens.
 import { isContextOverflow } from "@earendil-works/pi-ai";
 import { describe, expect, it } from "vitest";
-import { lastReply } from "../../../src/domain/policy/ReplyOutcome.ts";
+import { lastReply } from "../../../src/domain/policy/Observation.ts";
 import { hintOf } from "../../../src/domain/provider/Failure.ts";
 import { imageLimit, statedWindow } from "../../../src/domain/provider/Refusals.ts";
 import { memorySession } from "../../../src/testing.ts";

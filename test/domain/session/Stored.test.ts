@@ -5,7 +5,6 @@ import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import { expect, it } from "vitest";
 import { textOf } from "../../../src/domain/session/Messages.ts";
-import * as Pins from "../../../src/domain/session/Pins.ts";
 import * as Stored from "../../../src/domain/session/Stored.ts";
 import { beforeCompact, prepare, recall } from "../../../src/index.ts";
 import { memorySession, usableSummary } from "../../../src/testing.ts";
@@ -31,7 +30,7 @@ it("goes on from a session in format 1", () => {
   const task = Option.getOrThrow(run(prepare()));
   expect(task.previous.text).toBe(usableSummary("verified"));
   expect(task.span.map(({ message }) => textOf(message))).toContain("Read.");
-  expect(Pins.of(session.manager.getBranch())).toEqual(["Staging is read-only."]);
+  expect(Stored.pinsOn(session.manager.getBranch())).toEqual(["Staging is read-only."]);
   expect(run(recall({ query: "ORIGINAL" }))).toContain("head ORIGINAL tail");
 });
 

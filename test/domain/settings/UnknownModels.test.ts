@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { unknownModels } from "../../../src/domain/settings/UnknownModels.ts";
+import { unknownModels } from "../../../src/domain/settings/Hints.ts";
 
 const known = ["acme/big-1", "acme/small-1", "router/acme/tiny"];
 

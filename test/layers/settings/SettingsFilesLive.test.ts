@@ -3,9 +3,8 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { expect, it } from "vitest";
 import { SETTINGS_FILE } from "../../../src/domain/Names.ts";
-import { SettingsFilesLive } from "../../../src/layers/settings/SettingsFilesLive.ts";
-import { Settings } from "../../../src/services/Settings.ts";
-import { SettingsFiles } from "../../../src/services/SettingsFiles.ts";
+import { SettingsFilesLive } from "../../../src/layers/settings/SettingsLive.ts";
+import { Settings, SettingsFiles } from "../../../src/services/Settings.ts";
 import { memoryFileSystem } from "../../../src/testing.ts";
 import { agent, PROJECT_FILE } from "../../support/settings.ts";
 

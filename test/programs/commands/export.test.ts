@@ -2,7 +2,7 @@ import { assert, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as FileSystem from "effect/FileSystem";
 import * as PlatformError from "effect/PlatformError";
-import { exportTo } from "../../../src/programs/commands/export.ts";
+import { exportTo } from "../../../src/programs/commands/handoff.ts";
 import { world } from "../../support/fixtures.ts";
 
 /** Exports to a disk on which a write leaves a file and fails. Gives the refusal, and the number of files that remain. */

@@ -8,7 +8,7 @@ import { EntryType } from "../../../src/domain/Names.ts";
 import * as SessionFile from "../../../src/domain/session/SessionFile.ts";
 import * as Usage from "../../../src/domain/session/Usage.ts";
 import { report } from "../../../src/programs/commands/report.ts";
-import { SessionFiles, SessionUnreadable } from "../../../src/services/SessionFiles.ts";
+import { SessionFiles, SessionUnreadable } from "../../../src/services/History.ts";
 import { memorySession, testModel } from "../../../src/testing.ts";
 import { ownDetails } from "../../support/details.ts";
 import { world } from "../../support/fixtures.ts";

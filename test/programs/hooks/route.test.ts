@@ -7,9 +7,7 @@ import { text } from "../../../harness/content.ts";
 import { EntryType } from "../../../src/domain/Names.ts";
 import { userMessage } from "../../../src/domain/session/Messages.ts";
 import { afterTurn, beforeCompact, runCommand } from "../../../src/index.ts";
-import { afterRun } from "../../../src/programs/hooks/afterRun.ts";
-import { beforeRun } from "../../../src/programs/hooks/beforeRun.ts";
-import { onInput } from "../../../src/programs/hooks/input.ts";
+import { afterRun, beforeRun, onInput } from "../../../src/programs/hooks/run.ts";
 import { memorySession, obliging, testModel } from "../../../src/testing.ts";
 import { fastForward, withTurns, world } from "../../support/fixtures.ts";
 

@@ -20,11 +20,10 @@ import {
   runCommand,
 } from "../../../src/index.ts";
 import { assistantMessage } from "../../../src/layers/testing/scriptedModel.ts";
-import { measureContext } from "../../../src/programs/decide/measureContext.ts";
-import { beforeRun } from "../../../src/programs/hooks/beforeRun.ts";
-import { beforeRequest } from "../../../src/programs/request/beforeRequest.ts";
+import { beforeRun } from "../../../src/programs/hooks/run.ts";
+import { beforeRequest, fitPayload } from "../../../src/programs/request/beforeRequest.ts";
 import { noteServed } from "../../../src/programs/request/checkUsage.ts";
-import { fitPayload } from "../../../src/programs/request/fitPayload.ts";
+import { measureContext } from "../../../src/programs/situation.ts";
 import { CompactionJob } from "../../../src/services/CompactionJob.ts";
 import { memoryLimits, memorySession, obliging, testModel } from "../../../src/testing.ts";
 import { fastForward, withTurns, world } from "../../support/fixtures.ts";

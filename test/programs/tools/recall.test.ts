@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { text } from "../../../harness/content.ts";
 import { tokensIn } from "../../../harness/provider.ts";
 import { recall } from "../../../src/index.ts";
-import { recallWithImages } from "../../../src/programs/tools/recall.ts";
+import { recallWithImages } from "../../../src/programs/tools.ts";
 import { memorySession, testModel } from "../../../src/testing.ts";
 import { withTurns, world } from "../../support/fixtures.ts";
 

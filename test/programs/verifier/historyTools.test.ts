@@ -2,7 +2,7 @@ import { assert, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import { vi } from "vitest";
 import { estimate } from "../../../src/domain/Tokens.ts";
-import { historyTools } from "../../../src/programs/verifier/historyTools.ts";
+import { historyTools } from "../../../src/programs/summary/historyTools.ts";
 
 const test = (name, body) => it.effect(name, () => Effect.gen(body));
 

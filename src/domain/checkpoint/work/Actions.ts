@@ -5,7 +5,7 @@
  */
 import { present, printable } from "../../Format.ts";
 import { COMPACT_TOOL } from "../../Names.ts";
-import { valueText } from "../../session/MessageText.ts";
+import { valueText } from "../../session/Messages.ts";
 import { slice } from "../../Text.ts";
 import { sum } from "../../Tokens.ts";
 import { inert, type Reader, type Row, type Rows, takeWithin } from "../Quoting.ts";

@@ -4,7 +4,7 @@
  */
 import { present } from "../../Format.ts";
 import { RECALL_TOOL } from "../../Names.ts";
-import { valueText } from "../../session/MessageText.ts";
+import { valueText } from "../../session/Messages.ts";
 import { inert, type Reader, type Section, takeWithin } from "../Quoting.ts";
 import type { Call } from "./Files.ts";
 

@@ -1,8 +1,8 @@
 import { expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import { text } from "../../../../harness/content.ts";
-import * as Trim from "../../../../src/domain/context/shorten/Trim.ts";
-import { recall } from "../../../../src/programs/tools/recall.ts";
+import * as Trim from "../../../../src/domain/context/Trim.ts";
+import { recall } from "../../../../src/programs/tools.ts";
 import { memorySession, testModel } from "../../../../src/testing.ts";
 import { situationOf, world } from "../../../support/fixtures.ts";
 

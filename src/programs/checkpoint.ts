@@ -1,0 +1,197 @@
+/**
+ * Renders a checkpoint for the current model, with no secret in it, and builds the compaction entry and the receipt
+ * around it. A job, a redo, an undo, an edit and a handoff all get their entry here.
+ */
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import * as Effect from "effect/Effect";
+import * as Checkpoint from "../domain/checkpoint/Checkpoint.ts";
+import * as Notes from "../domain/checkpoint/Notes.ts";
+import * as Runs from "../domain/checkpoint/Runs.ts";
+import * as ContextSize from "../domain/context/ContextSize.ts";
+import * as CutPoint from "../domain/context/CutPoint.ts";
+import * as Format from "../domain/Format.ts";
+import { EntryType, NAME, RECALL_TOOL } from "../domain/Names.ts";
+import type { Line } from "../domain/session/Branch.ts";
+import { textOf } from "../domain/session/Messages.ts";
+import type { Compaction } from "../domain/session/Pending.ts";
+import {
+  type Details,
+  DETAILS_VERSION,
+  detailsIn,
+  type KeptWords,
+  type Receipt,
+  type Rung,
+  VERSION,
+  wordsIn,
+} from "../domain/session/Stored.ts";
+import { fit } from "../domain/Text.ts";
+import { cautious } from "../domain/Tokens.ts";
+import { type Job, totalOf } from "../services/CompactionJob.ts";
+import { History } from "../services/History.ts";
+import { PiSession, type Upcoming } from "../services/PiSession.ts";
+import { RunState } from "../services/RunState.ts";
+import { type Redactor, redactorOf } from "./secrets.ts";
+import { measureContext, type Situation } from "./situation.ts";
+
+// Renders checkpoints for the current model, with no secret in them. It also supplies what goes beside a summary: the
+// conversation, if someone else wrote the summary, and the hidden messages of the prompt that is being worked on.
+
+export interface Rendered extends Checkpoint.Checkpoint {
+  /** Takes the same secrets out of whatever is stored beside the text. */
+  readonly hide: Redactor;
+}
+
+interface Options {
+  /** Of a checkpoint's budget. */
+  readonly share?: number;
+  /** Whether its reader has the recall tool, if that is not this session's model. */
+  readonly canRecall?: boolean;
+}
+
+/** `contents` came from `lines`. */
+export const renderContents = Effect.fnUntraced(function* (
+  { size, config, budget }: Situation,
+  lines: ReadonlyArray<Line>,
+  contents: Checkpoint.Contents,
+  { share = 1, canRecall }: Options = {},
+) {
+  const session = yield* PiSession;
+  const run = yield* RunState;
+  // Secrets are taken out before anything is clipped, since half of a secret would not be recognised.
+  const hide = yield* redactorOf(config, lines, contents);
+  const { isRunning } = yield* run.current;
+  // The branch does not show that a tool ended the last run, but an agent at rest does.
+  const hasEnded = !isRunning && contents.conversation.status === "in progress";
+  const status = hasEnded ? "ended without a final reply" : contents.conversation.status;
+  const checkpoint = Checkpoint.render(hide({ ...contents, conversation: { ...contents.conversation, status } }), {
+    canRecall: canRecall ?? (yield* session.hasTool(RECALL_TOOL)),
+    maxRequestChars: config.maxVerbatimUserChars,
+    budget: budget.checkpoint * share,
+    maxPromised: CutPoint.maxPromised(budget),
+    count: cautious(size.scale),
+  });
+  return { ...checkpoint, hide } satisfies Rendered;
+});
+
+/** The checkpoint for a cut before `cut`, from the session as it is now so that it opens with the newest request. */
+export const renderCheckpoint = Effect.fnUntraced(function* (
+  situation: Situation,
+  cut: string,
+  written: Notes.Written | undefined,
+  options?: Options,
+) {
+  const history = yield* History;
+  const branch = situation.snapshot.branch();
+  const lines = yield* history.read(branch);
+  return yield* renderContents(
+    situation,
+    lines,
+    Checkpoint.contentsOf(branch, lines, cut, written, situation.snapshot.cwd),
+    options,
+  );
+});
+
+/**
+ * A summary by Pi or another extension quotes nobody, so the rest of a checkpoint is stored to go with it: the latest
+ * request, the pins and the conversation. Says whether that was due.
+ */
+export const keepWords = Effect.fnUntraced(function* (situation: Situation) {
+  const session = yield* PiSession;
+  const { size, snapshot, budget } = situation;
+  const { previous } = size;
+  if (
+    !previous ||
+    detailsIn(previous) ||
+    snapshot.context.some(({ sourceEntry }) => wordsIn(sourceEntry)?.id === previous.id)
+  )
+    return false;
+  const share = Math.max(0.5, 1 - size.checkpoint / budget.checkpoint);
+  const { text } = yield* renderCheckpoint(situation, previous.firstKeptEntryId, undefined, { share });
+  yield* session.append(EntryType.words, {
+    version: VERSION,
+    id: previous.id,
+    text,
+    said: [],
+  } satisfies KeptWords);
+  return true;
+});
+
+/** Of a checkpoint's budget: the most that is sent again of a prompt's hidden messages. */
+const ATTACHED_SHARE = 0.3;
+
+/**
+ * `messages` with the hidden messages of the latest prompt after the checkpoint, if a compaction has removed them. No
+ * checkpoint stores them, because an order such as plan mode's holds only while its owner goes on sending it.
+ */
+export const withAttached = Effect.fnUntraced(function* (
+  { snapshot, size, budget, config }: Situation,
+  messages: ReadonlyArray<AgentMessage>,
+) {
+  const history = yield* History;
+  const at = messages.findIndex(({ role }) => role === "compactionSummary");
+  if (at < 0 || !config.enabled) return messages;
+  const inContext = snapshot.context.map(({ sourceEntry }) => sourceEntry);
+  if (Runs.attachedToLastPrompt(inContext, false)) return messages;
+  const branch = snapshot.branch();
+  const gone = Runs.attachedToLastPrompt(branch, true)?.difference(new Set(inContext.map(({ id }) => id)));
+  if (!gone?.size) return messages;
+
+  const lines = (yield* history.read(branch)).filter(({ id }) => gone.has(id));
+  const room = (budget.checkpoint * ATTACHED_SHARE) / lines.length;
+  const attached = lines.map(
+    ({ message }) => ({ ...message, content: fit(textOf(message), room, cautious(size.scale)) }) as AgentMessage,
+  );
+  return messages.toSpliced(at + 1, 0, ...attached);
+});
+
+/** Builds every compaction entry and its receipt: for a job, a redo, an undo, an edit or a handoff. */
+export type OwnCompaction = Compaction & { readonly details: Details };
+
+/** What a new entry changes. */
+export interface Change {
+  /** The first entry that stays in context. */
+  readonly cut: string;
+  readonly written: Notes.Written;
+  readonly rung: Rung;
+  /** The command that made it from the compaction in force. */
+  readonly revision?: Details["revision"];
+  /** The job that wrote the notes, if one did. */
+  readonly job?: Job | undefined;
+  /** What only the caller knows of the receipt. */
+  readonly report?: Partial<Pick<Receipt, "waitedMs" | "elapsedMs" | "corrections" | "warnings">>;
+}
+
+/** The entry that is to follow `drafts`, in a context whose size is now `before`. */
+export const compactionEntry = Effect.fnUntraced(function* (
+  { cut, written, rung, revision, job, report }: Change,
+  { text, kept, omitted, warnings, readFiles, modifiedFiles, hide }: Rendered,
+  before: ContextSize.ContextSize,
+  drafts: ReadonlyArray<Upcoming> = [],
+) {
+  const draft: Compaction = { type: "compaction", summary: text, firstKeptEntryId: cut };
+  const { size: after } = yield* measureContext([...drafts, draft]);
+  const removed = before.items.length - after.items.length;
+  const usage = totalOf(job?.spent ?? []);
+  const receipt: Receipt = {
+    version: VERSION,
+    rung,
+    trigger: job?.trigger ?? "manual",
+    ...(job?.why && { why: job.why }),
+    ...(job?.isEarly && { early: true }),
+    before: ContextSize.breakdown(before),
+    after: ContextSize.breakdown(after),
+    waitedMs: 0,
+    elapsedMs: 0,
+    cost: usage.cost.total,
+    requests: job?.spent.length ?? 0,
+    ...(job && job.retries.length > 0 && { retries: job.retries }),
+    cachedTokens: usage.cacheRead,
+    kept: [...kept, `the newest ${Format.counted(after.items.length, "message")}`],
+    omitted: [...(removed > 0 ? [Format.counted(removed, "older message")] : []), ...omitted],
+    ...report,
+    warnings: [...(job?.warnings ?? []), ...warnings, ...(report?.warnings ?? [])],
+  };
+  const stored = hide({ ...written, receipt, ...(revision && { revision }) });
+  const details: Details = { format: NAME, version: DETAILS_VERSION, readFiles, modifiedFiles, ...stored };
+  return { ...draft, details, usage };
+});

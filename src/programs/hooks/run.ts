@@ -1,0 +1,227 @@
+/**
+ * The hooks of one run, in the order in which Pi calls them: the prompt, the start of the run, each turn, the end of
+ * the run, and the end of the session. Each measures the context, asks the policy and carries out the answer.
+ */
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { BoundaryResult, SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import * as ContinuedAnswer from "../../domain/context/ContinuedAnswer.ts";
+import { isQuiet, lastReply } from "../../domain/policy/Observation.ts";
+import * as Policy from "../../domain/policy/Policy.ts";
+import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
+import type { Snapshot } from "../../domain/session/Snapshot.ts";
+import type { AllServices } from "../../services/AllServices.ts";
+import { activeJob, CompactionJob, IDLE, isBusy, jobIn } from "../../services/CompactionJob.ts";
+import { type NoModel, PiSession } from "../../services/PiSession.ts";
+import { Reporter } from "../../services/Reporter.ts";
+import { RunState } from "../../services/RunState.ts";
+import { restorePins } from "../carryOver.ts";
+import { commit, commitReady, confirmCommit, savePending } from "../commit.ts";
+import { beginWork, compact, decideNow, explainWait } from "../compact.ts";
+import { delegate, runDelegation } from "../delegate.ts";
+import { dropJob, staleness, stopWork, storeSummary, syncJob } from "../job.ts";
+import { notifyOnce } from "../notices.ts";
+import { loadSettings, sync } from "../refresh.ts";
+import { afterFailure } from "../request/afterFailure.ts";
+import { rescue } from "../request/beforeRequest.ts";
+import { measureContext, observe, type Situation } from "../situation.ts";
+import { answerDanglingCall, answerTo, continuation, declareTools } from "../tools.ts";
+
+/** Pi holds a new run back during its own compaction, but knows nothing of one that the user asked of this extension. */
+export const awaitCompaction = Effect.gen(function* () {
+  const jobs = yield* CompactionJob;
+  yield* jobs.until((state) => state._tag === "Delegated" || (state._tag !== "Requested" && !isBusy(state)));
+});
+
+/** `input`: the user has sent a prompt, and it has not started a run yet. */
+export const onInput = Effect.gen(function* () {
+  const run = yield* RunState;
+  const session = yield* PiSession;
+  yield* run.update(({ prompts }) => ({ prompts: prompts + 1 }));
+  if (yield* session.isIdle) yield* awaitCompaction;
+});
+
+/** `before_agent_start`, with the message that starts the run. */
+export const beforeRun = Effect.fn("beforeRun")(function* (message: AgentMessage) {
+  const run = yield* RunState;
+  const jobs = yield* CompactionJob;
+  const reporter = yield* Reporter;
+  yield* awaitCompaction;
+  yield* loadSettings();
+  yield* Effect.gen(function* () {
+    const before = yield* measureContext();
+    yield* savePending(before);
+    yield* commitReady((yield* syncJob(before)) ? yield* measureContext() : before);
+  }).pipe(Effect.ensuring(run.update(() => ({ isRunning: true }))));
+
+  if (!activeJob(yield* jobs.state)) yield* reporter.status(undefined);
+  const situation = yield* sync(message);
+  yield* restorePins(situation);
+  if (message.role === "user") yield* answerDanglingCall(situation);
+});
+
+/**
+ * `tool_execution_start`, for the first call of a reply. In mid-run, background work begins here: the provider has cached
+ * every result so far, and the agent has shown that it is going on, so the summary does not just miss a final answer.
+ */
+export const beforeTools: Effect.Effect<void, NoModel, AllServices> = Effect.flatMap(measureContext(), beginWork);
+
+/** In mid-run, a summary can wait for Pi's question, and background work can begin with the next reply. */
+const canWait = Effect.fnUntraced(function* (situation: Situation) {
+  const jobs = yield* CompactionJob;
+  const { job, outcome, pressure } = situation;
+  if (outcome !== "working" || (job === "ready" && pressure === "early") || staleness(yield* jobs.state, situation))
+    return false;
+  const observed = yield* observe(situation, { moment: "turn" });
+  const decision = Policy.decide(observed);
+  return job === "ready" || job === "drafting" || job === "verifying"
+    ? decision._tag === "Wait" && decision.reason === "left to Pi"
+    : decision._tag === "Compact" && decision.waitFor === "nothing" && observed.piAsks !== "now";
+});
+
+/** `message_end`: whether the boundary after `message` could have anything to do. */
+export const needsBoundary = Effect.fnUntraced(function* (message: AgentMessage) {
+  const run = yield* RunState;
+  const { unsaved } = yield* run.current;
+  if (unsaved.length > 0) return true;
+  const situation = yield* measureContext([{ type: "message", message }]);
+  const { size, snapshot } = situation;
+  // Pi's own list of messages takes in a compaction that Pi did not write only at a boundary that has a listener.
+  const replies = size.items.filter((item) => item.message.role === "assistant" && !item.carried).length;
+  if (size.previous && replies <= 1) return true;
+  if (snapshot.headless && ContinuedAnswer.isContinuation(snapshot)) return true;
+  return !isQuiet(situation) && !(yield* canWait(situation));
+});
+
+/** The longest real path is shorter: rescue for images and for long messages, compact, and rescue again. */
+const MAX_STEPS = 10;
+
+export interface Boundary {
+  /** What earlier extensions drafted. */
+  readonly entries: ReadonlyArray<SessionBoundaryDraft>;
+  /** Messages that wait in Pi's queues. */
+  readonly pending: ReadonlyArray<AgentMessage>;
+}
+
+/** Carries out one decision, and asks again until the answer is to wait or to continue. */
+const step: (boundary: Boundary, attempted: boolean, stepsLeft: number) => ReturnType<typeof afterTurn> =
+  Effect.fnUntraced(function* ({ entries, pending }: Boundary, attempted: boolean, stepsLeft: number) {
+    const [observed, decision] = yield* decideNow(entries, { moment: "turn", pending, attempted });
+    const next = (drafts: ReadonlyArray<SessionBoundaryDraft>, isDone: boolean): ReturnType<typeof afterTurn> =>
+      step({ entries: [...entries, ...drafts], pending }, attempted || isDone, stepsLeft - 1);
+
+    if (stepsLeft === 0) {
+      yield* notifyOnce(
+        `The context still did not fit after ${MAX_STEPS} tries, so the request goes as it is. If it is refused, run /compact.`,
+        "warning",
+      );
+    } else if (decision._tag === "Rescue") {
+      return yield* next(yield* rescue(observed.shortening), false);
+    } else if (decision._tag === "Trim") {
+      return yield* next(observed.trims, true);
+    } else if (decision._tag === "Compact") {
+      const result = yield* compact(observed, decision, entries);
+      if (result._tag === "Drafted") yield* commit(result.compaction, observed);
+      return yield* next([], result._tag !== "Dropped");
+    } else if (decision._tag === "Wait" && decision.tell) {
+      yield* explainWait(observed, decision);
+      return yield* next([], true);
+    } else if (decision._tag === "Delegate") {
+      yield* delegate(observed, decision.trigger);
+    }
+
+    yield* declareTools(observed);
+    const { call } = observed.attempts;
+    return decision._tag === "Continue" && call
+      ? { entries: [...entries, { type: "custom_message", ...answerTo(call) }], continue: true }
+      : { entries: [...entries] };
+  });
+
+/** `turn_end`: between two tool batches, with the run still going. */
+export const afterTurn: (boundary: Boundary) => Effect.Effect<BoundaryResult, NoModel, AllServices> = Effect.fnUntraced(
+  function* ({ entries, pending }) {
+    const run = yield* RunState;
+    const session = yield* PiSession;
+    // Earlier extensions' edits come last, so that they outrank a rescue which did not know of them.
+    const { unsaved } = yield* run.update(() => ({ unsaved: [] }));
+    const drafts = [...unsaved, ...entries];
+    // Where no compaction can be written, a trial could neither pass other extensions' hooks nor lead to a remedy.
+    const { canCommit } = yield* session.snapshot();
+    const retry = canCommit ? yield* afterFailure(drafts) : [];
+    return yield* step({ entries: [...drafts, ...retry], pending }, false, MAX_STEPS);
+  },
+);
+
+/** Pi hides a failed or cut-off reply before it tries a compaction, and does not bring it back if none happens. */
+const unhide = (snapshot: Snapshot): ReadonlyArray<SessionBoundaryDraft> => {
+  const last = lastReply(snapshot);
+  return last?.isHidden && ["length", "error"].includes(last.reply.stopReason)
+    ? [{ type: "context_edit", targetId: last.id, replacement: { content: last.reply.content } }]
+    : [];
+};
+
+/** `agent_before_settle`: the run is about to end. Escape cannot stop work here, so nothing slow happens. */
+export const beforeSettling = Effect.fnUntraced(function* ({
+  entries,
+  pending,
+}: Boundary): Effect.fn.Return<BoundaryResult, NoModel, AllServices> {
+  const [observed, decision] = yield* decideNow(entries, { moment: "settle", pending });
+  const isRetry = decision._tag === "Continue" && decision.cause === "retry";
+  const drafts = [...entries, ...(observed.config.enabled && !isRetry ? unhide(observed.snapshot) : [])];
+  if (decision._tag === "Wait") yield* explainWait(observed, decision);
+  if (decision._tag !== "Continue") {
+    const { snapshot } = observed;
+    return { entries: snapshot.headless ? [...drafts, ...ContinuedAnswer.joined(snapshot.branch())] : drafts };
+  }
+
+  const { call } = observed.attempts;
+  const { cause } = decision;
+  const note =
+    cause === "tool call"
+      ? call && answerTo(call)
+      : cause !== "retry" && continuation(AgentNotes.toResume(cause, observed.config.resumeMessage, true));
+  return { entries: note ? [...drafts, { type: "custom_message", ...note }] : drafts, continue: true };
+});
+
+/** `/compact` aborts the run just before it asks for a compaction, so an abort leaves the job this long to be claimed. */
+const CLAIM_MS = 250;
+
+/** `agent_settled`. */
+export const afterRun = Effect.fn("afterRun")(function* (aborted: boolean) {
+  const run = yield* RunState;
+  const jobs = yield* CompactionJob;
+  const reporter = yield* Reporter;
+  yield* run.update(() => ({ isRunning: false }));
+
+  const state = yield* jobs.state;
+  if (state._tag === "Delegated") return yield* runDelegation(state);
+  if (yield* jobs.move(({ _tag }) => (_tag === "Requested" ? IDLE : undefined)))
+    yield* reporter.notify("The run ended before the requested compaction. Use /compaction now again.", "info");
+  if (aborted && state._tag === "Running") {
+    const isUnclaimed = Effect.map(
+      jobs.state,
+      (now) => jobIn(now)?.id === state.job.id && jobIn(now)?.waiter !== "agent",
+    );
+    yield* stopWork.pipe(Effect.when(isUnclaimed), Effect.delay(CLAIM_MS), run.fork);
+  }
+
+  const situation = yield* measureContext();
+  yield* answerDanglingCall(situation);
+  yield* storeSummary;
+  // A tool can end the run, and then the reply that was to begin the work never comes.
+  if (!aborted && !situation.snapshot.headless) yield* beginWork(situation);
+});
+
+/** `session_shutdown`. A finished summary is kept for the next start. A request that stayed open would keep Pi alive. */
+export const shutDown = Effect.gen(function* () {
+  const jobs = yield* CompactionJob;
+  const reporter = yield* Reporter;
+  const reason = "the session ended";
+  yield* Effect.ignoreCause(storeSummary);
+  const kept = yield* jobs.move((state) =>
+    state._tag === "Ready" && activeJob(state)?.waiter === "nobody" ? IDLE : undefined,
+  );
+  if (kept) yield* reporter.publish({ type: "failure", reason, cancelled: true });
+  yield* dropJob(reason);
+  yield* confirmCommit;
+});
