@@ -14,6 +14,25 @@ const DOMAIN = [
   "policy",
   "views",
 ];
+/** The modules and folders of `src/programs/`. Each imports only from those before it. */
+const PROGRAMS = [
+  "notices.ts",
+  "situation.ts",
+  "history.ts",
+  "secrets.ts",
+  "summary",
+  "tools.ts",
+  "checkpoint.ts",
+  "job.ts",
+  "commit.ts",
+  "delegate.ts",
+  "refresh.ts",
+  "compact.ts",
+  "carryOver.ts",
+  "request",
+  "hooks",
+  "commands",
+];
 const HOST = ["host", "extension\\.ts", "index\\.ts", "testing\\.ts"];
 const OUTSIDE_DOMAIN = ["services", "programs", "layers", ...HOST];
 
@@ -54,7 +73,9 @@ export default defineConfig({
     { files: ["src/**"], rules: { "no-console": "error" } },
     restrict(["src/*.ts", "src/host/**"]),
     restrict(["src/layers/**"], uphill(["programs", ...HOST])),
-    restrict(["src/programs/**"], piValues, uphill(["layers", ...HOST])),
+    ...PROGRAMS.map((place, at) =>
+      restrict([`src/programs/${place}{,/**}`], piValues, uphill([...PROGRAMS.slice(at + 1), "layers", ...HOST])),
+    ),
     restrict(["src/services/**"], piValues, uphill(["programs", "layers", ...HOST])),
     restrict(["src/domain/*.ts"], piValues, uphill([...DOMAIN, ...OUTSIDE_DOMAIN])),
     ...DOMAIN.map((folder, at) =>

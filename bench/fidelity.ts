@@ -4,7 +4,8 @@ import { migrateSessionEntries, parseSessionEntries, SessionManager } from "@ear
 import * as Effect from "effect/Effect";
 import { tokensIn } from "../harness/provider.ts";
 import { beforeCompact, recall } from "../src/index.ts";
-import { type MemorySession, memorySession, testLayer, testModel } from "../src/testing.ts";
+import { testModel } from "../src/layers/testing/memorySession.ts";
+import { type MemorySession, memorySession, testLayer } from "../src/testing.ts";
 import { type Fact, neededLater, visibleText } from "./scorer.ts";
 import { percent, printTable, type Row, type Sample } from "./table.ts";
 

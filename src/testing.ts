@@ -1,20 +1,19 @@
+/** The layers for tests, which docs/testing.md shows. */
+export { memorySettings, scriptedSubagent, testLayer } from "./host/testLayer.ts";
+export { CompactionJobLive as memoryJob, memoryLimits, memoryRunState } from "./layers/state.ts";
 export { type MemoryFileSystem, memoryFileSystem } from "./layers/testing/memoryFileSystem.ts";
-export { type MemorySession, memorySession, type SessionOptions, testModel } from "./layers/testing/memorySession.ts";
-export { memorySessionFiles } from "./layers/testing/memorySession.ts";
-export { type RecordingReporter, recordingReporter } from "./layers/testing/recordingReporter.ts";
 export {
-  obliging,
+  filteredHistory,
+  type MemorySession,
+  memorySession,
+  memorySessionFiles,
+  type SessionOptions,
+} from "./layers/testing/memorySession.ts";
+export { type RecordingReporter, recordingReporter, scriptedEditor } from "./layers/testing/recordingReporter.ts";
+export {
   type Script,
   type ScriptedModel,
   scriptedModel,
   type ScriptedReply,
   usableSummary,
 } from "./layers/testing/scriptedModel.ts";
-export { memorySettings, scriptedSubagent, testLayer } from "./host/testLayer.ts";
-
-export { CompactionJobLive as memoryJob } from "./layers/state.ts";
-export { memoryLimits } from "./layers/state.ts";
-export { memoryRunState } from "./layers/state.ts";
-export { filteredHistory } from "./layers/testing/memorySession.ts";
-
-export { scriptedEditor } from "./layers/testing/recordingReporter.ts";

@@ -308,6 +308,6 @@ export const concludeCommit = Effect.fnUntraced(function* ({ offer, job, cancell
 }, Effect.uninterruptible);
 
 /** Writes the receipt of the compaction that was on offer, or records that it was not saved. */
-export const confirmCommit: Effect.Effect<void, NoModel, AllServices> = Effect.flatMap(takeCommit, (commit) =>
-  commit ? concludeCommit(commit) : Effect.void,
+export const confirmCommit: Effect.Effect<void, NoModel, AllServices> = Effect.flatMap(takeCommit, (state) =>
+  state ? concludeCommit(state) : Effect.void,
 );

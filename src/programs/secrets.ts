@@ -76,7 +76,7 @@ export const redactorOf = Effect.fnUntraced(function* (config: Config, lines: Re
 /** The task as `writer` may see it. The session's own model has seen the secrets already. */
 export const taskSeenBy = Effect.fnUntraced(function* (task: Summary.Task, writer: Summary.Writer) {
   if (keyOf(writer.model) === keyOf(task.own.model)) return task;
-  const { span, tail = [], brief, previous } = task;
+  const { span, tail, brief, previous } = task;
   const hide = yield* redactorFor(task.config, [...span, ...tail], [brief, previous]);
   return { ...task, ...hide({ span, tail, brief, previous }) };
 });

@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { expect, it, vi } from "vitest";
-import { live, makeExtension, Settings } from "../../src/index.ts";
+import { live } from "../../src/host/live.ts";
+import { makeExtension, Settings } from "../../src/index.ts";
 import { memoryFileSystem, memorySettings } from "../../src/testing.ts";
 
 vi.mock("@earendil-works/pi-coding-agent", async (original) => ({

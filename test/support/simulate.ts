@@ -9,7 +9,8 @@ import { CHARS_PER_TOKEN, JUNK, miscounter, paddingOf } from "../../harness/scen
 import { ACCEPTED } from "../../src/domain/policy/Attempts.ts";
 import { callsOf, isSent, textOf, userMessage } from "../../src/domain/session/Messages.ts";
 import { ModelOverflow, ModelRefused, ModelUnavailable } from "../../src/index.ts";
-import { assistantMessage } from "../../src/layers/testing/scriptedModel.ts";
+import { testModel } from "../../src/layers/testing/memorySession.ts";
+import { assistantMessage, obliging } from "../../src/layers/testing/scriptedModel.ts";
 import { compactNow } from "../../src/programs/commands/now.ts";
 import { afterCompaction, beforeCompact } from "../../src/programs/hooks/piCompaction.ts";
 import {
@@ -57,7 +58,7 @@ const answerFor = (refusal) => {
 
 export const simulate = (plan) => {
   const model = (id, contextWindow) =>
-    Testing.testModel({
+    testModel({
       id,
       contextWindow,
       maxTokens: Math.min(8192, contextWindow / 4),
@@ -123,7 +124,7 @@ export const simulate = (plan) => {
         ? [413, `Too large. ${plan.overflowText(window)}`]
         : refusalOf(request.model, messages);
     const fault = isTrial ? undefined : FAULTS[plan.fault(role, index)];
-    const reply = refusal ? answerFor(refusal) : (fault ?? Testing.obliging(request, attempt));
+    const reply = refusal ? answerFor(refusal) : (fault ?? obliging(request, attempt));
     return Effect.acquireUseRelease(
       Effect.sync(() => open++),
       () => Effect.delay(reply, 300),

@@ -6,7 +6,6 @@ import { identityOf, messageIn } from "../session/Messages.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import * as Usage from "../session/Usage.ts";
 import { paragraphs } from "../Text.ts";
-import * as Masks from "../visibility/Masks.ts";
 import { wordsBeside } from "./ContextSize.ts";
 
 type Messages = ReadonlyArray<AgentMessage>;
@@ -45,24 +44,6 @@ export const withInstruction = (messages: Messages, before: Snapshot["context"],
   const { timestamp } = anchor;
   const at = placesOf([anchor], messages)[0] ?? messages.findLastIndex((message) => message.timestamp <= timestamp);
   return messages.toSpliced(at < 0 ? messages.length : at + 1, 0, { role: "system", content, timestamp });
-};
-
-/**
- * Pi does not know of a pending compaction, so its request is rebuilt as `context` has it. From the first message that
- * both hold, Pi's own list is used, since other extensions' hooks have been through that one.
- */
-export const withPending = (messages: Messages, context: Snapshot["context"]): Messages => {
-  const head = context[0]?.messages ?? [];
-  const masks = Masks.on(context);
-  const rest = context.slice(1).flatMap(({ sourceEntry, messages: own }) => {
-    const shown = masks.get(sourceEntry.id);
-    return shown === null ? [] : own.map((message) => (shown ? Masks.showing(message, shown) : message));
-  });
-  const inRest = new Map(placesOf(rest, messages).map((place, at) => [place, at]));
-  const from = messages.findIndex((message, at) => message.role !== "system" && inRest.has(at));
-  if (from < 0) return [...head, ...rest];
-  const kept = messages.filter((message, at) => at >= from && (message.role !== "system" || inRest.has(at)));
-  return [...head, ...rest.slice(0, inRest.get(from)), ...kept];
 };
 
 /** Adds the user's words to each summary that someone else wrote. */

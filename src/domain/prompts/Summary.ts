@@ -35,9 +35,7 @@ export interface Task {
   readonly span: ReadonlyArray<Line>;
   readonly cut: string;
   /** What stays in context, from the cut on. */
-  readonly tail?: ReadonlyArray<Line>;
-  /** @deprecated Always empty, and never read. */
-  readonly turnPrefix: ReadonlyArray<Line>;
+  readonly tail: ReadonlyArray<Line>;
   /** The live request, if the provider still has it cached and an instruction fits after it. */
   readonly live: ReadonlyArray<Message> | undefined;
   /** Its size, and whether the provider has shown that it reports cache hits. */
@@ -120,5 +118,5 @@ export const briefFor = (task: Task, writer: Writer): Brief => {
 };
 
 /** The instruction that follows the agent's own request. */
-export const sharedPrompt = ({ span, tail = [] }: Pick<Task, "span" | "tail">, brief: Brief): string =>
+export const sharedPrompt = ({ span, tail }: Pick<Task, "span" | "tail">, brief: Brief): string =>
   SummaryPrompt.shared(brief, Transcript.tokensIn(span), tail[0] ? slice(Messages.body(tail[0].message), 0, 300) : "");

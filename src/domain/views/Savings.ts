@@ -14,7 +14,7 @@ import { textsIn, trimmedTo } from "../session/Edits.ts";
 import { body, callsOf, replyIn } from "../session/Messages.ts";
 import { authorOf, isSelfHosted, isUnpriced, type Model } from "../session/Models.ts";
 import type { PiSettings, Snapshot } from "../session/Snapshot.ts";
-import { detailsIn, failedAttemptIn, type Receipt, receiptIn, total as tokensIn } from "../session/Stored.ts";
+import { detailsIn, failedAttemptIn, type Receipt, receiptIn, total as sizeOf } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 import { estimate, sum } from "../Tokens.ts";
 
@@ -241,7 +241,7 @@ export const totalsOf = (snapshot: Snapshot, terms: Terms, underWay: PiUsage): T
     undone: undone.length,
     freedTokens: Math.max(
       0,
-      sum([...receipts, ...undone], ({ before, after }) => tokensIn(before) - tokensIn(after)),
+      sum([...receipts, ...undone], ({ before, after }) => sizeOf(before) - sizeOf(after)),
     ),
     waitedMs: sum(receipts, ({ waitedMs }) => waitedMs),
     summaryCostUsd,

@@ -16,16 +16,7 @@ import * as Format from "../../domain/Format.ts";
 import { EntryType } from "../../domain/Names.ts";
 import { isFromUser } from "../../domain/session/Messages.ts";
 import { UNSAVED } from "../../domain/session/Snapshot.ts";
-import {
-  detailsIn,
-  forgetIn,
-  Handoff,
-  handoffIn,
-  type Pin,
-  type Rung,
-  total,
-  VERSION,
-} from "../../domain/session/Stored.ts";
+import { detailsIn, forgetIn, Handoff, handoffIn, type Pin, total, VERSION } from "../../domain/session/Stored.ts";
 import * as Markdown from "../../domain/views/Markdown.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
 import { totalOf } from "../../services/CompactionJob.ts";
@@ -38,23 +29,11 @@ import { bookUsage, summarizeFor } from "../job.ts";
 import { refuse } from "../notices.ts";
 import { learnMasks } from "../refresh.ts";
 import { redactorOf } from "../secrets.ts";
-import { measureContext, type Situation } from "../situation.ts";
+import { measureContext } from "../situation.ts";
 import { taskFor } from "../summary/prepare.ts";
 
-/** The notes on a whole branch, for a handoff or an export. */
 /** Stands after the newest entry, so that a cut before it keeps nothing. It is never saved. */
 const END: Upcoming = { type: "custom", customType: EntryType.origin, data: undefined };
-
-interface WholeBranch {
-  readonly situation: Situation;
-  /** What `situation` has beyond the session, and its id. */
-  readonly drafts: ReadonlyArray<Upcoming>;
-  readonly cut: string;
-  readonly written: Notes.Written;
-  readonly rung: Rung;
-  /** What the user should know of the notes. */
-  readonly remark: string;
-}
 
 const lastMessage = (branch: ReadonlyArray<SessionEntry>): string | undefined =>
   branch.findLast(({ type }) => type === "message")?.id;

@@ -95,7 +95,7 @@ export const summarize = Effect.fn("summarize")(function* (
     }),
     Effect.catchDefect((defect) => new SummaryFailed({ kind: "refused", message: internalError(defect) })),
   );
-  const asOf = [...task.span, ...(task.tail ?? [])].findLast(({ message }) => message.role !== "toolResult")?.id;
+  const asOf = [...task.span, ...task.tail].findLast(({ message }) => message.role !== "toolResult")?.id;
   const finish = Effect.fnUntraced(function* (rung: Summary.Summary["rung"], { text }: Narrative) {
     // Notes may quote a password without the URL that marks it as one, so the span's secrets are looked for in them.
     const hide = yield* redactorFor(task.config, task.span, text);

@@ -90,7 +90,6 @@ export const taskOn = Effect.fnUntraced(function* (
     span,
     cut,
     tail,
-    turnPrefix: [],
     live: undefined,
   };
 });

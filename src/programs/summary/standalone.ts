@@ -44,7 +44,7 @@ const frameOf = (task: Summary.Task, { writer, notes }: Pick<Reading, "writer" |
     state: state && fit(state, writer.window / 6, count),
     transcript: "",
     tokens: 0,
-    newest: Transcript.newest(task.tail ?? [], Math.min(NEWEST_TOKENS, writer.window / 24), count),
+    newest: Transcript.newest(task.tail, Math.min(NEWEST_TOKENS, writer.window / 24), count),
   };
 };
 

@@ -68,7 +68,7 @@ export const verify = Effect.fn("verify")(function* (task: Summary.Task, { narra
   const keepsTurns = branch.some(({ id }) => id === task.cut);
   const lines = keepsTurns ? (yield* history.read(branch)).filter((line) => !Branch.isBookkeeping(line)) : [];
   const [, kept] = Branch.splitAt(branch, task.withholdsUnsent ? Branch.withoutUnsent(lines) : lines, task.cut);
-  const { span, tail = [], previous, ...seen } = yield* taskSeenBy({ ...task, tail: kept }, writer);
+  const { span, tail, previous, ...seen } = yield* taskSeenBy({ ...task, tail: kept }, writer);
   const brief = Summary.briefFor({ ...task, brief: seen.brief }, writer);
   const draft = narrative.text;
   const given = { brief, draft, previous: Summary.stateOf(previous), span, tail };

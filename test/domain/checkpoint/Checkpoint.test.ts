@@ -4,10 +4,11 @@ import { dice, KINDS, text } from "../../../harness/content.ts";
 import { tokensIn } from "../../../harness/provider.ts";
 import * as Notes from "../../../src/domain/checkpoint/Notes.ts";
 import { EntryType } from "../../../src/domain/Names.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
 import { renderCheckpoint } from "../../../src/programs/checkpoint.ts";
 import { measureContext } from "../../../src/programs/situation.ts";
 import { RunState } from "../../../src/services/RunState.ts";
-import { memorySession, testModel, usableSummary } from "../../../src/testing.ts";
+import { memorySession, usableSummary } from "../../../src/testing.ts";
 import { world } from "../../support/fixtures.ts";
 
 /** The checkpoint for a cut at one more reply, in mid-run. */

@@ -1,5 +1,6 @@
 import { expect, it } from "vitest";
-import { memorySession, testModel } from "../../../src/testing.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
+import { memorySession } from "../../../src/testing.ts";
 import { situationOf } from "../../support/fixtures.ts";
 
 const at = (contextWindow, config, { pi, ...model } = {}) =>

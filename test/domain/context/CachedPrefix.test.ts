@@ -1,7 +1,8 @@
 import { expect, it } from "vitest";
 import * as CachedPrefix from "../../../src/domain/context/CachedPrefix.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
 import { assistantMessage } from "../../../src/layers/testing/scriptedModel.ts";
-import { memorySession, testModel } from "../../../src/testing.ts";
+import { memorySession } from "../../../src/testing.ts";
 import { situationOf } from "../../support/fixtures.ts";
 
 const MINUTE = 60_000;

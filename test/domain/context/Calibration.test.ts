@@ -1,8 +1,9 @@
 import { expect, it } from "vitest";
 import { text } from "../../../harness/content.ts";
 import * as ContextSize from "../../../src/domain/context/ContextSize.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
 import { assistantMessage } from "../../../src/layers/testing/scriptedModel.ts";
-import { memorySession, testModel } from "../../../src/testing.ts";
+import { memorySession } from "../../../src/testing.ts";
 import { situationOf } from "../../support/fixtures.ts";
 
 const THOUGHT = 2000;

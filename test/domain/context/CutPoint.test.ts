@@ -4,7 +4,8 @@ import { dice, text } from "../../../harness/content.ts";
 import { tokensOf } from "../../../src/domain/context/ContextSize.ts";
 import * as CutPoint from "../../../src/domain/context/CutPoint.ts";
 import { callsOf } from "../../../src/domain/session/Messages.ts";
-import { memorySession, testModel } from "../../../src/testing.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
+import { memorySession } from "../../../src/testing.ts";
 import { situationOf, withTurns } from "../../support/fixtures.ts";
 
 const planOf = (session, config) => {

@@ -3,7 +3,8 @@ import { type Kind, KINDS, text } from "../../../harness/content.ts";
 import { tokensIn } from "../../../harness/provider.ts";
 import { correction, isExpected, plateau } from "../../../src/domain/context/ReportedUsage.ts";
 import * as Usage from "../../../src/domain/session/Usage.ts";
-import { memorySession, testModel } from "../../../src/testing.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
+import { memorySession } from "../../../src/testing.ts";
 import { situationOf } from "../../support/fixtures.ts";
 
 const local = testModel({ baseUrl: "http://localhost:11434/v1", cost: Usage.none.cost });

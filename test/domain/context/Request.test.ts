@@ -1,6 +1,6 @@
 // Messages that are queued together share a timestamp, which is all that Pi's copies are known by.
 import { expect, it } from "vitest";
-import { withEdits, withInstruction, withPending } from "../../../src/domain/context/Request.ts";
+import { withEdits, withInstruction } from "../../../src/domain/context/Request.ts";
 import { textOf, userMessage } from "../../../src/domain/session/Messages.ts";
 
 const NOW = 1000;
@@ -26,22 +26,6 @@ it("removes a message that another extension queued", () => {
   const sourceEntry = { ...fields, type: "custom_message", id: "a", timestamp: new Date(NOW).toISOString() };
   const sent = [{ ...fields, role: "custom", timestamp: NOW }, ...queued("b")];
   expect(texts(withEdits(sent, [{ sourceEntry, messages: [] }, entry("b")], new Set(["a"])))).toEqual(["b"]);
-});
-
-it.each([
-  [
-    ["a", "b", "c", "d"],
-    ["c", "d"],
-  ],
-  [
-    ["A", "B", "C", "D"],
-    ["C", "D"],
-  ],
-  [["d"], ["c", "d"]],
-])("starts at a pending compaction's cut between queued messages, given %j", (sent, kept) => {
-  const summary = { role: "compactionSummary", summary: "Notes", timestamp: 2000 };
-  const context = [{ sourceEntry: { type: "compaction", id: "pending" }, messages: [summary] }, entry("c"), entry("d")];
-  expect(texts(withPending(queued(...sent), context))).toEqual(["Notes", ...kept]);
 });
 
 it("leaves an instruction in its place when the next queued message arrives", () => {

@@ -5,7 +5,8 @@ import { text } from "../../../harness/content.ts";
 import * as CutPoint from "../../../src/domain/context/CutPoint.ts";
 import { EntryType } from "../../../src/domain/Names.ts";
 import * as Payback from "../../../src/domain/policy/Payback.ts";
-import { memorySession, testModel } from "../../../src/testing.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
+import { memorySession } from "../../../src/testing.ts";
 import { ownDetails } from "../../support/details.ts";
 import { situationOf } from "../../support/fixtures.ts";
 

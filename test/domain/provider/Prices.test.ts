@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import * as Prices from "../../../src/domain/provider/Prices.ts";
-import { testModel } from "../../../src/testing.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
 
 const rates = (input) => ({ input, output: input * 5, cacheRead: input / 10, cacheWrite: input * 1.25 });
 const tiered = testModel({

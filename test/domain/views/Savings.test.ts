@@ -6,7 +6,8 @@ import { trimmedTo } from "../../../src/domain/session/Edits.ts";
 import { keyOf } from "../../../src/domain/session/Models.ts";
 import { estimate } from "../../../src/domain/Tokens.ts";
 import * as Savings from "../../../src/domain/views/Savings.ts";
-import { memorySession, testModel } from "../../../src/testing.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
+import { memorySession } from "../../../src/testing.ts";
 import { ownDetails } from "../../support/details.ts";
 
 const request = (kind) => (thousands) => (session) =>

@@ -7,9 +7,10 @@ import { expect } from "vitest";
 import { EntryType } from "../../../src/domain/Names.ts";
 import * as SessionFile from "../../../src/domain/session/SessionFile.ts";
 import * as Usage from "../../../src/domain/session/Usage.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
 import { report } from "../../../src/programs/commands/report.ts";
 import { SessionFiles, SessionUnreadable } from "../../../src/services/History.ts";
-import { memorySession, testModel } from "../../../src/testing.ts";
+import { memorySession } from "../../../src/testing.ts";
 import { ownDetails } from "../../support/details.ts";
 import { world } from "../../support/fixtures.ts";
 

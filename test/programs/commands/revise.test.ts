@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect";
 import { expect } from "vitest";
 import { ModelRefused } from "../../../src/index.ts";
-import { scriptedEditor, testModel, usableSummary } from "../../../src/testing.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
+import { scriptedEditor, usableSummary } from "../../../src/testing.ts";
 import { commandTest as test } from "../../support/commands.ts";
 import { withTurns } from "../../support/fixtures.ts";
 

@@ -5,11 +5,13 @@ import { MessageType } from "../../../src/domain/Names.ts";
 import { isQuiet } from "../../../src/domain/policy/Observation.ts";
 import * as Policy from "../../../src/domain/policy/Policy.ts";
 import { ModelRefused } from "../../../src/index.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
+import { obliging } from "../../../src/layers/testing/scriptedModel.ts";
 import { confirmCommit } from "../../../src/programs/commit.ts";
 import { beforeCompact } from "../../../src/programs/hooks/piCompaction.ts";
 import { afterRun, afterTurn, beforeRun, beforeSettling, shutDown } from "../../../src/programs/hooks/run.ts";
 import { measureContext, observe } from "../../../src/programs/situation.ts";
-import { memorySession, obliging, testModel } from "../../../src/testing.ts";
+import { memorySession } from "../../../src/testing.ts";
 import { fastForward, world } from "../../support/fixtures.ts";
 
 const SAMPLE = text("prose", 150_000);

@@ -4,10 +4,11 @@ import * as TestClock from "effect/testing/TestClock";
 import { text } from "../../../harness/content.ts";
 import { textOf, userMessage } from "../../../src/domain/session/Messages.ts";
 import { afterTurn, beforeCompact, beforeSettling, ModelRefused } from "../../../src/index.ts";
+import { obliging } from "../../../src/layers/testing/scriptedModel.ts";
 import { confirmCommit } from "../../../src/programs/commit.ts";
 import { beforeRun, beforeTools, needsBoundary } from "../../../src/programs/hooks/run.ts";
 import { beforeRequest } from "../../../src/programs/request/beforeRequest.ts";
-import { memorySession, obliging, usableSummary } from "../../../src/testing.ts";
+import { memorySession, usableSummary } from "../../../src/testing.ts";
 import { fastForward, withTurns, world } from "../../support/fixtures.ts";
 
 const nothing = { entries: [], pending: [] };

@@ -7,8 +7,10 @@ import { text } from "../../../harness/content.ts";
 import { EntryType } from "../../../src/domain/Names.ts";
 import { userMessage } from "../../../src/domain/session/Messages.ts";
 import { afterTurn, beforeCompact, runCommand } from "../../../src/index.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
+import { obliging } from "../../../src/layers/testing/scriptedModel.ts";
 import { afterRun, beforeRun, onInput } from "../../../src/programs/hooks/run.ts";
-import { memorySession, obliging, testModel } from "../../../src/testing.ts";
+import { memorySession } from "../../../src/testing.ts";
 import { fastForward, withTurns, world } from "../../support/fixtures.ts";
 
 const boundary = afterTurn({ entries: [], pending: [] });

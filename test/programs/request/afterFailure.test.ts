@@ -19,13 +19,14 @@ import {
   PiSession,
   runCommand,
 } from "../../../src/index.ts";
-import { assistantMessage } from "../../../src/layers/testing/scriptedModel.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
+import { assistantMessage, obliging } from "../../../src/layers/testing/scriptedModel.ts";
 import { beforeRun } from "../../../src/programs/hooks/run.ts";
 import { beforeRequest, fitPayload } from "../../../src/programs/request/beforeRequest.ts";
 import { noteServed } from "../../../src/programs/request/checkUsage.ts";
 import { measureContext } from "../../../src/programs/situation.ts";
 import { CompactionJob } from "../../../src/services/CompactionJob.ts";
-import { memoryLimits, memorySession, obliging, testModel } from "../../../src/testing.ts";
+import { memoryLimits, memorySession } from "../../../src/testing.ts";
 import { fastForward, withTurns, world } from "../../support/fixtures.ts";
 
 const MUTE = "400 Bad gateway config.";

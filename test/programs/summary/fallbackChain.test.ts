@@ -2,7 +2,8 @@ import { assert, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import { fallbackChain, ModelRefused, prepare } from "../../../src/index.ts";
-import { filteredHistory, obliging } from "../../../src/testing.ts";
+import { obliging } from "../../../src/layers/testing/scriptedModel.ts";
+import { filteredHistory } from "../../../src/testing.ts";
 import { fastForward, world } from "../../support/fixtures.ts";
 
 const run = (w, urgency) =>

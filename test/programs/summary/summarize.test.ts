@@ -18,7 +18,9 @@ import {
   SubagentFailed,
   summarize,
 } from "../../../src/index.ts";
-import { memorySession, obliging, scriptedSubagent, testModel, usableSummary } from "../../../src/testing.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
+import { obliging } from "../../../src/layers/testing/scriptedModel.ts";
+import { memorySession, scriptedSubagent, usableSummary } from "../../../src/testing.ts";
 import { fastForward, withTurns, world } from "../../support/fixtures.ts";
 
 const said = ({ conversation }) => conversation.messages.map(textOf).join("\n");

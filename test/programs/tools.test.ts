@@ -1,11 +1,12 @@
 import * as Effect from "effect/Effect";
 import { expect, it } from "vitest";
-import { text } from "../../../harness/content.ts";
-import { tokensIn } from "../../../harness/provider.ts";
-import { recall } from "../../../src/index.ts";
-import { recallWithImages } from "../../../src/programs/tools.ts";
-import { memorySession, testModel } from "../../../src/testing.ts";
-import { withTurns, world } from "../../support/fixtures.ts";
+import { text } from "../../harness/content.ts";
+import { tokensIn } from "../../harness/provider.ts";
+import { recall } from "../../src/index.ts";
+import { testModel } from "../../src/layers/testing/memorySession.ts";
+import { recallWithImages } from "../../src/programs/tools.ts";
+import { memorySession } from "../../src/testing.ts";
+import { withTurns, world } from "../support/fixtures.ts";
 
 const ask = (session, args) =>
   Effect.runSync(

@@ -6,7 +6,8 @@ import { Type } from "typebox";
 import { textOf } from "../../../src/domain/session/Messages.ts";
 import { estimate } from "../../../src/domain/Tokens.ts";
 import { agentLoop, ModelClient } from "../../../src/index.ts";
-import { scriptedModel, testModel } from "../../../src/testing.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
+import { scriptedModel } from "../../../src/testing.ts";
 
 const tool = (name) => ({ name, description: name, parameters: Type.Object({}), run: () => Effect.succeed(name) });
 

@@ -1,10 +1,11 @@
 import { expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
-import { text } from "../../../../harness/content.ts";
-import * as Trim from "../../../../src/domain/context/Trim.ts";
-import { recall } from "../../../../src/programs/tools.ts";
-import { memorySession, testModel } from "../../../../src/testing.ts";
-import { situationOf, world } from "../../../support/fixtures.ts";
+import { text } from "../../../harness/content.ts";
+import * as Trim from "../../../src/domain/context/Trim.ts";
+import { testModel } from "../../../src/layers/testing/memorySession.ts";
+import { recall } from "../../../src/programs/tools.ts";
+import { memorySession } from "../../../src/testing.ts";
+import { situationOf, world } from "../../support/fixtures.ts";
 
 /** About 1,000 tokens. */
 const OUTPUT = text("prose", 5500);

@@ -3,11 +3,11 @@ import { it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { expect } from "vitest";
-import { notes } from "../../../harness/provider.ts";
-import { EntryType } from "../../../src/domain/Names.ts";
-import { recall, runCommand, SessionFiles } from "../../../src/index.ts";
-import { memorySession, memorySessionFiles } from "../../../src/testing.ts";
-import { world } from "../../support/fixtures.ts";
+import { notes } from "../../harness/provider.ts";
+import { EntryType } from "../../src/domain/Names.ts";
+import { recall, runCommand, SessionFiles } from "../../src/index.ts";
+import { memorySession, memorySessionFiles } from "../../src/testing.ts";
+import { world } from "../support/fixtures.ts";
 
 const saying = (...texts) => {
   const session = memorySession();
