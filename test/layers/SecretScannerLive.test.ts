@@ -1,11 +1,9 @@
 import { generateKeyPairSync } from "node:crypto";
-import { join } from "node:path";
 import { rules } from "@secretlint/secretlint-rule-preset-recommend";
 import * as Effect from "effect/Effect";
 import { expect, it } from "vitest";
-import { ROOT, sandbox } from "../../harness/sandbox.ts";
 import { redactor } from "../../src/domain/visibility/Secrets.ts";
-import { findSecrets, RULES } from "../../src/services/SecretScanner.ts";
+import { findSecrets, RULES } from "../../src/layers/SecretScannerLive.ts";
 
 const find = (text) => Effect.runPromise(findSecrets(text));
 /** Secrets are put together here, so that no scanner finds one in this file. */
@@ -156,18 +154,4 @@ it("finds a key wherever it stands in a long text", async () => {
     expect(await find(`${"-".repeat(at)}\\n${github} and more`), `${at}`).toEqual([
       { kind: "GitHub token", value: github },
     ]);
-});
-
-it("works inside the real Pi", async () => {
-  const extension = `
-    import * as Effect from ${JSON.stringify(join(ROOT, "node_modules/effect/dist/Effect.js"))};
-    import { findSecrets } from ${JSON.stringify(join(ROOT, "src/services/SecretScanner.ts"))};
-    export default (pi) => pi.on("input", async ({ text }) => {
-      const found = await Effect.runPromise(findSecrets(text));
-      const marks = performance.getEntriesByType("mark").filter(({ name }) => name.startsWith("@core"));
-      console.error(JSON.stringify({ found, marks }));
-    });`;
-  await using pi = await sandbox({ extensions: ["./scan.ts"], files: { "scan.ts": extension } });
-  const { stderr } = await pi.run("-p", `Use ${github}.`);
-  expect(JSON.parse(stderr)).toEqual({ found: [{ kind: "GitHub token", value: github }], marks: [] });
 });

@@ -32,11 +32,11 @@ const after = (old, file, text) => {
 };
 
 /** Runs `body` in `session`, in a project that has the `saved` sessions. */
-const within = (session, saved, body, { config, layers = [] } = {}) => {
+const within = (session, saved, body, { config, user, layers = [] } = {}) => {
   const files = memorySessionFiles(
     Object.fromEntries(Object.entries(saved).map(([file, { manager }]) => [file, manager])),
   );
-  const w = world({ session, config, layers: [files, ...layers] });
+  const w = world({ session, config, user, layers: [files, ...layers] });
   const say = (args) => Effect.map(runCommand("compaction", args), () => w.notices.at(-1));
   const ask = (args) => Effect.catch(recall(args), ({ message }) => Effect.succeed(`ERROR ${message}`));
   return w.provide(Effect.gen(() => body({ ...w, say, ask })));
@@ -163,7 +163,7 @@ it.effect("gets past a session that cannot be read, and names it", () => {
 });
 
 it.effect("stops at Escape, and clears the footer", () => {
-  const layers = [Layer.succeed(SessionFiles, { list: Effect.never }), Layer.succeed(Escape, Effect.yieldNow)];
+  const layers = [Layer.succeed(SessionFiles, { list: Effect.never })];
   return within(
     saying("Hello."),
     {},
@@ -171,7 +171,7 @@ it.effect("stops at Escape, and clears the footer", () => {
       expect(yield* say("search --all canary")).toBe("The search was cancelled.");
       expect(statuses).toEqual([expect.stringContaining("Esc cancels"), undefined]);
     },
-    { layers },
+    { layers, user: { escape: Effect.yieldNow } },
   );
 });
 

@@ -30,10 +30,11 @@ export const world = ({
   script,
   config = {},
   disk = Testing.memoryFileSystem(),
+  user = {},
   layers = [],
 } = {}) => {
   const model = Testing.scriptedModel(script);
-  const reporter = Testing.recordingReporter();
+  const reporter = Testing.recordingReporter(user);
   const layer = Testing.testLayer(
     session.layer,
     model.layer,

@@ -7,8 +7,7 @@ import { EntryType } from "../../../src/domain/Names.ts";
 import { testModel } from "../../../src/layers/testing/memorySession.ts";
 import { renderCheckpoint } from "../../../src/programs/checkpoint.ts";
 import { measureContext } from "../../../src/programs/situation.ts";
-import { RunState } from "../../../src/services/RunState.ts";
-import { memorySession, usableSummary } from "../../../src/testing.ts";
+import { memoryRunState, memorySession, usableSummary } from "../../../src/testing.ts";
 import { world } from "../../support/fixtures.ts";
 
 /** The checkpoint for a cut at one more reply, in mid-run. */
@@ -22,10 +21,9 @@ const rendering = (
   const { whole } = Notes.after(branch, previous, { rung: "one-pass", narrative: { text: narrative } }, cut, isEarly);
   const written = { narrative, span: { from: "a", to: "b" }, earlier, whole };
   const program = Effect.gen(function* () {
-    yield* (yield* RunState).started;
     return yield* renderCheckpoint(yield* measureContext(), cut, written, { canRecall });
   });
-  return world({ session, config }).provide(program);
+  return world({ session, config, layers: [memoryRunState({ isRunning: true })] }).provide(program);
 };
 
 const render = (session, options) => Effect.runSync(rendering(session, options));

@@ -70,7 +70,7 @@ it.each([
   ["unless Pi would ask too late", { ...auto, used: due, job: "ready", piAsks: "too late" }, "Compact, final"],
   ["or the next reply would have no room", { ...auto, used: full, job: "ready" }, "Compact, final, or offline"],
   ["a fixed threshold never waits for Pi", { canWaitForPi: true, used: due, job: "ready" }, "Compact, final"],
-  ["a summary that is ready as the run ends is saved when idle", { ...early, ...finished, job: "ready" }, "Wait, left to Pi"],
+  ["a summary that is ready as the run ends is committed", { ...early, ...finished, job: "ready" }, "Compact, final"],
   ["an undone compaction is not repeated at once", { ...early, attempts: { undoneAt: 70_000 } }, "Wait, backing off"],
   ["it is once the context has grown by a quarter", { ...early, used: 87_500, attempts: { undoneAt: 70_000 } }, "Compact, nothing"],
   ["an undo does not hold off the hard limit", { used: limit, attempts: { undoneAt: 110_000 } }, "Compact, first, or Pi's, or offline"],

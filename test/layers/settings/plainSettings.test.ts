@@ -86,7 +86,7 @@ it("agrees with the full reader whenever it answers", async () => {
 });
 
 it("loads no Effect, nor does the check of model names", () => {
-  const urls = ["layers/settings/plainSettings.ts", "domain/settings/UnknownModels.ts"].map(
+  const urls = ["layers/settings/plainSettings.ts", "domain/settings/Hints.ts"].map(
     (path) => new URL(`../../../src/${path}`, import.meta.url).href,
   );
   const script = `

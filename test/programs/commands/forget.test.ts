@@ -18,6 +18,7 @@ test("forgets text everywhere, however it was wrapped or quoted", personal, func
   yield* w.say("redo");
   seen.push(w.lastRequest());
   yield* w.say("undo");
+  yield* w.say("undo");
   yield* w.compact;
   seen.push(w.lastRequest(), yield* w.say("show"));
   for (const text of seen) {

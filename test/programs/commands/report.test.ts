@@ -42,7 +42,7 @@ const compacted = (model) =>
   on(1, reply(0, 90_000, model), compaction, reply(20_000, 0, model), reply(0, 25_000, model));
 const [SPENT, SAVED] = [0.1515, -0.069];
 
-const project = (files, read) => {
+const project = (files, read, user) => {
   const header = { type: "session", id: "id", timestamp: "", cwd: "" };
   const saved = (file) =>
     files[file]
@@ -51,7 +51,7 @@ const project = (files, read) => {
   const list = Effect.succeed(Object.keys(files).map((file) => ({ ...header, file })));
   const plan = testModel({ id: "plan", cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } });
   const layers = [Layer.succeed(SessionFiles, { list, read: read ?? saved })];
-  return world({ session: memorySession({ models: [plan] }), layers });
+  return world({ user, session: memorySession({ models: [plan] }), layers });
 };
 const figuresOf = (files) => Effect.map(project(files).provide(report("json")), ({ json }) => JSON.parse(json));
 const linesOf = (files) => Effect.map(project(files).provide(report(undefined)), (text) => text.split("\n"));
@@ -139,10 +139,12 @@ it.effect("says so when there is nothing to add up", () =>
 it.effect("shows its progress until Escape cancels it", () =>
   Effect.gen(function* () {
     const reading = yield* Deferred.make();
-    const { provide, statuses } = project({ slow: [] }, () =>
-      Effect.andThen(Deferred.succeed(reading, undefined), Effect.never),
+    const { provide, statuses } = project(
+      { slow: [] },
+      () => Effect.andThen(Deferred.succeed(reading, undefined), Effect.never),
+      { escape: Deferred.await(reading) },
     );
-    const answer = yield* provide(Effect.provideService(report(undefined), Escape, Deferred.await(reading)));
+    const answer = yield* provide(report(undefined));
     expect(answer).toBe("The report was cancelled.");
     expect(statuses.slice(-2)).toEqual(["reading the project's sessions: 0% (Esc cancels)", undefined]);
   }),

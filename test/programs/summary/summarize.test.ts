@@ -1,7 +1,6 @@
 import { assert, describe, it } from "@effect/vitest";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import { text } from "../../../harness/content.ts";
 import { tokensIn } from "../../../harness/provider.ts";
@@ -171,7 +170,7 @@ describe("the one-pass summary", () => {
   ])
     it.effect(`is written in parts if ${label} turns out to be for size`, () =>
       Effect.gen(function* () {
-        const script = (request) => (said(request).length > 30_000 ? refusal : obliging(request));
+        const script = (request) => (said(request).length > 50_000 ? refusal : obliging(request));
         const { summary, warnings } = yield* chain({ script, config: { summarizer: "one-pass" } });
         assert.deepStrictEqual([summary.rung, warnings], ["one-pass", ""]);
       }),
@@ -307,13 +306,12 @@ describe("the saved notes", () => {
   it.effect("hold neither Pi's own key nor one of a known shape, with no scanner layer", () =>
     Effect.gen(function* () {
       const [own, shaped] = ["plain-looking-passphrase", `xai-${"q7Zr2Kw".repeat(9)}`];
-      const session = memorySession();
+      const session = memorySession({ keys: [own, "ollama"] });
       const id = session.user(`Log in with ${own}, or else ${shaped}.`);
       const { summary } = yield* chain({
         session: withTurns(session, 15),
         config: onePass(),
         script: () => Effect.succeed(usableSummary(`${own} ${shaped} ollama`)),
-        layers: [Layer.succeed(ProviderKeys, () => Effect.succeed([own, "ollama"]))],
       });
       assert.strictEqual(
         summary.narrative.text,
