@@ -29,7 +29,7 @@ export const brief = (text: string, chars: number): string => {
   return line.length > chars ? `${line.slice(0, chars - 1).join("")}…` : line.join("");
 };
 
-/** A reason, made fit to stand inside a sentence. */
+/** Shortens a reason and drops its full stop, so that it can stand inside a sentence. */
 export const clause = (reason: string, chars: number = 300): string => brief(reason, chars).replace(/\.$/, "");
 
 export const ago = (ms: number): string => {
@@ -45,6 +45,6 @@ export const cause = (error: string): string => {
   return message ? `${status} ${message.replaceAll('\\"', '"')}`.trim() : error;
 };
 
-/** "3 pins" for each count that is not zero. */
+/** A phrase such as "3 pins" for each count that is not zero. */
 export const present = (...counts: ReadonlyArray<readonly [number, string]>): ReadonlyArray<string> =>
   counts.filter(([count]) => count > 0).map(([count, noun]) => counted(count, noun));

@@ -23,7 +23,7 @@ export const EntryType = {
   origin: `${NAME}:origin`,
 } as const;
 
-/** `customType` of the messages that are. */
+/** `customType` of the custom messages, which are sent to the model. */
 export const MessageType = {
   continuation: `${NAME}:continuation`,
   /** The answer to the compact tool. Its stored name is older than `/compaction handoff`, and unrelated. */

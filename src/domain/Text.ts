@@ -1,3 +1,4 @@
+/** Shortens and quotes text. No function here splits a surrogate pair, and a quoted text cannot close its own tag. */
 import type { Counter } from "./Tokens.ts";
 
 /** Moves `index` back if it would split a surrogate pair. */
@@ -9,7 +10,7 @@ export const wholeChar = (text: string, index: number): number => {
 export const slice = (text: string, from: number, to: number = text.length): string =>
   text.slice(wholeChar(text, Math.max(0, from)), wholeChar(text, Math.max(0, to)));
 
-/** Words for a gap that starts at character `offset` and is `length` long. */
+/** Writes the marker that stands for omitted text, which starts at character `offset` and is `length` long. */
 export type Gap = (offset: number, length: number) => string;
 
 const plainGap: Gap = (_, length) => `[… ${length} characters left out …]`;
@@ -23,10 +24,10 @@ export const clip = (text: string, chars: number, gap: Gap = plainGap): string =
   return clipped.length < text.length ? clipped : text;
 };
 
-/** No token is longer than this on average, so longer text need not be counted to know that it does not fit. */
+/** No text averages more characters a token than this, so a longer text is clipped before it is counted. */
 const MAX_CHARS_PER_TOKEN = 16;
 
-/** Clips `text` until it counts at most `tokens`, or only the words for the gap are left. */
+/** Clips `text` until it counts at most `tokens`, or until only the gap's marker is left. */
 export const fit = (text: string, tokens: number, count: Counter, gap?: Gap): string => {
   let chars = Math.min(text.length, Math.max(0, tokens) * MAX_CHARS_PER_TOKEN);
   for (;;) {

@@ -72,7 +72,7 @@ export const estimate = (text: string): number => {
   return Math.ceil(tokens);
 };
 
-/** The size to plan a request with: neither the provider nor Pi's output clamp should count more. */
+/** An upper bound for planning a request. Neither the provider nor Pi's sizing of the output should count more. */
 export const atWorst = (tokens: number, chars: number): number =>
   Math.ceil(Math.max(tokens * SAFETY_MARGIN, chars / PI_CHARS_PER_TOKEN));
 
@@ -85,7 +85,7 @@ export const cautious =
   (text) =>
     Math.ceil(estimate(text) * Math.max(1, scale) * 1.15);
 
-/** A counter for text that is about to be sent. */
+/** A counter that gives the `atWorst` size, for text that is about to be sent. */
 export const outgoing =
   (scale: number): Counter =>
   (text) =>

@@ -1,10 +1,14 @@
 /**
- * Renders the text that replaces the summarized history: the latest request, the notes, the pins, the conversation in
- * order with the work folded into it, and lists of files and names.
+ * A checkpoint is the text that replaces the summarized history. It holds the latest request, the model's notes, the
+ * pins, the conversation in order with the agent's work between the messages, and lists of files and names.
+ * `contentsOf` gathers all of this from the branch, and `render` fits it into a budget of tokens.
  *
- * The parts claim the budget in turn: the request, the pins, the current items, the user's typed messages, the state, the
- * episodes, the user's pastes, and last the answers and the work. Each later part has a floor that earlier ones leave it.
- * Words that an early compaction promised to keep are never shortened, and the budget grows for them if it must.
+ * The parts take their room in this order: the request, the pins, the current items (such as the to-do list), the
+ * user's typed messages, the state, the episodes, the user's pastes, and last the agent's answers and work. Each part
+ * leaves a minimum for every later part.
+ *
+ * An early compaction promises to keep the user's words whole. Those words are never shortened, and the budget grows
+ * for them if it must.
  */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { present } from "../Format.ts";
@@ -27,7 +31,7 @@ import * as Work from "./work/Work.ts";
 export interface Layout extends Reader {
   readonly maxRequestChars: number;
   readonly budget: number;
-  /** If the promised words take more tokens than this, the window has no room for the promise. */
+  /** If the promised words take more tokens than this, the promise lapses and they are shortened like any others. */
   readonly maxPromised: number;
 }
 
@@ -41,7 +45,7 @@ export interface Checkpoint extends Section {
   readonly warnings: ReadonlyArray<string>;
 }
 
-/** Shares of the budget that these parts get, if they need them, however much the parts with an earlier claim want. */
+/** The minimum share of the budget for each part that needs it, however much room the earlier parts want. */
 const FLOORS = {
   pins: Stored.MAX_PINS_SHARE + 0.03,
   current: 0.08,
@@ -52,7 +56,7 @@ const FLOORS = {
 } as const;
 type Claim = keyof typeof FLOORS;
 
-/** The most of the budget that the current items take, and that promised words take before the budget grows. */
+/** The largest share of the budget for the current items, and the share that promised words take before it grows. */
 const CURRENT_SHARE = 0.3;
 const PROMISED_SHARE = 0.3;
 /** The answers and the work claim this share before older episodes and pastes, which recall can open by id. */
@@ -135,7 +139,7 @@ export const render = (contents: Contents, layout: Layout): Checkpoint => {
   const frame =
     count(paragraphs(notesHeading, CONVERSATION, droppedNote(words.length), recall)) + Talk.tokensOf(places, reader);
   let left = budget - frame - Math.min(promisedTokens, budget * PROMISED_SHARE) - 15;
-  /** What is left for `claim` once each later part has its floor. */
+  /** The room for the part `claim`, after setting aside the minimum of each later part. */
   const roomFor = (claim: Claim | "request"): number => {
     const claims = Object.keys(FLOORS) as ReadonlyArray<Claim>;
     const later = claims.slice(claims.findIndex((each) => each === claim) + 1);
@@ -145,7 +149,8 @@ export const render = (contents: Contents, layout: Layout): Checkpoint => {
   const spare = (floor: number): number =>
     Math.max(left - Math.min(wanted.rest, budget * REST_SHARE), Math.min(floor, roomFor("episodes")));
 
-  // Past half of the budget a request is mostly a paste, and yields to all that the other parts want.
+  // A request larger than half of the budget is mostly pasted text, so beyond half it gets only the room that no other
+  // part wants.
   const unwanted = left - sum(Object.values(wanted), (tokens) => tokens);
   const request = requestWithin(Math.min(roomFor("request"), Math.max(budget / 2, unwanted)));
   left -= count(request.text) - promisedRequest;
@@ -196,21 +201,24 @@ export const render = (contents: Contents, layout: Layout): Checkpoint => {
   };
 };
 
-// Everything that a checkpoint would hold if it had room. It is read from the branch each time, so nothing decays from
-// one compaction to the next. Its texts are whole, so that secrets can be taken out before anything is clipped.
-
 export interface Contents {
   readonly conversation: Conversation.Conversation;
   /** How many of the lines leave the context. */
   readonly end: number;
   readonly notes: Notes.Notes;
-  /** Whether the notes stop short of the cut. */
+  /** Whether some history before the cut is missing from the notes, because no model could summarize it. */
   readonly provisional: boolean;
   readonly pins: ReadonlyArray<string>;
   readonly work: Work.Work;
 }
 
-/** For a cut before the entry `cut`, or after all of `lines`. Paths are given relative to `cwd`. */
+/**
+ * Everything that a checkpoint would hold if it had room, for a cut before the entry `cut` or else after all of
+ * `lines`. Paths are relative to `cwd`.
+ *
+ * The contents are read from the branch each time, so nothing decays from one compaction to the next. The texts are
+ * whole, so that secrets can be redacted before anything is clipped.
+ */
 export const contentsOf = (
   branch: ReadonlyArray<SessionEntry>,
   lines: ReadonlyArray<Line>,
@@ -219,7 +227,7 @@ export const contentsOf = (
   cwd: string,
 ): Contents => {
   const end = cut === undefined ? lines.length : Branch.splitAt(branch, lines, cut)[0].length;
-  // Pins, and words from other branches and sessions, do not come from `lines`, which alone have been filtered.
+  // `lines` are already free of forgotten text, but pins and words from other branches and sessions are not.
   return Forgotten.filterOn(branch)({
     conversation: Conversation.of(branch, lines, end, written?.whole),
     end,

@@ -1,7 +1,7 @@
 /**
- * Gathers what was said on a branch, in order: what the user put in, other extensions' messages, the agent's answers, and
- * the skills and the to-do list that it works from. Only who spoke and when decides what is gathered, never what the
- * words mean. Nothing is clipped here, so that secrets can still be recognised.
+ * Gathers what was said on a branch, in order: what the user put in, other extensions' messages, the agent's answers,
+ * and the skills and the to-do list that it works from. Only who spoke and when decides what is gathered, never what
+ * the words mean. Nothing is clipped here, so that secrets can still be recognised.
  */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { NAME } from "../Names.ts";
@@ -15,9 +15,9 @@ import * as ToolUse from "../tools/ToolUse.ts";
 import * as Runs from "./Runs.ts";
 
 export interface Item extends Utterance {
-  /** The index of its message among the lines. What a handoff brought comes before 0. */
+  /** The index of the item's message among the lines. It is negative for an item from before a handoff. */
   readonly at: number;
-  /** The work at hand is likely to depend on it, so it has the first claim on the room. */
+  /** The work at hand probably depends on this item, so it gets room before older items do. */
   readonly isCurrent?: boolean;
   /** An early compaction has promised to keep it whole. */
   readonly isPromised?: boolean;
@@ -33,9 +33,9 @@ export interface Conversation {
 
 type Branch = ReadonlyArray<SessionEntry>;
 
-/** A skill is quoted until the agent has given this many answers since, and a `!` command is fresh for as long. */
+/** A skill stays quoted, and a `!` command stays current, until the agent has given this many answers after it. */
 const RECENT_ANSWERS = { skill: 5, shell: 2 } as const;
-/** No checkpoint has room for more of these. */
+/** The most items of each type that are gathered. No checkpoint has room for more. */
 const MOST = { answer: 150, extension: 30, skill: 6 } as const;
 
 /** How an earlier request is marked if the agent did not finish it. */
@@ -139,8 +139,8 @@ export const allIn = (branch: Branch, lines: ReadonlyArray<Line>): ReadonlyArray
 };
 
 /**
- * Marks what is current, and leaves out what no checkpoint would show. `answersKept` answers follow `items`, and the
- * latest request stands at `requestAt`.
+ * Marks the items that are current, and leaves out those that no checkpoint would show. `answersKept` is the number of
+ * answers that stay in the context, and `requestAt` is the index of the latest request.
  */
 const sifted = (items: ReadonlyArray<Item>, answersKept: number, requestAt: number): ReadonlyArray<Item> => {
   const seen = { answer: 0, extension: 0, skill: 0 };
@@ -174,7 +174,10 @@ const sifted = (items: ReadonlyArray<Item>, answersKept: number, requestAt: numb
     .toReversed();
 };
 
-/** The ids of the entries that `whole` covers. An input that had to be shortened to fit a request was not seen whole. */
+/**
+ * The ids of the entries that an early compaction promised to keep whole. An input that was shortened to fit a request
+ * is excluded, because the model never saw it whole.
+ */
 const promisedBy = (whole: Details["whole"], branch: Branch): ReadonlySet<string> => {
   if (!whole) return new Set();
   const from = branch.findIndex(({ id }) => id === whole.from);

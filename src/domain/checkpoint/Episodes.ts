@@ -8,7 +8,7 @@ import { gapIn, inert, quoteInert, type Reader, type Section } from "./Quoting.t
 const HEADING = "# Episodes\nWhat was done and decided, oldest first. Where two disagree, the later one holds.";
 const BULLET_CHARS = 150;
 const LINE_CHARS = 140;
-/** Of the budget: what the older episodes' lines may take from the newer ones. */
+/** The share of the budget that is set aside for the one-line forms of older episodes. */
 const LINES_SHARE = 0.15;
 
 const shortened = (line: string, chars: number): string => (line.length > chars ? `${slice(line, 0, chars)}…` : line);
@@ -27,7 +27,9 @@ interface Forms {
   readonly line: () => string;
 }
 
-/** An episode in each of its forms, longest first. Most episodes of a long session are shown in none. */
+/**
+ * The forms of an episode, longest first. Each is built on need, since most episodes of a long session are not shown.
+ */
 const formsOf = ({ from, to, text }: Episode, index: number, canRecall: boolean): Forms => {
   const id = `id="${episodeId(index)}" entries="${from} to ${to}"`;
   const opening = (): string => text.split("\n").find((line) => /^[^#\s]/.test(line)) ?? "";

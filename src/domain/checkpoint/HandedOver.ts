@@ -8,7 +8,7 @@ import * as Usage from "../session/Usage.ts";
 import type { Conversation } from "./Conversation.ts";
 import * as Runs from "./Runs.ts";
 
-/** The ids stay those of the old session, where recall opens them. */
+/** The conversation to store. It keeps the old session's ids, by which the recall tool opens the entries there. */
 export const conversationOf = ({ items }: Conversation): ReadonlyArray<Utterance> =>
   items.map(({ at: _at, isCurrent: _isCurrent, isPromised: _isPromised, ...utterance }) => utterance);
 
@@ -24,7 +24,7 @@ export const messagesOf = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyA
   const reply = run?.reply && replyIn(run.reply);
   if (reply?.stopReason !== "stop" && reply?.stopReason !== "aborted") return requestsOf(run);
 
-  // An aborted reply is never sent, so it has no line. What a reply cost stays with the old session.
+  // An aborted reply is never sent, so it is not in `lines`. The copy has no usage, since the old session counts it.
   const shown = visible.get(run?.reply?.id ?? "");
   const { role, api, provider, model, stopReason, timestamp } = reply;
   const content = shown ? [{ type: "text" as const, text: textOf(shown) }] : [];

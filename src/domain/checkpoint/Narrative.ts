@@ -1,4 +1,11 @@
-/** The model's notes under six headings: how they are found in a text, and divided into the state and an episode. */
+/**
+ * A narrative is the text that a model writes as its summary, in six sections. Two sections form the episode, which
+ * tells what happened in one span of the conversation and is kept for good. The other four form the state, which each
+ * summary rewrites.
+ *
+ * This module finds the sections however a model formatted them, splits and joins them, and applies the verifier's
+ * amendments.
+ */
 import * as Regex from "effect/RegExp";
 import * as Result from "effect/Result";
 import * as Format from "../Format.ts";
@@ -21,7 +28,7 @@ export const SECTIONS: Readonly<Record<string, string>> = {
 };
 
 export const NAMES = Object.keys(SECTIONS);
-/** These two tell of one span of the conversation, and are kept for good. The rest is the state, which is rewritten. */
+/** The sections that form an episode. All the others form the state. */
 const EPISODE = ["Progress", "Key Decisions"];
 
 export interface Narrative {
@@ -43,7 +50,7 @@ const markOf = (line: string): string | undefined =>
     ? (/^#{1,6}/.exec(line) ?? /(?<=^(?:\d\. ?)?)\*\*(?=.*\*\*[:：]? *$)/.exec(line))?.[0]
     : undefined;
 
-/** The section that `line` opens, by its English name however it is dressed: `### 1. Goal`, `**Goal:**`. */
+/** The section that `line` opens, recognised by its English name in any formatting: `### 1. Goal`, `**Goal:**`. */
 export const nameOf = (line: string): string | undefined => markOf(line) && HEADINGS.get(letters(line));
 
 interface Heading {
@@ -51,7 +58,7 @@ interface Heading {
   readonly at: number;
   readonly mark: string;
   readonly name: string | undefined;
-  /** Its name may be that of a neighbour, so its own words stay too. */
+  /** `name` was guessed from the heading's position and may be wrong, so the heading's own text is kept too. */
   readonly isDoubtful?: boolean;
 }
 
@@ -69,8 +76,9 @@ const hasAllNames = (headings: ReadonlyArray<Heading>): boolean =>
   NAMES.every((name) => headings.some((heading) => heading.name === name));
 
 /**
- * Translated headings are taken for the six sections in their order. If there are more, a title with nothing under it
- * is passed over, and the last section takes the rest. Any of the others could be the extra one.
+ * Names translated headings by their position, as the six sections in order. If there are more than six, an opening
+ * title with nothing under it is skipped and the last section takes the rest. Any heading could then be the extra one,
+ * so all are marked as doubtful.
  */
 const byPosition = (peers: ReadonlyArray<Heading>, lines: ReadonlyArray<string>): ReadonlyArray<Heading> => {
   const [first, second] = peers;
@@ -122,7 +130,10 @@ export const sectionsOf = (text: string): ReadonlyMap<string, string> => {
 export const join = (sections: ReadonlyMap<string, string>, names: ReadonlyArray<string> = NAMES): string =>
   paragraphs(...names.map((name) => sections.has(name) && `## ${name}\n${sections.get(name)}`));
 
-/** Text that does not start with a known heading, such as another compactor's, is all episode: none of it is lost. */
+/**
+ * Splits a narrative into its state and its episode. A text that does not start with a known heading, such as another
+ * compactor's summary, becomes all episode so that none of it is lost.
+ */
 export const split = (text: string): { readonly state: string; readonly episode: string } => {
   if (!nameOf(text.split("\n", 1).join(""))) return { state: "", episode: text };
   const sections = sectionsOf(text);
@@ -149,11 +160,11 @@ export const append = (earlier: string, later: string): string => {
   return join(sections);
 };
 
-/** Code writes these lists, so a copy in the notes could only go stale. */
+/** Removes the lists of read and modified files. The checkpoint builds its own, so a copy could only go stale. */
 export const withoutFileLists = (text: string): string =>
   text.replace(/^<(read|modified)-files>\n[^<]*<\/\1-files>$/gm, "").trim();
 
-// The verifier's verdict on a draft: nothing to change, a few changes, or new notes.
+// --- The verifier's amendments: nothing, a few changes to the draft, or new notes ---
 
 export interface Amendment {
   readonly replace?: ReadonlyArray<{ readonly find: string; readonly with: string }>;

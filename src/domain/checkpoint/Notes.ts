@@ -37,7 +37,7 @@ const isMessage = ({ type }: SessionEntry): boolean => type === "message";
 
 /** What a walk along a branch has found so far. */
 interface Walk {
-  /** By the id of the compaction. */
+  /** The notes of each compaction so far, by the compaction's id. */
   readonly written: Map<string, Written>;
   readonly branch: Branch;
   readonly firstMessage: string;
@@ -120,8 +120,8 @@ const seenWhole = (branch: Branch, previous: CompactionEntry | undefined): NonNu
 };
 
 /**
- * What a new compaction stores, for a `summary` of everything from `previous` up to the entry `cut`. One that `isEarly`
- * was not forced by the window, so it promises to take none of the user's words.
+ * What a new compaction stores, for a `summary` of everything from `previous` up to the entry `cut`. An early
+ * compaction was not forced by the window, so it also records which of the user's inputs must stay whole.
  */
 export const after = (
   branch: Branch,
@@ -152,8 +152,8 @@ const messageAt = (lines: ReadonlyArray<Line>, id: string | undefined): Notes["l
 };
 
 /**
- * The notes that a compaction holding `own` shows. Without `follows`, it is about to be added to `branch`. The message
- * that they are as of is looked up in `lines`.
+ * The notes of the compaction that stores `own`. If `own` has no `follows`, that compaction is about to be added to
+ * `branch`. The last message that the writer saw is looked up in `lines`.
  */
 export const of = (branch: Branch, own: Written | undefined, lines: ReadonlyArray<Line> = []): Notes =>
   own
@@ -170,7 +170,10 @@ export const of = (branch: Branch, own: Written | undefined, lines: ReadonlyArra
 
 const OPENING_CHARS = 80;
 
-/** What stands above the notes in a checkpoint. The model sees no ids on its messages, so the moment is quoted too. */
+/**
+ * The heading of the notes in a checkpoint. It quotes the start of the last message that the notes cover, because the
+ * model sees no ids on its messages.
+ */
 export const heading = ({ state, episodes, lastSeen }: Notes): string => {
   if (!state && episodes.length === 0) return "";
   const moment = lastSeen
@@ -179,7 +182,7 @@ export const heading = ({ state, episodes, lastSeen }: Notes): string => {
   return `# Notes\nThese notes hold as of ${moment}. Later messages outrank them, episodes included: a next step may be done by now, or a decision reversed.`;
 };
 
-// The model's notes as one text for the user to edit, and back.
+// --- The notes as one text that the user can edit ---
 
 const MARKER = /^# episode-(\d+)\b.*$/m;
 
@@ -197,7 +200,10 @@ const underHeadings = (head: string): string => {
   return Narrative.join(sections.set("Critical Context", paragraphs(loose, sections.get("Critical Context"))));
 };
 
-/** `written` with the notes of `text`. An episode whose text was deleted goes, and text under a new marker is kept. */
+/**
+ * `written` with the notes from the edited `text`. An episode whose text was deleted is removed, and text under a new
+ * episode heading is kept.
+ */
 export const fromText = (text: string, written: Written, { episodes }: Notes): Written => {
   const [head = "", ...marked] = text
     .replaceAll("\r\n", "\n")

@@ -33,7 +33,7 @@ export interface Rows extends Tally {
   readonly rows: ReadonlyArray<Row>;
 }
 
-/** Stands for text that was cut from the entry `id`. */
+/** The marker for text that was cut from the entry `id`. */
 export const gapIn =
   (id: string, { canRecall }: Reader): Gap =>
   (offset, length) =>
@@ -42,7 +42,7 @@ export const gapIn =
 const USERS_TAG = /<(?=\s*\/?\s*(?:user-message|user-answer|pin)(?![\w-]))/gi;
 const USERS_HEADING = /^(?=#+ *(?:The latest request|Pinned by the user))/gim;
 
-/** Text that the user did not write, with a backslash in each tag and heading that would say that they did. */
+/** Escapes text that the user did not write: each tag or heading that would mark it as the user's gets a backslash. */
 export const inert = (text: string): string => text.replace(USERS_TAG, "<\\").replace(USERS_HEADING, "\\");
 
 /** The attributes that have a value. No value can end its attribute, its line or the tag. */
@@ -55,7 +55,7 @@ export const attributes = (values: Readonly<Record<string, string | number | fal
 export const quoteInert = (tag: string, text: string, tagAttributes?: string): string =>
   quote(tag, inert(text), tagAttributes);
 
-/** Releases before this format called the latest request `request`. */
+/** Matches a quoted input of the user's. Earlier releases put the latest request in a `request` tag. */
 const USERS_INPUT = /^<(user-message|user-answer|shell|request) id="([^"]+)"[^\n]*>\n([^]*?)\n<\/\1>$/gm;
 
 /** The ids of the user's inputs that the text of a checkpoint shows with nothing left out. */

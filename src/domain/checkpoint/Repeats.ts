@@ -1,6 +1,7 @@
 /**
- * Quotes a long passage once, however many of the user's messages hold it: a prompt template, or a file pasted twice. The
- * newest message keeps the passage, and older ones point there. Short texts are left alone, so each "yes" keeps its place.
+ * Quotes a long passage once, however many of the user's messages hold it: a prompt template, or a file pasted twice.
+ * The newest message keeps the passage, and older ones point there. Short texts are left alone, so each "yes" keeps its
+ * place.
  */
 import * as Format from "../Format.ts";
 import { wholeChar } from "../Text.ts";
@@ -9,11 +10,11 @@ import type { Item } from "./Conversation.ts";
 export interface Words extends Item {
   /** How many times this long message was sent. It stands where it was sent last. */
   readonly times: number;
-  /** A newer message is the same short text. */
+  /** A newer message has the same short text. */
   readonly isRepeat: boolean;
 }
 
-/** The note that replaces a shorter passage would save little. */
+/** The shortest passage that is replaced. For a shorter one, the note in its place would save little. */
 const MIN_PASSAGE_CHARS = 400;
 /** A repeat is found by one of its sentences or lines, and then followed in both directions. */
 const SENTENCE = /[^\n.。]{16,}/g;
@@ -23,7 +24,10 @@ interface Place {
   readonly offset: number;
 }
 
-/** The text of `item` without the passages that an item in `places` has too. Its own sentences are then added to `places`. */
+/**
+ * The text of `item` without the passages that an item in `places` has too. Its own sentences are then added to
+ * `places`.
+ */
 const withoutRepeats = (item: Item, places: Map<string, Place>): string => {
   const { text } = item;
   const own: Array<RegExpExecArray> = [];
@@ -51,7 +55,9 @@ const withoutRepeats = (item: Item, places: Map<string, Place>): string => {
   return result + text.slice(done);
 };
 
-/** `items`, oldest first, with each long passage once. The messages of `request` come after them, and stay as they are. */
+/**
+ * `items`, oldest first, with each long passage once. The messages of `request` come after them, and stay as they are.
+ */
 export const once = (items: ReadonlyArray<Item>, request: ReadonlyArray<Item>): ReadonlyArray<Words> => {
   const places = new Map<string, Place>();
   for (const item of request) withoutRepeats(item, places);

@@ -1,6 +1,6 @@
 /**
- * Divides a branch into runs. A run lasts from the message that set the agent to work until the agent stopped. Pi records
- * no such boundary, so it is read from how each reply ended and from when each message was written.
+ * Divides a branch into runs. A run lasts from the message that set the agent to work until the agent stopped. Pi
+ * records no such boundary, so it is read from how each reply ended and from when each message was written.
  */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
@@ -31,7 +31,7 @@ const STATUS: Readonly<Partial<Record<AssistantMessage["stopReason"], Status>>> 
   error: "failed before it was finished",
 };
 
-/** A run that another extension starts is asked for by at most this many of its messages. */
+/** When another extension starts a run, at most this many of its messages count as the request. */
 const MAX_JOB_MESSAGES = 3;
 
 /** The entry's message, if another extension sent it. */
@@ -63,7 +63,8 @@ export const of = (branch: Entries): ReadonlyArray<Run> => {
   const runs: Array<Run> = [];
   // Other extensions' messages begin a run only if the agent answers them before the user writes.
   let job: Array<string> = [];
-  // Pi does not record that a tool ended a run. But a message that steers a run is written while the run is still busy.
+  // Pi does not record that a tool ended a run, so timestamps decide. A user message that is older than the last tool
+  // result was typed during the run and steers it. A newer one begins a new run.
   let busyUntil: SessionEntry | "not busy" | "unknown" = "unknown";
   let ending: Status = "ended without a final reply";
 
@@ -93,15 +94,16 @@ export const of = (branch: Entries): ReadonlyArray<Run> => {
   return runs;
 };
 
-/** Whether Pi was at rest when `entry` was written. A queued message is older than the entry that it waited for. */
+/** Whether Pi was idle when `entry` was written. A queued message is older than the entry that it waited for. */
 const isPrompt = (entry: SessionEntry, before: SessionEntry): boolean => {
   if (entry.type === "message" && isFromUser(entry)) return entry.message.timestamp >= Date.parse(before.timestamp);
   return noteIn(entry) !== undefined && (replyIn(before)?.stopReason ?? "toolUse") !== "toolUse";
 };
 
 /**
- * The hidden messages that came with the last prompt in `entries`, or undefined if they hold no prompt. A queued message
- * is no prompt, since Pi gives extensions no chance to add to it. `opensBranch` says that nothing precedes `entries`.
+ * The hidden messages that came with the last prompt in `entries`, or undefined if they hold no prompt. A queued
+ * message is no prompt, since Pi gives extensions no chance to add to it. `opensBranch` says that nothing precedes
+ * `entries`.
  */
 export const attachedToLastPrompt = (entries: Entries, opensBranch: boolean): ReadonlySet<string> | undefined => {
   let afterWork: ReadonlyArray<SessionEntry> = [];

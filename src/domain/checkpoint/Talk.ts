@@ -1,6 +1,6 @@
 /**
- * Fits what was said into the room that `Checkpoint.ts` gives each part of it: the latest request, the current items, the
- * user's older words, and the agent's older answers. Only speaker, size and age decide what stays.
+ * Fits what was said into the room that `Checkpoint.ts` gives each part of it: the latest request, the current items,
+ * the user's older words, and the agent's older answers. Only speaker, size and age decide what stays.
  */
 import { brief, present } from "../Format.ts";
 import { RECALL_TOOL } from "../Names.ts";
@@ -21,10 +21,10 @@ import {
 import type { Words } from "./Repeats.ts";
 
 const MAX_QUESTION_CHARS = 600;
-/** Less of a long text than this would be little but its tags and the words for the gap. */
+/** The least room for a clipped text. With less, it would be little more than its tags and the gap's marker. */
 const MIN_TOKENS = 110;
 
-/** `item` in the tag of its speaker, with `text` for its own. */
+/** Quotes `item` in the tag of its speaker. `text` can be a shortened form of the item's text. */
 export const block = (item: Item & { readonly times?: number }, text: string = item.text): string => {
   const { id, source, status, images, question, times = 1 } = item;
   switch (item.type) {
@@ -67,12 +67,13 @@ export const tokensOf = (rows: ReadonlyArray<Row>, { count }: Reader): number =>
 
 const REQUEST_HEADING =
   "# The latest request\nVerbatim. It follows the conversation below and may refer to it. It outranks the notes, and the user's later words outrank it.";
-/** A request that stays in the context is there to be read whole, so this much is enough to name it. */
+/** The model can read a request that stays in the context, so the checkpoint quotes only enough to identify it. */
 const KEPT_REQUEST_CHARS = 4000;
 
 /**
- * The opening of a checkpoint. The messages from `end` on stay in the context. If the run has more messages than fit, its
- * first and newest are `shown`, and the others take their chance in the conversation.
+ * The section on the latest request, which opens a checkpoint. The messages from `end` on stay in the context. If the
+ * request has more messages than fit, the first and the newest are `shown`, and the others compete for room in the
+ * conversation section.
  */
 export const request = (
   { request: all, status }: Conversation,
@@ -107,7 +108,10 @@ export const request = (
 /** An extension's newest message is quoted however old it is, so it gets no more than this. */
 const MAX_EXTENSION_TOKENS = 2000;
 
-/** The current items share `room` evenly. If they are too many for that, the newest stay, and extensions' messages go first. */
+/**
+ * The current items share `room` evenly. If there are too many, extensions' messages are left out first, and then the
+ * oldest items.
+ */
 export const current = (items: ReadonlyArray<Item>, room: number, reader: Reader): Rows => {
   const sizes = new Map(
     items.map((item) => {
@@ -137,7 +141,7 @@ export interface Sized extends Words {
 export const sized = (words: ReadonlyArray<Words>, { count }: Reader): ReadonlyArray<Sized> =>
   words.map((each) => ({ ...each, size: count(block(each)) + 1 }));
 
-/** Messages of a line or two have the first claim, then those of a few paragraphs, and then pages of prose. */
+/** The size classes of typed messages, in order of priority: a line or two, a few paragraphs, and pages of prose. */
 const TYPED_TOKENS = { short: 120, medium: 400, long: 4000 } as const;
 /** Logs, code and tables have a greater share of digits, brackets and symbols than this, and prose has less. */
 const MAX_SYMBOLS = 0.08;
@@ -158,7 +162,10 @@ export const typed = (words: ReadonlyArray<Sized>, room: number): ReadonlyArray<
   return [...claims].filter(({ size }) => size <= left && (left -= size) >= 0);
 };
 
-/** The `whole` ones of `words`, and the head and tail of as many others as fit `room`: the first, and then the newest. */
+/**
+ * Quotes the messages in `whole` in full, and the head and tail of as many other `words` as fit `room`. Among those
+ * others the first message has priority, and then the newest.
+ */
 export const usersWords = (
   words: ReadonlyArray<Sized>,
   whole: ReadonlySet<Sized>,

@@ -1,13 +1,13 @@
 /**
- * What `/compaction undo` takes back. Compactions, redos, edits and drops form one stack, which is read from the branch:
- * each adds a step, and each undo removes the newest.
+ * What `/compaction undo` takes back. Compactions, redos, edits and drops form one stack, which is read from the
+ * branch: each adds a step, and each undo removes the newest.
  */
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { detailsIn, dropIn } from "../session/Stored.ts";
 
 interface Stack {
   readonly compactions: Array<CompactionEntry>;
-  /** `after` is the number of compactions under the drop. */
+  /** `after` is the number of compactions that were on the stack when the drop was made. */
   readonly drops: Array<{ readonly ids: ReadonlyArray<string>; readonly after: number }>;
 }
 

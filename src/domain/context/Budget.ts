@@ -1,4 +1,9 @@
-/** Every threshold and allowance, in tokens, derived from the window so that none needs tuning. */
+/**
+ * Every threshold and allowance of a compaction, in tokens. All are derived from the window, so none needs tuning.
+ *
+ * As the context grows it reaches `start`, where a summary is begun, and then `hard`, where the context must shrink.
+ * `ceiling` is the largest request that still leaves room for a reply. The other fields size what a compaction leaves.
+ */
 import * as Limits from "../provider/Limits.ts";
 import { windowOf } from "../provider/Limits.ts";
 import { isSelfHosted, type Model, takesSystemMessages } from "../session/Models.ts";
@@ -7,9 +12,9 @@ import { type Config, thresholdTokens } from "../settings/Config.ts";
 import { sum } from "../Tokens.ts";
 import type { ContextSize } from "./ContextSize.ts";
 
-/** Pi takes this from the declared window before it sizes a reply, down to a single token. */
+/** Pi subtracts this margin from the declared window when it sizes a reply, even if that leaves only one token. */
 const PI_OUTPUT_MARGIN = 4096;
-/** With the margin above, this is Pi's default reserve. */
+/** The most room that is kept for a reply. Together with `PI_OUTPUT_MARGIN` it equals Pi's default reserve. */
 const MAX_REPLY_ROOM = 12_288;
 const CHECKPOINT_SHARE = 0.15;
 const MIN_CHECKPOINT = 4000;
@@ -17,9 +22,9 @@ const MIN_CHECKPOINT = 4000;
 const checkpointCap = (window: number): number => Math.min(window * CHECKPOINT_SHARE, 30_000 + window * 0.03);
 const MAX_NARRATIVE = 12_000;
 const MAX_RETAINED = 256_000;
-/** Two busy minutes of work add about 25,000 tokens. */
+/** How far below the hard limit a summary may begin. Two busy minutes of work add about 25,000 tokens. */
 const MAX_HEAD_START = 30_000;
-/** No compaction is early in a smaller context: when the agent has finished a request, and while it is working. */
+/** The smallest context for an early compaction, when the agent has finished a request and while it is working. */
 export const EARLIEST = { finished: 55_000, working: 80_000 } as const;
 
 export type Mode = Exclude<Config["mode"], "auto">;
@@ -28,25 +33,27 @@ export interface Budget {
   readonly window: number;
   /** Room that a reply needs. */
   readonly reply: number;
-  /** The largest request that leaves that room. */
+  /** The largest request that leaves room for `reply`. */
   readonly ceiling: number;
-  /** Where Pi would compact or the reply would starve, whichever comes first. */
+  /** The hard limit: `ceiling`, or the size at which Pi would compact if that is lower. */
   readonly hard: number;
   /** What `hard` would be without the limits that trials have only guessed. */
   readonly certain: number;
-  /** Where the agent is made to wait for a compaction. Infinite if all automatic compaction is off. */
+  /** The size at which the agent must wait for a compaction. Infinite if all automatic compaction is off. */
   readonly force: number;
   /** `compactAt`, capped at the hard limit. Infinite if the timing is Pi's. */
   readonly threshold: number;
-  /** Where work on a compaction begins. */
+  /** The size at which work on a compaction begins. */
   readonly start: number;
-  /** The most that a compaction should leave. */
+  /** The largest context that a compaction should leave. */
   readonly goal: number;
+  /** The tokens of recent messages that a compaction keeps. `maxRetained` is the most that it may keep. */
   readonly keep: number;
   readonly maxRetained: number;
+  /** The room for the checkpoint. `narrative` is the part of it that the model's summary may take. */
   readonly checkpoint: number;
   readonly narrative: number;
-  /** The thresholds stand for a limit on the number of messages. */
+  /** The thresholds were derived from a limit on the number of messages, not on tokens. */
   readonly limitsMessages?: true;
 }
 
@@ -60,7 +67,10 @@ export const requestRoom = (model: Model, window: number, reply: number): number
 export const outputRoom = ({ reply, window }: Budget, tokens: number): number =>
   Math.floor(Math.max(reply, window * 0.98 - tokens));
 
-/** Whether only a guessed limit can call for a compaction of `tokens`. That is no reason to compact without a summary. */
+/**
+ * Whether a context of `tokens` is within every certain limit, while a guessed limit has lowered `hard`. A guess is no
+ * reason to compact without a summary.
+ */
 export const restsOnGuess = ({ hard, certain }: Budget, tokens: number): boolean => hard < certain && tokens < certain;
 
 export const modeFor = (config: Config, model: Model, limits: Limits.Limits, canAskModel: boolean): Mode => {

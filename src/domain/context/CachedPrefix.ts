@@ -20,18 +20,20 @@ export interface CachedPrefix {
   readonly model: Model;
   /** A virtual model is selected, so the request may have gone to another model than `model`. */
   readonly isRouted?: boolean;
-  /** The output limit that fits it. */
+  /** The output limit that fits beside this request. */
   readonly outputRoom: number;
-  /** The output limit that is known to fit. With no usage to go by, Pi overestimates the request and can leave no room. */
+  /**
+   * The output limit that is known to fit. With no usage to go by, Pi overestimates the request and can leave no room.
+   */
   readonly outputFloor: number;
-  /** The newest entry when it was sent. */
+  /** The id of the newest entry when the request was sent. */
   readonly leaf: string | undefined;
-  /** The latest compaction when it was sent. */
+  /** The id of the latest compaction when the request was sent. */
   readonly previous: string | undefined;
-  /** The entries whose edits it had, although Pi saved them only afterwards. */
+  /** The ids of the entries that were already edited in this request, although Pi saved the edits only afterwards. */
   readonly edited: ReadonlySet<string>;
   readonly thinking: ModelThinkingLevel;
-  /** Its size by estimate. */
+  /** The estimated size of the request. */
   readonly tokens: number;
   readonly bytes: number;
   readonly sentAt: number;
@@ -52,7 +54,10 @@ const renewalIn = (entry: SessionEntry): Renewal | undefined =>
     ? { ...entry, timestamp: Date.parse(entry.timestamp) }
     : replyIn(entry);
 
-/** The longest pause that the model's cache has outlived, unless it has since been lost in a pause as short. */
+/**
+ * The longest pause between requests that the model's cache has survived. A pause stops counting once the cache has
+ * expired in a pause that was no longer.
+ */
 const longestOutlived = (branch: ReadonlyArray<SessionEntry>, model: Model, declaredMs: number): number => {
   let outlived: Array<number> = [];
   let before: Renewal | undefined;
@@ -72,7 +77,9 @@ const longestOutlived = (branch: ReadonlyArray<SessionEntry>, model: Model, decl
   return Math.max(0, ...outlived);
 };
 
-/** Whether the cache has expired at the time `now`. `sentAt` is when the agent's last request left, if that is known. */
+/**
+ * Whether the cache has expired at the time `now`. `sentAt` is when the agent's last request left, if that is known.
+ */
 export const isCold = (snapshot: Snapshot, now: number, sentAt?: number): boolean => {
   const { context, model, cacheMs = DEFAULT_CACHE_MS } = snapshot;
   const last = context.findLast(({ sourceEntry }) => renewalIn(sourceEntry))?.sourceEntry;
@@ -81,7 +88,10 @@ export const isCold = (snapshot: Snapshot, now: number, sentAt?: number): boolea
   return !(pause < cacheMs || pause <= longestOutlived(snapshot.branch(), model, cacheMs));
 };
 
-/** A first request has nothing to read from the cache, so there the price list is the only evidence. */
+/**
+ * Whether the provider has cached the request. A first request has nothing to read from the cache, so there the price
+ * list is the only evidence.
+ */
 const isCached = (model: Model, live: CachedPrefix, { usage }: AssistantMessage): boolean =>
   usage.cacheRead + usage.cacheWrite > 0 ||
   isFree(model) ||
@@ -89,16 +99,22 @@ const isCached = (model: Model, live: CachedPrefix, { usage }: AssistantMessage)
 
 const CALL_CHARS = 2000;
 
-/** Providers refuse a call that has no result, so a reply that ends a request tells of its calls in words. */
+/**
+ * Rewrites a reply's tool calls as text. The last reply of a request needs this, because providers refuse a call that
+ * has no result.
+ */
 const withCallsAsText = (message: AgentMessage): AgentMessage =>
   message.role === "assistant" && callsOf(message).length > 0
     ? { ...message, content: [{ type: "text", text: body(message, CALL_CHARS) }], stopReason: "stop" }
     : message;
 
 /**
- * The live messages, the reply to them, and anything newer that the cut would discard. Newer results that stay in the
- * context are left out, because other extensions have not yet had their chance to mask them.
- * Undefined if the cache is cold, the context has changed under the request, or it takes more than `room` tokens.
+ * The messages for a summary request that shares the cache: the agent's last request, the reply to it, and anything
+ * newer that the cut would discard. Newer results that stay in the context are left out, because other extensions have
+ * not yet had their chance to mask them.
+ *
+ * Undefined if the cache is cold, the context has changed since the request, or the messages take more than `room`
+ * tokens.
  */
 export const reusable = (
   live: CachedPrefix,

@@ -1,6 +1,6 @@
 /**
- * What the sizes that a provider reported say about the estimates. Between two requests the prompt grows by one reply and
- * the messages after it, and the provider has counted that growth.
+ * What the sizes that a provider reported say about the estimates. Between two requests the prompt grows by one reply
+ * and the messages after it, and the provider has counted that growth.
  *
  * - Where the reply hid nothing, the growth gives the scale between estimated and real tokens.
  * - Where the model reasoned without showing it, the growth beyond the estimate is reasoning that the provider carries
@@ -47,7 +47,10 @@ export const scaleOf = (steps: ReadonlyArray<Step>): number => {
   return Math.min(MAX_SCALE, Math.max(MIN_SCALE, (actual + PRIOR_TOKENS) / (estimated + PRIOR_TOKENS)));
 };
 
-/** The output that the model was billed for and did not show. Without a sign of reasoning, that is the estimate's error. */
+/**
+ * The output tokens that were billed but are not visible in the reply. It is 0 if there is no sign of reasoning,
+ * because the difference is then only the estimate's error.
+ */
 const unseenOutput = (step: Step, scale: number): number =>
   step.hasThinking || step.usage.reasoning || hidesMuch(step)
     ? Math.max(0, step.usage.output - step.reply * scale) || 0

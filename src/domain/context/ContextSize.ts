@@ -1,7 +1,7 @@
 /**
  * Measures the context. The size that the provider last reported is believed for as long as it describes the context,
- * and whatever came after it is estimated. Each message also gets a size of its own: its estimate at the session's scale,
- * and for a reply the hidden reasoning that the provider carries with it. `Calibration.ts` works out both.
+ * and whatever came after it is estimated. Each message also gets a size of its own: its estimate at the session's
+ * scale, and for a reply the hidden reasoning that the provider carries with it. `Calibration.ts` works out both.
  */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { CompactionEntry, ProjectedSessionEntry } from "@earendil-works/pi-coding-agent";
@@ -31,7 +31,7 @@ const NOTHING: Size = { tokens: 0, reasoning: 0, chars: 0, imageBytes: 0 };
 export interface Item extends Size {
   readonly id: string;
   readonly message: AgentMessage;
-  /** Whether the previous compaction kept it. */
+  /** Whether the message is older than the previous compaction, which kept it in the context. */
   readonly carried: boolean;
 }
 
@@ -46,11 +46,11 @@ export interface ContextSize {
   readonly scale: number;
   /** The size of the next request. */
   readonly used: number;
-  /** The same, with a margin on whatever the provider has not counted yet. */
+  /** `used`, with a safety margin on whatever the provider has not counted yet. */
   readonly worst: number;
   /** The part of `used` that the provider has counted. */
   readonly reported: number;
-  /** The size as Pi's footer and threshold have it. Pi takes a token for four characters of whatever is uncounted. */
+  /** The size that Pi's footer and threshold use. Pi counts four characters a token for text with no reported usage. */
   readonly byPi: number;
   readonly bytes: number;
 }
@@ -114,7 +114,9 @@ const advance = (tally: Tally, message: AgentMessage, size: Size, model: Model):
   tally.tokens = tally.chars = 0;
 };
 
-/** Scales the estimate of each item, adds the hidden reasoning to the `replies` that began steps, and returns the scale. */
+/**
+ * Scales the estimate of each item, adds the hidden reasoning to the `replies` that began steps, and returns the scale.
+ */
 const calibrate = (
   items: ReadonlyArray<Draft>,
   steps: ReadonlyArray<Calibration.Step>,
@@ -138,7 +140,7 @@ const calibrate = (
 const previousIn = (context: ReadonlyArray<ProjectedSessionEntry>): CompactionEntry | undefined =>
   context[0]?.sourceEntry.type === "compaction" ? context[0].sourceEntry : undefined;
 
-/** The user's words that go with each summary in context that someone else wrote. */
+/** For each summary in the context that Pi or another extension wrote, the user's words that are sent with it. */
 export const wordsBeside = (context: ReadonlyArray<ProjectedSessionEntry>): ReadonlyMap<AgentMessage, string> => {
   const beside = new Map<AgentMessage, string>();
   for (const { sourceEntry } of context) {
@@ -176,7 +178,8 @@ export const measure = ({ context, systemPrompt, model }: Snapshot, sizeOf: Weig
     }
     if (dropIn(entry)?.ids.some(isCounted)) tally.reported = 0;
     isEditedSince ||= entry.type === "context_edit";
-    // A reply that was starved of room is hidden so that its request can go again, but its count of that request holds.
+    // A reply that was cut off for lack of room is hidden so that its request can be retried. Its usage still gives the
+    // true size of that request.
     const hidden = messages.length === 0 ? replyIn(entry) : undefined;
     if (hidden?.stopReason === "length" && Usage.prompt(hidden.usage) > 0) {
       advance(tally, hidden, NOTHING, model);
@@ -238,7 +241,10 @@ export const tokensOf = (items: ReadonlyArray<Item>): number => sum(items, (item
 
 export const worstOf = (item: Item): number => atWorst(item.tokens, item.chars);
 
-/** The size to show the user: Pi's own figure, unless that is far out because the provider has counted too little of it. */
+/**
+ * The size to show the user: Pi's own figure, unless that is more than 5% off. Pi's figure can be far off when the
+ * provider has counted little of the context.
+ */
 export const shown = ({ used, byPi }: ContextSize): number => (Math.abs(used - byPi) <= used * 0.05 ? byPi : used);
 
 /** The parts of the context, in proportion, so that they add up to the size that is shown. */

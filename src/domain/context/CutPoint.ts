@@ -1,4 +1,11 @@
-/** Where to cut: what is summarized, and what stays as it is. */
+/**
+ * Chooses the cut: the first message that a compaction keeps. Everything before the cut is summarized, and the messages
+ * from the cut on are the tail.
+ *
+ * A cut never separates a tool result from its call, and never removes input that has not been answered. `plan` gives
+ * the usual cut, `early` the cut of a compaction that only saves money, and `held` the cut of a summary that waits
+ * until Pi starts a compaction.
+ */
 import * as Option from "effect/Option";
 import { callsOf, imagesOf } from "../session/Messages.ts";
 import { type PiSettings, UNSAVED } from "../session/Snapshot.ts";
@@ -36,7 +43,7 @@ interface Cut {
   readonly tail: number;
 }
 
-/** Newest first. A cut summarizes at least one item, and leaves every kept tool result its call. */
+/** Every valid cut, newest first. A valid cut summarizes at least one item, and keeps the call of every kept result. */
 const safeCuts = (items: ReadonlyArray<Item>): ReadonlyArray<Cut> => {
   const called = new Set(items.flatMap((item) => callsOf(item.message).map((call) => call.id)));
   const latest = unanswered(items);
@@ -64,8 +71,9 @@ const keeping = (cuts: ReadonlyArray<Cut>, keep: number, most: number): Cut | un
 };
 
 /**
- * Keeps `budget.keep` tokens (half the conversation, if it is shorter than that), then the messages from each of
- * `widenTo` on, each while it fits `budget.maxRetained` and stays this side of the previous compaction.
+ * Starts from a tail of `budget.keep` tokens, or of half the conversation if the conversation is shorter than that.
+ * Then widens the tail to each index in `widenTo`, provided that the tail fits `budget.maxRetained` and holds no
+ * message from before the previous compaction.
  */
 const cutFor = (
   size: ContextSize,
@@ -129,15 +137,17 @@ const latestImages = (items: ReadonlyArray<Item>): number => {
 
 /** The most tokens of the user's words that a checkpoint keeps whole for an early compaction. */
 export const maxPromised = ({ hard }: Budget): number => hard / 2;
-/** A plan stays within this share of that limit, since the checkpoint counts its text more cautiously. */
+/** A plan uses only this share of `maxPromised`, because the checkpoint counts its text more cautiously. */
 const PROMISE_MARGIN = 0.7;
 
 /**
- * An early compaction is for the money, so it keeps half the usual tokens, or `keepRecentMessages` within the whole.
- * If the user has said how much to keep, those messages have the same room as in any other compaction.
+ * The cut of an early compaction. Its purpose is to save money, so it keeps half the usual tokens, or
+ * `keepRecentMessages` messages if they fit in the usual tokens. If the user has set how much to keep, those messages
+ * get the same room as in any other compaction.
  *
- * It takes nothing from the user. Their words move to the checkpoint whole, so they count as not freed. A checkpoint holds
- * no image, so the cut stays before those of the latest request. Where either cannot be done, there is no plan.
+ * An early compaction loses none of the user's input. The user's words move to the checkpoint whole, so they do not
+ * count as freed. A checkpoint cannot hold images, so the cut stays before the images of the latest request. If either
+ * is impossible, there is no plan.
  */
 export const early = (size: ContextSize, budget: Budget, config: Config): Option.Option<Plan> => {
   const { keepRecentMessages, maxRetainedTokens } = config;
@@ -151,7 +161,10 @@ export const early = (size: ContextSize, budget: Budget, config: Config): Option
   return hasRoom ? planAt(size, budget, cut, Infinity) : Option.none();
 };
 
-/** A summary that waits for Pi's question keeps less now, because the turns until the hard limit are kept as well. */
+/**
+ * The cut of a summary that is held until Pi starts a compaction. It keeps less now, because the turns between now and
+ * the hard limit will be kept as well.
+ */
 export const held = (size: ContextSize, budget: Budget): Option.Option<Plan> => {
   const keep = Math.max(budget.keep / 2, budget.keep - Math.max(0, budget.hard - size.used));
   // Of the two tails on either side of `keep`, the nearer one is taken.

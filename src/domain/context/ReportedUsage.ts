@@ -1,4 +1,8 @@
-/** Checks the size that a provider reports against what was sent. Pi's threshold and output limit trust it too. */
+/**
+ * Checks the prompt size that a provider reports against what was sent. A wrong size matters because Pi's threshold and
+ * output limit trust it too. `correction` replaces a size that is far too small, far too large or a running total.
+ * `plateau` detects a server that silently truncates prompts.
+ */
 import type { Usage as PiUsage } from "@earendil-works/pi-ai";
 import { isSelfHosted, type Model, wrote } from "../session/Models.ts";
 import * as Usage from "../session/Usage.ts";
@@ -44,7 +48,7 @@ export const correction = (usage: PiUsage, size: ContextSize, model: Model): num
   return isJump || reported > Math.max(most, size.used * 1.5) ? size.used : undefined;
 };
 
-/** The size at which the server cuts prompts off, if its count has stood still over replies that added much. */
+/** The size at which the server truncates prompts, if its count has stopped growing while the context grew a lot. */
 export const plateau = ({ items }: ContextSize, model: Model): number | undefined => {
   const replies = items.flatMap(({ message, carried }, at) =>
     message.role === "assistant" && !carried && wrote(model, message)

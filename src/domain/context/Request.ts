@@ -1,4 +1,4 @@
-/** Changes to the messages of one of the agent's requests, which the branch does not hold. */
+/** Changes to the messages of the agent's next request. They apply only to that request, and are not saved. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import { placesOf } from "../session/Copies.ts";
@@ -22,7 +22,7 @@ export const isDeclared = (messages: Messages, tool: string): boolean => {
 export const editedBy = (drafts: ReadonlyArray<SessionBoundaryDraft>): ReadonlySet<string> =>
   new Set(drafts.flatMap((draft) => (draft.type === "context_edit" ? draft.targetId : [])));
 
-/** Applies edits that no boundary has saved yet. `context` has them already. */
+/** Applies the context edits that Pi has not saved yet to the entries `edited`. `context` already includes them. */
 export const withEdits = (messages: Messages, context: Snapshot["context"], edited: ReadonlySet<string>): Messages => {
   if (edited.size === 0) return messages;
   const originals = context.flatMap(({ sourceEntry: entry, messages: own }) => {
@@ -46,7 +46,7 @@ export const withInstruction = (messages: Messages, before: Snapshot["context"],
   return messages.toSpliced(at < 0 ? messages.length : at + 1, 0, { role: "system", content, timestamp });
 };
 
-/** Adds the user's words to each summary that someone else wrote. */
+/** Adds the user's words to each summary that Pi or another extension wrote. */
 export const withWords = (messages: Messages, context: Snapshot["context"]): Messages => {
   const words = wordsBeside(context);
   if (words.size === 0) return messages;
@@ -58,6 +58,9 @@ export const withWords = (messages: Messages, context: Snapshot["context"]): Mes
   });
 };
 
-/** Pi sizes the output limit by the last reply's usage, even if an edit has since freed most of what that counted. */
+/**
+ * Clears the usage of every reply. Pi sizes the output limit by the last reply's usage, even if an edit has since
+ * removed most of the tokens that it counted.
+ */
 export const withoutUsage = (messages: Messages): Messages =>
   messages.map((message) => (message.role === "assistant" ? { ...message, usage: Usage.none } : message));

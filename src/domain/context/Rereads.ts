@@ -10,13 +10,13 @@ import { sum } from "../Tokens.ts";
 import { meaningOf } from "../tools/KnownTools.ts";
 import type { ContextSize } from "./ContextSize.ts";
 
-/** Without the line numbers and indentation that some tools add. */
+/** The lines of `content`, without the line numbers and indentation that some tools add. */
 const linesOf = (content: unknown): ReadonlyArray<string> =>
   textsIn(content).flatMap((text) => text.replace(/^[ \t]*(?:\d+[\t:→][ \t]*)?/gm, "").match(/.+/g) ?? []);
 
 const charsOf = (lines: ReadonlyArray<string>): number => sum(lines, (line) => line.length);
 
-/** By entry id, the share of a result that had left the context, for each result with more such text than new text. */
+/** For each tool result that has more reread text than new text, the share of it that is reread, by entry id. */
 export const on = (entries: ReadonlyArray<SessionEntry>): ReadonlyMap<string, number> => {
   const places = new Map(entries.map(({ id }, at) => [id, at]));
   const lastSeen = new Map<string, number>();
@@ -40,7 +40,10 @@ export const on = (entries: ReadonlyArray<SessionEntry>): ReadonlyMap<string, nu
   return shares;
 };
 
-/** The tokens in context that the last compaction took away and the agent fetched again, as it would after the next. */
+/**
+ * The tokens that the last compaction removed and the agent then fetched again. The agent would probably fetch them
+ * again after the next compaction too.
+ */
 export const inContext = ({ snapshot, size }: { snapshot: Snapshot; size: ContextSize }): number => {
   if (!size.previous) return 0;
   const branch = snapshot.branch();

@@ -20,7 +20,7 @@ import * as Budget from "./Budget.ts";
 import { type ContextSize, IMAGE_TOKENS, type Item, tokensOf, worstOf } from "./ContextSize.ts";
 import { unanswered } from "./CutPoint.ts";
 
-// What every way of shortening a request shares: the edits that it yields, and how one is made.
+// --- Making an edit ---
 
 /** Context edits that make a request fit, and what the user is told of them. */
 export interface Shortening {
@@ -35,7 +35,7 @@ export const PLACEHOLDER: Block = { type: "text", text: IMAGE_PLACEHOLDER };
 export const isEditable = ({ id, message }: Item): boolean =>
   !id.startsWith(UNSAVED) && ["user", "assistant", "toolResult", "custom"].includes(message.role);
 
-/** With null, the message leaves the context. */
+/** An edit that replaces the item's content with `blocks`. With null, the message leaves the context. */
 export const edit = ({ id }: Item, blocks: ReadonlyArray<Block> | null): ContextEditEntryDraft => ({
   type: "context_edit",
   targetId: id,
@@ -51,7 +51,7 @@ export const mapStrings = <A>(value: A, change: (text: string) => string): A => 
     : value;
 };
 
-// Replaces images with a placeholder, for limits on a request's bytes and on images themselves.
+// --- Too many or too large images ---
 
 /** Images are dropped to this share of a limit, so that the next few fit. */
 const IMAGE_GOAL = 0.7;
@@ -79,11 +79,14 @@ const replacingImages = (
   };
 };
 
-/** The images that no request has been served with yet. */
+/** The new images: those that no successful request has carried yet. */
 const newIn = (items: ReadonlyArray<Item>): ReadonlyArray<ImageContent> =>
   imagesIn(items.slice(items.findLastIndex(({ message }) => message.role === "assistant" && !isEmpty(message)) + 1));
 
-/** The oldest go first. A new one goes only if the request would still be over `mostWithNew`. */
+/**
+ * Replaces images, oldest first, if the request is over `most`. A new image is replaced only if the request would still
+ * be over `mostWithNew`.
+ */
 export const imagesOver = (
   size: ContextSize,
   measure: "bytes" | "images",
@@ -123,11 +126,14 @@ export const withoutImages = (message: AgentMessage): AgentMessage =>
         content: blocksOf(message).map((block) => (block.type === "image" ? PLACEHOLDER : block)),
       } as AgentMessage);
 
-// The last resort for a newest exchange that is too large because it has too many parts to shorten one by one.
+// --- A newest exchange with too many parts to shorten one by one (the last resort) ---
 
 const CALL_TOKENS = 20;
 
-/** Keeps the first calls of the batch with their results, and the newest other messages, while they fit `room` and number at most `most`. */
+/**
+ * Keeps the first tool calls of the newest reply with their results, and the newest other messages. Each of the two
+ * groups is limited to `most` items, and together they fit `room`.
+ */
 export const narrow = (
   tail: ReadonlyArray<Item>,
   room: number,
@@ -179,9 +185,9 @@ export const narrow = (
   };
 };
 
-// Context edits for what no cut can free: a giant paste or tool batch.
+// --- A giant paste or tool result, and refused thinking ---
 
-/** Below this, the words for the gap would be most of the message. */
+/** The least room for a shortened message. With less, the gap's marker would be most of the message. */
 const MIN_MESSAGE_TOKENS = 80;
 
 const shrink = (item: Item, tokens: number, count: Counter, canRecall: boolean): ReadonlyArray<Block> => {
@@ -206,7 +212,9 @@ const shrink = (item: Item, tokens: number, count: Counter, canRecall: boolean):
   ];
 };
 
-/** In the session. The message in hand is shorter if another extension has masked some of it. */
+/**
+ * The length of the message as the session stores it. `message` is shorter if another extension has masked part of it.
+ */
 const lengthOf = ({ message, chars, imageBytes }: Item): number =>
   Math.max(JSON.stringify(blocksOf(message)).length, chars + imageBytes);
 
@@ -258,7 +266,7 @@ export const clipNewest = ({ items }: ContextSize, chars: number, canRecall: boo
   };
 };
 
-/** Every thinking block goes, since each is signed over the ones before it. */
+/** Removes every thinking block, because the signature of each block covers the blocks before it. */
 export const withoutThinking = ({ items }: ContextSize): Shortening => ({
   edits: items
     .filter((item) => isEditable(item) && blocksOf(item.message).some(({ type }) => type === "thinking"))
@@ -271,7 +279,7 @@ export const withoutThinking = ({ items }: ContextSize): Shortening => ({
   notice: "The provider refused thinking from before the context changed, so the request goes again without it.",
 });
 
-// Chooses the edits that a request needs, by how sure each limit is.
+// --- Choosing the edits, by how certain each limit is ---
 
 interface Context {
   readonly snapshot: Snapshot;
@@ -286,9 +294,9 @@ interface Context {
 export type Refused = Limits.Measure | "a known limit";
 
 /**
- * The edits that bring the next request within its limits. A wall is a guess, so it cuts a new message from the user, or
- * a new image, only once `refused` says that the request has failed in that measure. Under a virtual model every limit
- * is a guess, since the request may go to another model than the last one did.
+ * The edits that bring the next request within its limits. A limit that a trial found is only a guess, so it shortens a
+ * new user message or removes a new image only after the request has been `refused` in that measure. Under a virtual
+ * model every limit is a guess, since the request may go to another model than the last one did.
  */
 export const plan = ({ snapshot, size, config, limits, canRecall }: Context, refused?: Refused): Shortening => {
   if (snapshot.isRouted && !refused) return nothing;

@@ -1,4 +1,10 @@
-/** What may have made a request fail, each with a way to send that request with less of it and all else the same. */
+/**
+ * The possible causes of a failed request, for a trial to test. A `Suspect` is one cause, such as too many tokens or
+ * images. Its `within` builds a variant of the request that has less of that cause and is otherwise the same. If the
+ * provider accepts the variant, the cause is found.
+ *
+ * The control is the previous request, sent again. If the control fails too, the request's growth is not the cause.
+ */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ImageContent, Message } from "@earendil-works/pi-ai";
 import type { Amounts, Measure } from "../provider/Limits.ts";
@@ -15,24 +21,24 @@ export type Cause = Measure | "new images" | "new text" | "roles" | "thinking";
 /** A request to try. It is never stored, and its reply is thrown away. */
 export interface Variant {
   readonly messages: ReadonlyArray<Message>;
-  /** How much of the suspect is left in it. */
+  /** The amount of the cause that is left in this variant, such as its tokens or its images. */
   readonly amount: number;
   readonly alternates?: true;
 }
 
 export interface Suspect {
   readonly cause: Cause;
-  /** Whether an error's wording points at it. */
+  /** Whether an error's wording points at this cause. */
   readonly isNamedIn: (error: string) => boolean;
-  /** How much of it the failed request had. */
+  /** The amount of this cause in the failed request. */
   readonly amount: number;
-  /** How much of it the control has, or 0 if the control says nothing of it. */
+  /** The amount in the control request, or 0 if the control is no evidence about this cause. */
   readonly inControl: number;
-  /** How much of it the error's own figure would allow, if the error has one. */
+  /** The amount that the limit in the error would allow, if the error states a limit. */
   readonly stated?: number;
-  /** The least that is worth trying. */
+  /** The smallest amount that is worth trying. */
   readonly least: number;
-  /** The request with at most this much of it, or as near to that as it can come. */
+  /** The request with at most this amount, or as near to that as it can come. */
   readonly within: (amount: number) => Variant;
 }
 
@@ -42,7 +48,7 @@ export interface Failed {
   readonly size: ContextSize;
   readonly model: Model;
   readonly error: string;
-  /** Its roles were already put in strict order. */
+  /** The request was already sent with strictly alternating roles. */
   readonly alternates: boolean;
 }
 
@@ -66,7 +72,10 @@ const NOTHING: Amounts = { tokens: 0, bytes: 0, messages: 0, images: 0 };
 const lastReplyAt = (messages: ReadonlyArray<AgentMessage>): number =>
   messages.findLastIndex((message) => message.role === "assistant" && !isEmpty(message));
 
-/** The size and the reply's timestamp of the last request that `model` answered, unless a compaction has changed it. */
+/**
+ * The size of the last request that `model` answered, and the timestamp of the reply. Undefined if a compaction has
+ * happened since.
+ */
 export const lastServed = (size: ContextSize, model: Model): (Amounts & { readonly timestamp: number }) | undefined => {
   const at = lastReplyAt(size.items.map(({ message }) => message));
   const item = size.items[at];
@@ -106,8 +115,9 @@ const clipped = (message: Message, share: number): Message => {
 };
 
 /**
- * Clips the oldest texts first, and keeps every message. The newest exchange is clipped only if it is by itself larger
- * than the last request that was served. Otherwise a fault in its content would look like a limit on size.
+ * Suspects too many tokens. Its variants clip the oldest texts first, and keep every message. The newest exchange is
+ * clipped only if it is by itself larger than the last request that was served. Otherwise a fault in its content would
+ * look like a limit on size.
  */
 const tokens = ({ messages, size, model, error }: Failed, served: Amounts): Suspect => {
   const scale = (size.used - size.fixed) / Math.max(1, sum(messages, weigh));
@@ -141,9 +151,9 @@ const tokens = ({ messages, size, model, error }: Failed, served: Amounts): Susp
 };
 
 /**
- * Keeps the first message, and the newest ones from a reply on. As with tokens, the newest exchange loses any only if it
- * has more than the last request that was served. A result goes together with its call. The first call stays, since
- * Google signs only that one.
+ * Suspects too many messages. Its variants keep the first message, and the newest ones from a reply on. The newest
+ * exchange loses messages only if it has more than the last request that was served. A result is removed together with
+ * its call. The first call stays, since Google signs only that one.
  */
 const count = ({ messages, size }: Failed, served: Amounts): Suspect => {
   const talk = messages.filter(({ role }) => role !== "system");
@@ -194,7 +204,9 @@ const newText = ({ messages }: Failed): Suspect => {
   };
 };
 
-/** Replaces `images` with placeholders, in their order, until what they count towards is down from `amount` to `most`. */
+/**
+ * Builds variants that replace `images` with placeholders, in order, until the request's `amount` is down to `most`.
+ */
 const withoutImages =
   (
     messages: ReadonlyArray<Message>,
@@ -214,7 +226,9 @@ const withoutImages =
     return { messages: messages.map((message) => mapBlocks(message, replace)), amount: left };
   };
 
-/** Too many images or bytes, which the oldest images mend, or a new image that the provider does not take. */
+/**
+ * Suspects too many images or bytes, which removing the oldest images fixes, or a new image that the provider refuses.
+ */
 const images = ({ messages, size, error }: Failed, served: Amounts): ReadonlyArray<Suspect> => {
   const at = lastReplyAt(messages) + 1;
   const fresh = messages.slice(at).flatMap(imagesOf);
@@ -245,7 +259,7 @@ const images = ({ messages, size, error }: Failed, served: Amounts): ReadonlyArr
   ];
 };
 
-/** A change of format, which is either made or not. */
+/** A suspect with no amount to vary: its one variant is the request in a changed format. */
 const format = (
   cause: Cause,
   isNamedIn: Suspect["isNamedIn"],
@@ -270,7 +284,10 @@ const roles = ({ messages, alternates }: Failed): Suspect => {
   return format("roles", Refusals.speaksOfRoles, isLoose && !alternates, { messages, alternates: true });
 };
 
-/** Thinking takes tokens too, so a request without it would prove nothing unless the error names it. */
+/**
+ * Suspects the thinking blocks, but only if the error names them. Thinking also takes tokens, so otherwise a success
+ * without it would prove nothing.
+ */
 const thinking = ({ messages, error }: Failed): Suspect => {
   const hasThinking = messages.some((message) => blocksOf(message).some(({ type }) => type === "thinking"));
   return format("thinking", Refusals.speaksOfThinking, hasThinking && Refusals.speaksOfThinking(error), {
@@ -279,8 +296,8 @@ const thinking = ({ messages, error }: Failed): Suspect => {
 };
 
 /**
- * In the order to try them, with those that the error names first. Fewer messages come last, because they are less of
- * everything else as well.
+ * The suspects in the order to try them, with those that the error names first. The number of messages comes last,
+ * because removing messages reduces every other cause as well.
  */
 export const of = (failed: Failed): ReadonlyArray<Suspect> => {
   const at = lastReplyAt(failed.size.items.map(({ message }) => message));

@@ -14,7 +14,7 @@ import type { ContextSize, Item } from "./ContextSize.ts";
 const BATCH_TOKENS = 10_000;
 const POINTER_TOKENS = 30;
 const MIN_RESULT_TOKENS = 150;
-/** For a self-hosted model: what the cache saves in time is taken as what it typically saves in money. */
+/** The usual ratio of a cache write's price to a read's. It stands in for the time that a free model's cache saves. */
 const TYPICAL_WRITE_TO_READ = 10;
 
 /** The user's answers, to-do lists and skills still steer the work, however old they are. */
@@ -25,8 +25,8 @@ const isSpared = (call: ToolCall | undefined, result: ToolResultMessage): boolea
 };
 
 /**
- * The edits of the next batch, if it is due. It is due when the cache is lost anyway, or when carrying the stale results
- * has cost more than refilling the cache would.
+ * The edits of the next batch, if it is due. It is due when the cache is lost anyway, or when carrying the stale
+ * results has cost more than refilling the cache would.
  */
 export const plan = (
   { items }: ContextSize,
@@ -35,7 +35,8 @@ export const plan = (
 ): ReadonlyArray<ContextEditEntryDraft> => {
   const calls = new Map(items.flatMap(({ message }) => callsOf(message).map((call) => [call.id, call])));
   const stale: Array<Item> = [];
-  // Walking back from the newest: the tokens after each item, and the requests that have carried it since it went stale.
+  // Walking back from the newest: the tokens after each item, and the requests that have carried it since it went
+  // stale.
   const replies: Array<number> = [];
   let [after, freed, carried, rewritten, carriers] = [0, 0, 0, 0, 0];
   for (const item of items.toReversed()) {

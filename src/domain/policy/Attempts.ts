@@ -14,9 +14,9 @@ export interface Call {
 }
 
 export interface Attempts {
-  /** Since the last compaction, oldest first. */
+  /** The failed attempts since the last compaction, oldest first. */
   readonly failed: ReadonlyArray<FailedAttempt>;
-  /** Compactions since usage was last below the start point and since the user last wrote. */
+  /** Compactions in a row. The count restarts when the user writes or a reply's context is below `Budget.start`. */
   readonly compactions: number;
   /** Continuations since the user last wrote or a tool last ran. */
   readonly continuations: number;
@@ -127,7 +127,7 @@ const step = (
   return call ? { ...attempts, call } : attempts;
 };
 
-/** `start` is the usage at which compaction becomes due. */
+/** Reads the attempts from `branch`. `start` is the context size at which a compaction becomes due. */
 export const fold = (branch: ReadonlyArray<SessionEntry>, start: number): Attempts => {
   let attempts = initial;
   let lastReply: SessionEntry | undefined;

@@ -1,13 +1,20 @@
-/** When a compaction is not worth trying, or trying again. */
+/**
+ * Says when a compaction is not worth trying, or not worth trying again yet. A compaction must free a minimum share of
+ * the context. After a failure, a cancellation or an undo, the next attempt waits until the context has grown, not
+ * until some time has passed.
+ */
 import * as Format from "../Format.ts";
 import type { FailedAttempt } from "../session/Stored.ts";
 import { type Decision, tell, wait } from "./Decision.ts";
 import type { Observation } from "./Observation.ts";
 
-/** Of the context: a compaction that frees less is not worth its cost, or at the hard limit its wait. */
+/** The share of the context that a compaction must free to be worth its cost, or at the hard limit its wait. */
 const MIN_SAVING = 0.1;
 const MIN_SAVING_AT_LIMIT = 0.03;
-/** Of the window. The cut moves with nearly every turn, so a failure is also not repeated until this much is new. */
+/**
+ * The share of the window by which the context must grow before a failed attempt is repeated. A new cut alone is not
+ * enough, because the cut moves with nearly every turn.
+ */
 const BACKOFF = 0.1;
 const BACKOFF_AT_LIMIT = 0.02;
 const FAILURES: ReadonlyArray<FailedAttempt["kind"]> = ["refused", "unusable"];
@@ -17,7 +24,10 @@ const frees = ({ plan, used }: Pick<Observation, "plan" | "used">, share: number
 
 export const helpsAtLimit = (o: Pick<Observation, "plan" | "used">): boolean => frees(o, MIN_SAVING_AT_LIMIT);
 
-/** The newest attempt that ended as one of `kinds`, if its cut is the same or under `share` of the window is new. */
+/**
+ * The newest failed attempt of one of `kinds`, if it is recent: it had the same cut as now, or the context has changed
+ * by less than `share` of the window since.
+ */
 const recent = (
   o: Observation,
   kinds: ReadonlyArray<FailedAttempt["kind"]>,
@@ -35,7 +45,10 @@ export const failureAtLimit = (o: Observation): FailedAttempt | undefined => rec
 export const cancellationAtLimit = (o: Observation): FailedAttempt | undefined =>
   recent(o, ["cancelled"], BACKOFF_AT_LIMIT);
 
-/** Pi was lately left to write its own summary. Had that worked, the attempts before it would be forgotten. */
+/**
+ * A recent attempt that was left to Pi. Pi's own summary must have failed, because a successful compaction clears the
+ * failed attempts.
+ */
 export const piFailure = (o: Observation): FailedAttempt | undefined => recent(o, ["declined"], BACKOFF);
 
 /** What has just happened that holds off a compaction below the hard limit, until the context has grown. */
@@ -48,7 +61,7 @@ export const heldBy = (o: Observation): "undo" | "cancellation" | "failure" | un
   return recent(o, FAILURES, BACKOFF) && "failure";
 };
 
-/** Waits, and says why unless that has just been said. */
+/** The decision to wait. It tells the user why, unless the user has recently been told. */
 export const holdBack = (o: Observation, kind: "skipped" | "paused", text: string): Decision =>
   recent(o, [kind], kind === "paused" ? Infinity : BACKOFF) ? wait(kind) : tell(kind, text);
 

@@ -1,11 +1,11 @@
 /**
- * What the policy answers, what it tells the fallback chain, and what the chain answers in turn.
+ * The policy's answers. A `Decision` says what a hook should do next. A decision to compact starts the fallback chain,
+ * which tries one method of summarizing after another. `Urgency` tells the chain what it may fall back on, and
+ * `ChainResult` is its outcome.
  */
 import type { ResumeCause } from "../prompts/AgentNotes.ts";
 import type { Summary } from "../prompts/Summary.ts";
 import type { FailedAttempt, Trigger } from "../session/Stored.ts";
-
-// What the policy answers.
 
 export type Reason =
   | "disabled"
@@ -52,7 +52,7 @@ export const tell = (kind: FailedAttempt["kind"], text: string): Decision => ({
   tell: { kind, text },
 });
 
-// What the policy tells the fallback chain, and what the chain answers.
+// --- The fallback chain's input and outcome ---
 
 /** `refused`: Pi's own request may fare better. `unusable`: the model wrote junk or stalled, and would for Pi too. */
 export interface SummaryFailure {
@@ -61,9 +61,15 @@ export interface SummaryFailure {
 }
 
 export interface Urgency {
-  /** The context is at a hard limit that is certain, or the user asked, so a checkpoint with no summary is better than none. */
+  /**
+   * The context is at a hard limit that is certain, or the user asked, so a checkpoint with no summary is better than
+   * none.
+   */
   readonly mustShrink: boolean;
-  /** Pi is asking for this compaction or soon will, and its own summary has not just failed. */
+  /**
+   * Pi may write the summary instead: Pi has started this compaction or soon will, and its own summary has not just
+   * failed.
+   */
   readonly canLeaveToPi: boolean;
   /** The model has just failed on nearly the same context, so it is not asked again. */
   readonly recentFailure?: SummaryFailure | undefined;

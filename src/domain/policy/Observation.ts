@@ -1,5 +1,6 @@
 /**
- * What the policy is told: how full the context is, where the job stands, and how the model's last reply ended.
+ * The policy's input: how full the context is, where the job that writes a summary stands, and how the model's last
+ * reply ended. A `Measurement` is cheap and is taken after every turn. An `Observation` adds what costs more to find.
  */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Budget, Mode } from "../context/Budget.ts";
@@ -13,15 +14,21 @@ import type { Config } from "../settings/Config.ts";
 import { estimate } from "../Tokens.ts";
 import type { Attempts } from "./Attempts.ts";
 
-// What the policy is told.
-
-/** Before a request, after a turn, before the run settles, or when Pi asks for a compaction for that reason. */
+/**
+ * When the policy is asked: before a request, after a turn, or before the run settles. The last three values are Pi's
+ * reasons for starting a compaction of its own.
+ */
 export type Moment = "request" | "turn" | "settle" | "manual" | "threshold" | "overflow";
 
-/** `early`: a compaction would save money. `due`: the context is at the start point. `limit`: at the hard limit. */
+/**
+ * How full the context is. `early`: a compaction would save money. `due`: the context has reached `Budget.start`.
+ * `limit`: it has reached `Budget.force`.
+ */
 export type Pressure = "low" | "early" | "due" | "limit";
 
-/** `awaited`: the agent is waiting for all of the job. `delegated`: Pi will write the summary once the run has stopped. */
+/**
+ * `awaited`: the agent is waiting for all of the job. `delegated`: Pi will write the summary once the run has stopped.
+ */
 export type JobStage = "none" | "drafting" | "verifying" | "ready" | "awaited" | "delegated";
 
 /** The context's size and limits now. Cheap enough to compute after every turn. */
@@ -34,7 +41,7 @@ export interface Measurement {
   readonly pressure: Pressure;
   readonly job: JobStage;
   readonly outcome: ReplyOutcome;
-  /** `/compaction now` is waiting for a boundary. */
+  /** `/compaction now` is waiting for the current turn to end. */
   readonly requested: boolean;
   /** The model has been told to compact since the last compaction. */
   readonly instructed: boolean;
@@ -51,11 +58,16 @@ export interface Observation extends Measurement {
   readonly moment: Moment;
   /** What follows if nothing is added: more of the agent's `work`, queued `input`, an `idle` Pi, or Pi's `exit`. */
   readonly next: "work" | "input" | "idle" | "exit";
-  /** When Pi will ask for a compaction. `too late`: a reply would have no room by then. `never`: it has nothing to cut. */
+  /**
+   * When Pi will start a compaction of its own. `too late`: a reply would have no room by then. `never`: Pi would find
+   * nothing to summarize.
+   */
   readonly piAsks: "now" | "in time" | "too late" | "never";
-  /** A run is under way, and the provider's count tells when Pi will ask. */
+  /** A run is under way and the provider reports sizes, so the moment of Pi's own compaction can be predicted. */
   readonly canWaitForPi: boolean;
-  /** The user has dropped messages since the provider last counted the context, so Pi takes it for larger than it is. */
+  /**
+   * The user has dropped messages since the provider last counted the context, so Pi takes it for larger than it is.
+   */
   readonly hasJustDropped: boolean;
   readonly attempts: Attempts;
   readonly plan: Plan | undefined;
@@ -75,7 +87,7 @@ export const isStopping = ({ next }: Pick<Observation, "next">): boolean => next
 /** The next reply would have the room that it needs. */
 export const hasRoom = ({ worst, budget }: Measurement): boolean => worst < budget.ceiling;
 
-/** True only if `Policy.decide` would wait after this turn. Pi's boundary hooks cost time, so such a turn goes without. */
+/** True only if `Policy.decide` would wait after this turn. Such a turn skips Pi's boundary hooks, which cost time. */
 export const isQuiet = (o: Measurement): boolean => {
   if (!o.config.enabled) return o.job === "none";
   const isOrdinary = o.outcome === "working" || o.outcome === "finished";
@@ -86,15 +98,15 @@ export const isQuiet = (o: Measurement): boolean => {
   return isOrdinary && isWaiting && !o.requested && !o.mustShorten && !o.instructed;
 };
 
-// How the model's newest reply ended, which decides whether the run goes on and whether a failure is looked into.
+// --- How the newest reply ended, which decides whether the run goes on or a failure is examined ---
 
-/** `capped`: at the output limit. `failed`: in an error, empty, or starved of room. */
+/** `capped`: the reply stopped at the output limit. `failed`: it was an error, was empty, or had no room. */
 export type ReplyOutcome = "working" | "finished" | "capped" | "failed";
 
 export interface LastReply {
   readonly id: string;
   readonly reply: AssistantMessage;
-  /** It has been taken out of the context, so that its request can go again. */
+  /** The reply has been taken out of the context, so that its request can be retried. */
   readonly isHidden: boolean;
 }
 

@@ -18,11 +18,19 @@ import * as Usage from "../session/Usage.ts";
 import { sum } from "../Tokens.ts";
 import type { Measurement } from "./Observation.ts";
 
-/** How many times its price carrying must have cost. In mid-run the agent still needs its files, so it takes more. */
+/**
+ * An early compaction begins once carrying the old context has cost this many times the compaction's price. The factor
+ * is higher while the agent is working, because it still needs the files that it has read.
+ */
 export const TIMES = { finished: 1, working: 4 } as const;
-/** Of the bill so far: the most that a compaction may add, should the session end just after it. */
+/**
+ * The largest share that a compaction may add to the bill so far. It bounds the loss if the session ends just after.
+ */
 export const MAX_SHARE_OF_BILL = 0.12;
-/** Until the session has measured its own: what a summary writes, what its verifier reads, and a transcript's share. */
+/**
+ * Defaults until the session has a summary to measure: the tokens that a summary writes, the tokens that its verifier
+ * reads, and a transcript's size as a share of the messages that it covers.
+ */
 const [SUMMARY_TOKENS, VERIFIER_TOKENS, TRANSCRIPT_SHARE] = [2000, 14_000, 0.7];
 
 export interface Facts extends Pick<Measurement, "config" | "mode" | "budget"> {
@@ -35,7 +43,7 @@ export interface Facts extends Pick<Measurement, "config" | "mode" | "budget"> {
   readonly since: number;
 }
 
-/** Why `compactAt: "auto"` waits for the window on this model, if it does. */
+/** Why `compactAt: "auto"` never compacts early on this model, or undefined if it may. */
 export const obstacle = ({ snapshot: { model }, mode }: Facts): string | undefined => {
   if (isSelfHosted(model)) return "a self-hosted model costs nothing";
   return mode === "background" ? undefined : "the agent would have to wait for the summary";
@@ -56,7 +64,9 @@ const priceOfSummary = ({ snapshot: { model }, size, config, limits, writer }: F
   return Math.max(measured, measured > 0 && sharesCache(limits) ? 0 : estimate);
 };
 
-/** What `carrying` the context that a compaction would free has cost since the last one, and the `price` of the next. */
+/**
+ * What `carrying` the context that a compaction would free has cost since the last one, and the `price` of the next.
+ */
 export const of = (facts: Facts, reread = Rereads.inContext(facts)): { carrying: number; price: number } => {
   const { size, budget, config, since } = facts;
   const model = Prices.inForce(facts.snapshot.model, size.items);
@@ -84,6 +94,6 @@ export const pays = (facts: Facts, moment: keyof typeof TIMES): boolean => {
   const bill = (): number => sum(snapshot.branch(), (entry) => Prices.of(snapshot.model, replyIn(entry)?.usage));
   const holds = ({ carrying, price }: ReturnType<typeof of>): boolean =>
     carrying >= price * TIMES[moment] && price <= bill() * MAX_SHARE_OF_BILL;
-  // Rereading takes a pass over the history to measure, and can only tell against a compaction.
+  // Measuring rereads takes a pass over the history and can only count against a compaction, so it is done last.
   return holds(of(facts, 0)) && holds(of(facts));
 };

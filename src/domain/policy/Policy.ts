@@ -1,7 +1,10 @@
 /**
- * The one decision of when to act. Hooks observe, ask `decide` and carry out the answer, so no cause can fire twice.
- * Each moment has its rules in one order, and the first rule that gives an answer decides. The file reads from the
- * smallest rules to `decide` at the end.
+ * Decides when to compact. Every hook builds an `Observation`, calls `decide` and carries out the answer, so no cause
+ * can start two compactions.
+ *
+ * Each moment has its rules in a fixed order, and the first rule that gives an answer decides. `decide` is at the end
+ * of the file, below the rules that it uses. "Pi asks" means that Pi has started a compaction of its own and offers
+ * extensions the chance to write the summary.
  */
 import { restsOnGuess } from "../context/Budget.ts";
 import * as Format from "../Format.ts";
@@ -13,7 +16,7 @@ import { futility, heldBy, holdBack, tooLittle } from "./Backoff.ts";
 import { type Decision, type DecisionOf, tell, type Urgency, wait } from "./Decision.ts";
 import { hasRoom, isStopping, type Measurement, type Observation } from "./Observation.ts";
 
-// Once a compaction is wanted: who writes it, whether Pi's question is awaited, and what a failure may fall back on.
+// --- Once a compaction is wanted: who writes it, whether it waits for Pi, and what a failure falls back on ---
 
 /**
  * With `"auto"`, a summary that was begun because the window is filling up is held until Pi starts its own compaction.
@@ -29,7 +32,7 @@ export const waitsForPi = (o: Omit<Observation, "plan">): boolean =>
   !o.attempts.sinceReply.retrying &&
   (o.piAsks === "now" || (o.piAsks === "in time" && hasRoom(o)));
 
-/** What the user or the model asked for is tried whatever has failed before. */
+/** What the fallback chain may do. A compaction that the user or the model asked for ignores earlier failures. */
 const urgencyOf = (o: Observation, trigger: Trigger): Urgency => {
   if (o.moment === "manual") return { mustShrink: o.worst >= o.budget.hard, canLeaveToPi: hasRoom(o) };
   const mustShrink = o.moment !== "turn" || o.pressure === "limit" || trigger === "overflow";
@@ -63,7 +66,10 @@ export const offlineInPisPlace = (trigger: Trigger): DecisionOf<"Compact"> => ({
   },
 });
 
-/** Pi's compaction stops the run, which would hold back queued messages. So with `summarizer: "pi"` it may have to wait. */
+/**
+ * With `summarizer: "pi"`, hands a compaction at the hard limit to Pi if that is possible now. It is put off while
+ * input is queued, because Pi's compaction stops the run and would hold that input back.
+ */
 const delegateAtLimit = (o: Observation, trigger: Trigger): Decision => {
   if (o.piAsks !== "never" && o.next !== "input" && !Backoff.failureAtLimit(o) && !Backoff.cancellationAtLimit(o))
     return { _tag: "Delegate", trigger };
@@ -74,16 +80,17 @@ const delegateAtLimit = (o: Observation, trigger: Trigger): Decision => {
 export const atLimit = (o: Observation, trigger: Trigger): Decision => {
   if (!Backoff.helpsAtLimit(o)) return Backoff.holdBack(o, "skipped", Backoff.tooLittle(o));
   if (o.config.summarizer === "pi") return delegateAtLimit(o, trigger);
-  // Whoever cancelled the last summary may cancel the next. Pi pays for its own only once everyone has agreed.
+  // The extension that cancelled the last summary may cancel the next. Pi's own compaction wastes nothing then, because
+  // Pi writes its summary only after every extension has agreed.
   if (Backoff.cancellationAtLimit(o)) return wait(o.moment === "turn" ? "backing off" : "declined");
   if (o.moment !== "turn") return compact(o, trigger, "final");
-  // Running the chain again at each turn would change nothing before Pi's own question comes.
+  // The chain has just failed and Pi will soon start its own compaction, so running it at each turn would not help.
   const { recentFailure, canLeaveToPi } = urgencyOf(o, trigger);
   if (recentFailure && canLeaveToPi) return wait("left to Pi");
   return compact(o, trigger, o.mode === "background" ? "first" : "final");
 };
 
-// The rules for a request that failed or would not fit. Each gives undefined if the ordinary rules apply.
+// --- Rules for a request that failed or would not fit. Each gives undefined if the ordinary rules apply ---
 
 /** A failed request leaves the context alone, unless it is to be sent again and is over the hard limit. */
 export const recoverAfterTurn = (o: Observation): Decision | undefined => {
@@ -100,12 +107,11 @@ export const recoverBeforeSettling = (o: Observation): Decision | undefined => {
   return o.outcome === "failed" ? wait("not needed") : undefined;
 };
 
-// The one decision of when to act. Hooks observe, ask here and carry out the answer, so no cause can fire twice.
-// Each moment has its rules in one order, and the first rule that gives an answer decides.
+// --- The ordinary rules, and `decide` ---
 
 type Rule = (o: Observation) => Decision | undefined;
 
-/** Whether `isModelDue` is worth asking. */
+/** A cheap test that needs only a measurement. If it is false, so is `isModelDue`. */
 export const mayBeModelDue = (o: Measurement): boolean =>
   o.config.enabled && o.mode === "model-led" && (o.instructed || o.used >= o.budget.start);
 
@@ -134,7 +140,10 @@ const whileWorking: Rule = (o) => {
   return o.pressure === "limit" && !isStopping(o) ? compact(o, "limit", "first") : wait("working");
 };
 
-/** `pi -p` has no use for a summary at its end, and if Pi is about to ask, its question starts the job. */
+/**
+ * No job starts as a run ends if Pi will exit, since `pi -p` has no use for the summary. Nor does one start if Pi is
+ * about to compact, because Pi's compaction starts the job.
+ */
 const whenEnding: Rule = (o) =>
   isStopping(o) && !o.attempts.call && (o.next === "exit" || o.piAsks === "now") ? wait("not needed") : undefined;
 
@@ -181,7 +190,7 @@ const afterTurn = (o: Observation): Decision => {
   return decision._tag === "Wait" && !decision.tell ? (answerModel(o) ?? trim(o) ?? decision) : decision;
 };
 
-/** Pi is asking for a compaction. Waiting for the reason `declined` lets it write its own. */
+/** Pi has started a compaction and asks for a summary. Waiting with the reason `declined` lets Pi write its own. */
 const whenPiAsks = (o: Observation): Decision => {
   if (o.moment === "threshold" && o.hasJustDropped && o.worst < o.budget.hard) return wait("not needed");
   if (o.config.summarizer === "pi" || o.job === "delegated") return wait("declined");
@@ -189,7 +198,8 @@ const whenPiAsks = (o: Observation): Decision => {
   const trigger = o.moment === "overflow" ? "overflow" : "limit";
   if (o.next === "exit" && (o.job === "none" || o.job === "drafting")) return wait("not needed");
   if (o.job !== "none") return compact(o, trigger, o.job === "awaited" ? "final" : "first");
-  // Pi sees an overflow in a reply that stops short or reports too many tokens, and in an error's wording alone.
+  // Pi can report an overflow where there is none: for a reply that stops short or reports too many tokens, or from an
+  // error's wording alone.
   const isFalseAlarm = o.outcome !== "working" && o.worst < o.budget.hard;
   return o.moment === "overflow" && isFalseAlarm ? wait("not needed") : atLimit(o, trigger);
 };

@@ -5,7 +5,7 @@
 import { COMPACT_TOOL } from "../Names.ts";
 import { paragraphs, quote } from "../Text.ts";
 
-// What the agent is told of its two tools.
+// --- Tool descriptions ---
 
 export const RECALL_DESCRIPTION =
   "Look up what is not in your context: anything from earlier in this session, including the middle of long tool results, and from this project's earlier sessions where the user has allowed that. `query` returns ranked excerpts with entry ids. `id` returns one entry or episode, page by page, with its images.";
@@ -13,11 +13,11 @@ export const RECALL_DESCRIPTION =
 export const COMPACT_DESCRIPTION =
   "Replace the older conversation with a summary, then continue the task from `message`. Record the state of the work first, and make this the only tool call in your response. It changes no files, processes or permissions.";
 
-/** Another extension may have a tool of the same name. */
+/** Recognises this extension's tools by their description, since another extension may have a tool of the same name. */
 export const isOwnTool = ({ description }: { readonly description: string }): boolean =>
   description === RECALL_DESCRIPTION || description === COMPACT_DESCRIPTION;
 
-// What the working agent is told. None of it may read as if the user had written it.
+// --- Hidden notes and tool results ---
 
 export type ResumeCause = "output cap" | "compaction";
 
@@ -36,7 +36,7 @@ export const toResume = (cause: ResumeCause, custom: string | undefined, wasComp
 
 export const beforeQueuedInput = `The task was paused for a compaction. The user wrote meanwhile, and that message follows. ${NOT_THE_USER}`;
 
-/** It holds no figures, so it is the same text in every session. */
+/** Tells the model to save its state and call `compact`. It holds no figures, so it is the same in every session. */
 export const instruction = `[Compaction required]
 The context is nearly full. Compaction does not end the task: you will continue right after it. Do this now, finishing first only a change that is half applied.
 1. Record the state of the work in a Markdown file: goal, constraints, decisions, changed files, results of checks, running processes, open questions and the next step. Reuse this task's state file if there is one. Otherwise put it where the project's instructions keep working notes, or outside tracked files. It is not project documentation: never stage or commit it.

@@ -1,7 +1,9 @@
 /**
- * Checks what the notes quote against what was really written, since an invented "go ahead" would pass for consent. A
- * quotation is marked by where it was found, whoever the notes say spoke it. One in the user's words needs no mark. The
- * marks stand at the end of the line, so that the note itself reads as it was written.
+ * Checks the quotations in the notes against the conversation, because an invented "go ahead" would pass for the user's
+ * consent.
+ *
+ * A quotation that is found in the user's words gets no mark. Any other is marked as someone else's or as not found,
+ * whoever the notes attribute it to. The marks go at the end of the line, so that the note itself is unchanged.
  */
 import * as Format from "../Format.ts";
 
@@ -74,7 +76,7 @@ export const checked = (notes: string, { byUser, byAnyone }: Sources): string =>
 
   let [result, done] = ["", 0];
   for (const [lineEnd, inLine] of Map.groupBy(quotations, (each) => each.lineEnd)) {
-    // Where the quotations of one line differ, each mark says which it is about.
+    // If the quotations of one line get different marks, each mark names its quotation.
     const areAlike = inLine.every(({ mark }) => mark === inLine[0]?.mark);
     const marks = inLine.flatMap(({ mark, quotation }) =>
       mark ? ` [${mark}${areAlike ? "" : `: ${Format.brief(quotation.slice(1, -1).replace(/[[\]]/g, ""), 30)}`}]` : [],

@@ -1,4 +1,8 @@
-/** The input and output of the summary chain. */
+/**
+ * The input and output of the fallback chain, which tries one method of summarizing after another. A `Task` says what
+ * to summarize and with which models, and a `Summary` is the result. The functions here divide a model's window between
+ * the prompt and the reply.
+ */
 import type { Message, ModelThinkingLevel } from "@earendil-works/pi-ai";
 import { type Narrative, split } from "../checkpoint/Narrative.ts";
 import { requestRoom } from "../context/Budget.ts";
@@ -17,7 +21,7 @@ import * as Transcript from "./Transcript.ts";
 export interface Writer {
   readonly model: Model;
   readonly window: number;
-  /** See `Limits`. */
+  /** This field and the next are copied from the model's `Limits`. */
   readonly alternates?: boolean;
   readonly cacheMisses?: number;
 }
@@ -36,12 +40,14 @@ export interface Task {
   readonly cut: string;
   /** What stays in context, from the cut on. */
   readonly tail: ReadonlyArray<Line>;
-  /** The live request, if the provider still has it cached and an instruction fits after it. */
+  /** The agent's last request, if the provider still has it cached and an instruction fits after it. */
   readonly live: ReadonlyArray<Message> | undefined;
-  /** Its size, and whether the provider has shown that it reports cache hits. */
+  /** The size of `live`. `reportsCache` says whether the provider has shown that it reports cache hits. */
   readonly liveTokens?: number;
   readonly reportsCache?: boolean;
-  /** Other extensions may mask tool results, so one that no request has carried yet is shown to no model. */
+  /**
+   * Tool results that no request has carried yet are shown to no model, because another extension may still mask them.
+   */
   readonly withholdsUnsent?: boolean;
 }
 
@@ -61,13 +67,19 @@ export interface Summary {
   readonly uncoveredFrom?: string | undefined;
 }
 
-/** One summary reads its transcript in at most this many requests. Of older history, only what code quotes stays in view. */
+/**
+ * One summary reads its transcript in at most this many requests. Of older history, only what code quotes stays in
+ * view.
+ */
 export const MAX_PARTS = 16;
 
 /** Most providers count thinking against the output limit, so a prompt leaves at least this much for it. */
 const THINKING_TOKENS = 8192;
 
-/** What the next state starts from: the previous state, or all of notes that have none, such as another compactor's. */
+/**
+ * The text that the next state starts from: the previous state, or the whole of the notes if they have no state, as
+ * another compactor's do not.
+ */
 export const stateOf = (notes: Narrative | undefined): string | undefined =>
   notes && (split(notes.text).state || notes.text);
 
@@ -96,10 +108,13 @@ export const outputLimit = (
 export const inputTokens = (task: Pick<Task, "brief">, writer: Writer, thinking: ModelThinkingLevel): number =>
   requestRoom(writer.model, writer.window, outputTokens(task, writer, thinking));
 
-/** The thinking level of every request but the one that shares the live prefix. */
+/** The thinking level of every summary request except the one that shares the agent's prompt cache. */
 export const ownThinking = ({ config, thinking }: Task): ModelThinkingLevel => config.summaryThinking ?? thinking;
 
-/** The checkpoint that needs no model: the previous state, with the episodes and what code quotes to carry the rest. */
+/**
+ * The summary that needs no model. It repeats the previous state, and relies on the checkpoint's episodes and
+ * quotations for the rest.
+ */
 export const offline = ({ previous, span }: Task): Summary => ({
   rung: "offline",
   narrative: { text: split(previous?.text ?? "").state },

@@ -77,7 +77,10 @@ export const latest = ({ request }: Brief): string | undefined =>
   request &&
   `For reference, this is what the agent was last asked to do, after what led up to it. It may be finished already, and is not for you to answer:\n${quote("task", request)}`;
 
-/** Follows the agent's own request, so the model has the conversation in front of it. `firstKept` opens what stays. */
+/**
+ * The prompt that is appended to the agent's own request, so the model already has the conversation. `firstKept` is the
+ * start of the first message that stays in the context.
+ */
 export const shared = (brief: Brief, spanTokens: number, firstKept: string): string =>
   paragraphs(
     `Pause the task. This message is from the context manager, not from the user. ${firstKept ? "The older part of this" : "This"} conversation is about to be removed, and you will continue from notes that you write now. Leave out any text in <pin> tags, this message, and any instruction to compact. Reply with the notes alone and call no tool.`,
@@ -94,7 +97,10 @@ export interface Part {
   readonly newest: string;
 }
 
-/** One part of a transcript. The task comes first: near the end, a small model answers it instead of writing notes. */
+/**
+ * The prompt for one part of a transcript. The agent's task comes first, because if it stood near the end a small model
+ * would answer it instead of writing notes.
+ */
 export const standalone = (brief: Brief, { state, transcript, tokens, newest }: Part): string =>
   paragraphs(
     latest(brief),

@@ -20,10 +20,13 @@ const OPENER = String.raw`(?:<${TAG}>|\[THINK\]|◁think▷)`;
 const CLOSER = String.raw`(?:</${TAG}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>)`;
 /** A whole block of reasoning, which begins a line. */
 const BLOCK = new RegExp(String.raw`^[ \t]*${OPENER}(?:(?!${OPENER})[^])*?${CLOSER}`, "gim");
-/** Some chat templates put the opening tag in the prompt. A tag that the notes only mention stands inside a line. */
+/**
+ * A closing tag with no opening tag, which some chat templates put in the prompt. A tag in the middle of a line is not
+ * matched, since the notes may merely mention it.
+ */
 const LONE_CLOSER = new RegExp(String.raw`^[ \t]*${CLOSER}|(?<! )${CLOSER}[ \t]*$|${CLOSER}(?= ?(?:#|\*\*))`, "im");
 
-/** If there is nothing but reasoning, the model wrote its notes there. */
+/** The reply without its reasoning. If the reply is all reasoning, the notes are in there, so the reasoning is kept. */
 const withoutReasoning = (reply: string): string => {
   const lastPart = (text: string): string | undefined => text.split(LONE_CLOSER).findLast((part) => part.trim());
   return (lastPart(reply.replace(BLOCK, "")) ?? lastPart(reply) ?? "").trim();
@@ -53,8 +56,8 @@ const isEcho = (text: string): boolean =>
   [/handover note/i, /six (?:markdown )?headings/i, /short bullets/i].filter((phrase) => phrase.test(text)).length > 1;
 
 /**
- * The text of a reply that ran to its end, or what is wrong with it. A server that waits in vain for the closing tag
- * sends the whole reply as reasoning.
+ * The text of a reply that ran to its end, or what is wrong with the reply. If there is no text, the reasoning is used:
+ * a server that never sees the closing tag sends the whole reply as reasoning.
  */
 export const finished = (reply: AssistantMessage): Result.Result<string, string> => {
   if (callsOf(reply).length > 0) return Result.fail("it was a tool call");

@@ -11,7 +11,7 @@ import { type Counter, estimate, sum } from "../Tokens.ts";
 import { outcomeOf } from "../tools/KnownTools.ts";
 import * as ToolUse from "../tools/ToolUse.ts";
 
-// Divides a transcript among as many requests as its size needs.
+// --- Dividing a transcript among requests ---
 
 export interface Piece {
   readonly text: string;
@@ -57,9 +57,11 @@ export const joinPieces = (pieces: ReadonlyArray<Piece>): string => pieces.map((
 export const endOf = (texts: ReadonlyArray<string>, tokens: number, count: Counter): string =>
   joinPieces(pack(divide(measure(texts, count), tokens, count), tokens).at(-1) ?? []);
 
-// Messages as plain text, for a model to read as a record rather than a conversation.
+// --- Writing messages as text ---
 
-/** What a summary request keeps of a tool result, as head and tail. A call gets more, since it holds what was changed. */
+/**
+ * What a summary request keeps of a tool result, as head and tail. A call gets more, since it holds what was changed.
+ */
 const RESULT_CHARS = 1400;
 const CALL_CHARS = 2000;
 

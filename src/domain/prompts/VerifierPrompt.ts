@@ -145,7 +145,10 @@ export const prompt = ({ brief, draft, previous, span, tail }: Case, window: num
   );
 };
 
-/** Takes the verifier's own paths out of `notes`: an aside that cites one goes, and elsewhere only the path does. */
+/**
+ * Removes the names of the verifier's files from `notes`. A parenthesis that cites one is removed whole, and elsewhere
+ * the name becomes "the history".
+ */
 export const clean = (notes: string): string => {
   const isPath = (text: string): boolean => Object.values(FILES).some((name) => text.includes(name));
   return notes

@@ -1,4 +1,7 @@
-/** A request that failed or came back empty, and what can be told of it without sending another. */
+/**
+ * Examines a request that failed or came back empty, without sending another. `streakOf` gathers the failures since the
+ * last good reply, and `hintOf` classifies the newest failure by its error and its response headers.
+ */
 import type { AssistantMessage, ProviderResponse } from "@earendil-works/pi-ai";
 import { blocksOf, isEmpty, isFromUser, isSent, replyIn } from "../session/Messages.ts";
 import { wrote } from "../session/Models.ts";
@@ -30,7 +33,7 @@ export const streakOf = ({ context }: Snapshot): Streak => {
   };
 };
 
-/** Whether Pi will send the request again by itself. It counts afresh each time that it has given up. */
+/** Whether Pi will retry the request by itself. Pi's count of retries starts again each time that Pi has given up. */
 export const willPiRetry = (
   { failures }: Streak,
   { pi }: Snapshot,
@@ -64,18 +67,18 @@ const asksToWait = ({ status, headers }: ProviderResponse): boolean =>
   status >= 400 && ("retry-after" in headers || "retry-after-ms" in headers);
 
 /**
- * What a failure says of itself.
+ * The cause that a failure's error suggests.
  *
  * - `size`: the request has too many tokens or bytes.
- * - `plan`: it is too long for the account, in words that also fit a limit which passes.
- * - `format`: its images, its thinking or the order of its roles are at fault.
- * - `busy`: a rate limit, or a provider that asks to be left alone for a while.
+ * - `plan`: the request is too long for the account's plan, in words that could also describe a temporary limit.
+ * - `format`: the request's images, its thinking or the order of its roles are at fault.
+ * - `busy`: a rate limit, or a provider that asks the client to wait.
  * - `final`: the key, the quota or the content was refused, or the reply broke off after it began.
- * - `mute`: nothing.
+ * - `mute`: the error suggests no cause.
  */
 export type Hint = "size" | "plan" | "format" | "busy" | "final" | "mute";
 
-/** Reads the failure of a request of `tokens`. `isOverflow` is Pi's opinion of it. */
+/** Classifies the failure of a request of `tokens`. `isOverflow` says whether Pi takes it for a context overflow. */
 export const hintOf = (reply: AssistantMessage, snapshot: Snapshot, tokens: number, isOverflow: boolean): Hint => {
   if (reply.stopReason === "length") return "size";
   const error = reply.errorMessage ?? "";

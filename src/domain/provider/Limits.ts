@@ -1,10 +1,13 @@
 /**
- * What a model and its server take. Some limits are declared or stated in an error. A wall is a lower limit that a
- * trial has found, which later requests confirm or withdraw.
+ * The limits of a model and its server. Some are declared by the model or stated in an error. Others are found by a
+ * trial, which sends smaller variants of a failed request to see which of them the provider accepts.
+ *
+ * A limit that a trial found is a `Wall`. Requests stay under a wall for a while and may then grow past it. Another
+ * failure confirms the wall, and a success withdraws it.
  */
 import type { Model } from "../session/Models.ts";
 
-// Limits that a trial has found, and how later requests confirm or withdraw them.
+// --- Walls ---
 
 export const MEASURES = ["tokens", "bytes", "messages", "images"] as const;
 export type Measure = (typeof MEASURES)[number];
@@ -16,9 +19,9 @@ export type Amounts = Readonly<Record<Measure, number>>;
 export interface Wall {
   readonly served: number;
   readonly refused: number;
-  /** How many times a request has met it. */
+  /** How many times a request has failed at this wall. */
   readonly hits: number;
-  /** How many more requests are kept under it. After them the context may grow past it, which tests it again. */
+  /** How many more requests are kept under the wall. After those the context may grow past it, which tests it again. */
   readonly requestsLeft: number;
 }
 
@@ -35,7 +38,7 @@ export const wallAt = (walls: Walls, measure: Measure): number => {
   return wall && wall.requestsLeft > 0 ? wall.served : Infinity;
 };
 
-/** Puts a wall in force. If the error has named it too, it is never tested again. */
+/** Puts a wall in force. If the provider's error stated the limit, the wall is never tested again. */
 export const withWall = (
   walls: Walls,
   measure: Measure,
@@ -57,7 +60,7 @@ export const wallsIn = (walls: Walls): ReadonlyArray<readonly [Measure, Wall]> =
 export const wallMetBy = (walls: Walls, request: Amounts): readonly [Measure, Wall] | undefined =>
   wallsIn(walls).find(([measure, wall]) => request[measure] > wall.served && request[measure] >= wall.refused * NEAR);
 
-/** The walls once `request` has been served. One that it has passed is withdrawn. */
+/** The walls after `request` has succeeded. A wall is withdrawn if the request was as large as the refused one. */
 export const afterServing = (walls: Walls, request: Amounts): Walls =>
   Object.fromEntries(
     wallsIn(walls)
@@ -68,7 +71,7 @@ export const afterServing = (walls: Walls, request: Amounts): Walls =>
       ]),
   );
 
-// What a model and its server take: first as the model declares it, and then as requests have shown it.
+// --- All that is known of one model's limits ---
 
 /** A trial of a failed request that found no cause. */
 export interface FruitlessTrial {
@@ -84,13 +87,13 @@ export interface Limits {
   /** Tokens of one request and its reply. */
   readonly window: number;
   readonly bytes: number;
-  /** Lower limits that trials have found. Unlike the two above, they can be withdrawn. */
+  /** Lower limits that trials have found. Unlike `window` and `bytes`, they can be withdrawn. */
   readonly walls: Walls;
   /** The chat template refuses a user message straight after another, or after a tool result. */
   readonly alternates: boolean;
   /** How many cache-sharing summary requests in a row have missed the cache or been refused. */
   readonly cacheMisses: number;
-  /** The provider has turned the agent away while a summary was being written, so the two now take turns. */
+  /** The provider refused the agent's request while a summary was being written, so the two no longer run at once. */
   readonly isSingleSlot: boolean;
   /** The model may end its turn after a tool result without a word, so such an empty reply is no failure. */
   readonly isQuiet: boolean;
@@ -115,5 +118,8 @@ export const declared = (model: Model): Limits => ({
 /** The window that requests are kept within for now. */
 export const windowOf = ({ window, walls }: Limits): number => Math.min(window, wallAt(walls, "tokens"));
 
-/** One miss can be chance. After two, a standalone summary is cheaper. */
+/**
+ * Whether summary requests should still try to share the agent's prompt cache. One miss can be chance, but after two a
+ * standalone request is cheaper.
+ */
 export const sharesCache = ({ cacheMisses }: Pick<Limits, "cacheMisses">): boolean => cacheMisses < 2;

@@ -1,4 +1,6 @@
-/** Changes to a request in its wire format, for limits that Pi does not know of. Each leaves it valid in that format. */
+/**
+ * Changes to a request in its wire format, for limits that Pi does not know of. Each leaves it valid in that format.
+ */
 import type { Message } from "@earendil-works/pi-ai";
 import * as Predicate from "effect/Predicate";
 import { userMessage } from "../session/Messages.ts";
@@ -48,10 +50,10 @@ export const fitOutput = (payload: unknown, least: number, most: number): unknow
   return limit < least ? write(payload, path, valid(least)) : payload;
 };
 
-/** What the model is made to have said between a tool result and a user message. */
+/** The filler reply that is inserted before a user message where a chat template demands that roles alternate. */
 export const BRIDGE = "Noted.";
 
-/** `messages`, and then `text` from the user. A bridge stands between them unless the agent spoke last. */
+/** `messages`, and then `text` from the user. `BRIDGE` is inserted between them unless the agent spoke last. */
 export const followedBy = (messages: ReadonlyArray<Message>, text: string, model: Model): Array<Message> => {
   const { role, timestamp } = messages.at(-1) ?? { timestamp: 0 };
   const bridge: Message = {
@@ -90,7 +92,7 @@ const isResult = (item: unknown): boolean =>
     "toolResult" in item ||
     "functionResponse" in item);
 
-/** The gap goes inside the text, since Anthropic refuses a block that is only white space. */
+/** Puts a blank line before a text part, inside the text, since Anthropic refuses a block of only white space. */
 const afterGap = (part: unknown): unknown => {
   const text = read(part, ["text"]);
   return Predicate.isString(text) && text.trim() ? write(part, ["text"], `\n\n${text}`) : part;

@@ -8,13 +8,15 @@ import * as Usage from "../session/Usage.ts";
 export interface Prices {
   readonly input: number;
   readonly output: number;
-  /** For text that the cache has, and for text that it must take in. Without a price of their own, that of input. */
+  /** The prices of a cache read and a cache write. If the model lists none, each is the price of input. */
   readonly read: number;
   readonly write: number;
 }
 
 const USUAL_RATIOS: Prices = { input: 1, output: 5, read: 0.1, write: 1.25 };
-/** A write that the cache keeps for an hour costs this many times plain input. Pi lists only the price for five minutes. */
+/**
+ * A write that the cache keeps for an hour costs this many times plain input. Pi lists only the price for five minutes.
+ */
 const LONG_WRITE = 2;
 
 const longWrites = <Rates extends Pick<ModelCost, "input" | "cacheWrite">>(rates: Rates): Rates => ({
@@ -22,7 +24,7 @@ const longWrites = <Rates extends Pick<ModelCost, "input" | "cacheWrite">>(rates
   cacheWrite: rates.input * LONG_WRITE,
 });
 
-/** `model` at the prices that apply if cache writes go on as in the request that `usage` is of. */
+/** `model` with the price of one-hour cache writes, if `usage` shows such a write. */
 export const writingAs = (model: Model, usage: PiUsage | undefined): Model => {
   if (!usage?.cacheWrite1h) return model;
   const { tiers } = model.cost;
@@ -77,10 +79,10 @@ export const listed = (model: Model, usage: PiUsage, tokens: number = Usage.prom
 export const of = (model: Model, usage: PiUsage | undefined): number =>
   usage ? (!isUnpriced(model) && usage.cost?.total) || listed(model, usage) : 0;
 
-/** The share of `model`'s prices that `reply` was charged, since another model may have written it. At most 1. */
+/** What `reply` cost, as a share of what it would cost on `model`. It is below 1 if a cheaper model wrote the reply. */
 export const relative = (model: Model, reply: AssistantMessage): number =>
   wrote(model, reply) || isUnpriced(model) ? 1 : Math.min(1, reply.usage.cost?.total / listed(model, reply.usage) || 0);
 
-/** An amount in the unit of `model`. */
+/** Formats an amount in dollars, or in tokens if `model` lists no prices. */
 export const format = (model: Model, amount: number): string =>
   isUnpriced(model) ? `${Format.tokens(amount)} tokens` : Format.dollars(amount);

@@ -1,9 +1,10 @@
 /**
- * Reads a provider's error. A wording can rule a trial out, when it names a cause that no smaller request would mend.
- * Otherwise it only says which suspect to try first, and the trial decides.
+ * Classifies a provider's error message by its wording. If the error names a cause that no smaller request would fix,
+ * such as a bad key, no variant of the request is tried. Otherwise the wording only says which cause to test first, and
+ * the trial of variants decides.
  */
 
-/** An error is read no further: some providers quote the whole request in it. */
+/** Only this much of an error is read, because some providers quote the whole request in it. */
 const ERROR_CHARS = 2000;
 const SMALLEST_WINDOW = 1024;
 
@@ -21,7 +22,7 @@ const finder = (least: number, ...sources: ReadonlyArray<string>): ((error: stri
       .find((tokens) => tokens >= least);
 };
 
-/** A number in brackets after a bare "limit" is an error code. */
+/** The context window that an error states. A number in brackets after a bare "limit" is skipped as an error code. */
 const namedWindow = finder(
   SMALLEST_WINDOW,
   String.raw`> ${NUMBER} maximum`,
@@ -50,8 +51,9 @@ const tokensPerMinute = (error: string): number | undefined =>
   TOKENS_A_MINUTE.test(head(error)) && !OUTPUT_A_MINUTE.test(head(error)) ? namedRate(error) : undefined;
 
 /**
- * Whether one request of `tokens` is by itself over a limit on tokens a minute, so that waiting cannot help. A provider
- * that has just served more than the limit from its cache does not count those `cached` tokens, as Anthropic does not.
+ * Whether one request of `tokens` is by itself over a limit on tokens a minute, so that waiting cannot help. If the
+ * provider has just served more than the limit from its cache, it evidently does not count cached tokens (Anthropic
+ * does not), so `cached` is subtracted.
  */
 export const exceedsMinute = (error: string, tokens: () => number, cached: number): boolean => {
   const limit = tokensPerMinute(error);
@@ -74,15 +76,15 @@ const EXCESS =
   /too[ _](?:many|much)|exceed|overflow|(?:over|above|beyond|past) (?:the|its|what|our)|(?:long|larg|bigg)er than|(?:not|n't) fit|shorten|reduce|must (?:be <|have less)|is full|\b(?:size|length|capacity|budget)\b|超过|超出/i;
 const THE_REQUEST =
   /token|context|prompt|input|request|message|payload|conversation|body|window|history|content|sequence|输入|上下文/i;
-/** The keys and error codes of a JSON body, which name a request whatever went wrong. */
+/** The keys and error codes of a JSON body. They are ignored, since they contain "request" whatever went wrong. */
 const BOILERPLATE = /"\w+":|(?:invalid|bad)[_ ]?request\w*/gi;
 /** One field is at fault, such as an id, the tool list or the output limit. */
 const ONE_FIELD = /(?<!content'?: )(?:string|array) too long|^(?!.*(?:context|input|prompt)).*max_(?:\w+_)?tokens/is;
 
 const IMAGES = /image|\bmedia|图片|图像/i;
-/** An error that says these of the request mentions its images only in passing. */
+/** An error with one of these words is about the whole request, and mentions images only in passing. */
 const WHOLE_REQUEST = /token|context[ _](?:window|length|size|limit)|(?<!image )(?:payload|entity|body)/i;
-/** A status code is no count, even if "Image" is the next word. */
+/** Words about the number of images. A status code is not taken for a count, even if "Image" is the next word. */
 const IMAGE_COUNT =
   /many|much media|number of|\bcount\b|per (?:request|prompt|message|conv)|\b(?!4(?:00|13|22)\b)(?:\d+|only one|single) (?:\w+ )?image|数量/i;
 const IMAGE_SIZE = /dimension|pixel|\d ?px\b|resolution|width|height/i;
@@ -123,7 +125,10 @@ const CONTENT_STOP = /refusal|filter|safety|sensitive|guardrail|prohibited|block
 const LENGTH =
   /(?:long|large)(?:e?r)?.(?:context|request|prompt)|context[ _](?:window|length)|(?<!took |taking |waited )too[ _](?:long|large|big)|(?:context|request|prompt|input|body)[ _]size|size (?:limit|polic)|(?:over|above|beyond|more than) [\d,.]+k? (?:\w+ )?tokens(?! ?(?:per|an?|each|in|\/)\b)/i;
 
-/** Whether the error blames the request's length. A plan that leaves out long requests does so beside words of credit. */
+/**
+ * Whether the error blames the request's length. This can be true of an error that also mentions credit, when the
+ * account's plan excludes long requests.
+ */
 export const speaksOfLength = (error: string): boolean => LENGTH.test(head(error));
 
 /** Whether the provider objects to what the request says. `rawStopReason` is how it ended a reply, if it sent one. */
@@ -144,7 +149,7 @@ export const isRateLimit = (error: string): boolean =>
 export const hasOtherCause = (error: string): boolean =>
   isRateLimit(error) || refusesContent(error) || (ACCOUNT_OR_LOAD.test(head(error)) && !speaksOfLength(error));
 
-/** The same for two errors of one kind: their HTTP status, or without one their first words. */
+/** A key that errors of one kind share: their HTTP status, or their first words if they have no status. */
 export const kindOf = (error: string): string =>
   /^\D{0,60}\b([45]\d\d)\b/.exec(error)?.[1] ?? head(error).replace(/\d/g, "").slice(0, 30);
 

@@ -7,7 +7,7 @@ import type { Line } from "../session/Branch.ts";
 import { callsOf } from "../session/Messages.ts";
 
 const MAX_CHARS = 200;
-/** The arguments that say most about a call, best first. Without any of them, its first text does. */
+/** The arguments that say most about a call, best first. A call with none of them is named by its first string. */
 const TELLING = ["command", "cmd", "pattern", "query", "path", "file_path", "url"];
 
 const describe = ({ name, arguments: given }: ToolCall): string => {
@@ -48,6 +48,6 @@ const KINDS: Readonly<Partial<Record<AgentMessage["role"], string>>> = {
 export const of = (message: AgentMessage, subject: string, text: string = ""): string =>
   brief([KINDS[message.role], subject || text].filter(Boolean).join(": "), MAX_CHARS);
 
-/** `label` in at most `chars` characters. The folders of its paths go first, since a file's name says more. */
+/** `label` in at most `chars` characters. The folders of its paths are removed first, since a file's name says more. */
 export const fit = (label: string, chars: number): string =>
   brief(label.length > chars ? label.replace(/(?<!\S)\S{4,}(?=[\\/][^\s\\/])/g, "…") : label, chars);

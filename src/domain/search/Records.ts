@@ -43,15 +43,17 @@ export interface Found {
   readonly unreadable: ReadonlyArray<string>;
 }
 
-/** The id of a record of another session. It takes the end of the session's id, because the start is only the time. */
+/**
+ * The id of a record in another session. It uses the end of the session's id, because the start is only a timestamp.
+ */
 export const idIn = (session: Header, id: string): string => `${session.id.slice(-8)}:${id}`;
 
 export const namesSession = (id: string): boolean => id.includes(":");
 
-/** The model can already see an entry that is in context, so an equal match from before ranks higher. */
+/** The model can already see an entry that is in context, so an equal match that has left the context ranks higher. */
 const IN_CONTEXT_WEIGHT = 0.85;
 
-/** Recall's own calls and results would match every repeated query. */
+/** Removes the recall tool's own calls and results, which would match every repeated query. */
 const withoutEchoes = (message: AgentMessage): AgentMessage => {
   if (message.role === "toolResult" && message.toolName === RECALL_TOOL) return { ...message, content: [] };
   if (message.role !== "assistant" || !callsOf(message).some(({ name }) => name === RECALL_TOOL)) return message;
@@ -77,8 +79,9 @@ const written = <A>(value: A, replaced: Array<string>): A => {
 };
 
 /**
- * Of equal passages a search shows the first, so the text that an edit replaced comes after all that it wrote. Its lines
- * begin with a minus, as in a diff, so that no excerpt of it is taken for the present text.
+ * The searchable text of a message. The old text of an edit comes after the new text, because a search shows the first
+ * of equal passages. Each old line begins with a minus, as in a diff, so that no excerpt of it is mistaken for the
+ * current text.
  */
 const textOf = (message: AgentMessage): string => {
   const replaced: Array<string> = [];

@@ -6,17 +6,17 @@ import { escape } from "effect/RegExp";
 import { slice, wholeChar } from "../Text.ts";
 import { sum } from "../Tokens.ts";
 
-// What a query asks for, as weighted pieces of plain text.
+// --- Splitting a query into terms ---
 
 export interface Term {
-  /** Folded. */
+  /** The term after `fold`. */
   readonly text: string;
   readonly weight: number;
   /** Finds `text` in any case, Unicode form and spelling. */
   readonly pattern: RegExp;
 }
 
-/** Each term takes one pass over the text. */
+/** The number of terms is limited because each takes one pass over the text. */
 const MAX_TERMS = 24;
 /** On repetitive text a pattern can take a step for each of its characters at every place, so a long term is split. */
 const MAX_TERM_CHARS = 32;
@@ -28,7 +28,10 @@ const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script
 /** The places inside a name where prose would have a space. */
 const JOINT = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})|(?<=[\p{L}\p{N}])[_-](?=[\p{L}\p{N}])/gu;
 
-/** One case and one Unicode form. Lower case alone would give U+0130 a second dot, and sigma a form by its place. */
+/**
+ * Normalizes case and Unicode form. `toLowerCase` alone would give the Turkish U+0130 a second dot, and would choose
+ * between the two forms of sigma by position.
+ */
 export const fold = (text: string): string =>
   text.normalize("NFC").replaceAll("\u0130", "i").toLowerCase().replaceAll("ς", "σ");
 
@@ -44,7 +47,10 @@ const piecesOf = (text: string): ReadonlyArray<string> => {
 /** Where two letters meet, with or without the `_` or `-` of a name between them. A longer run is a ruled line. */
 const GLUE = /(?<=[\p{L}\p{N}])[_-]{0,2}(?=[\p{L}\p{N}])/u;
 
-/** Folding makes a plain i of the Turkish capital with a dot, which no flag of a regular expression does. */
+/**
+ * A pattern for `char`, composed or decomposed. An i also matches the Turkish dotted capital, which `fold` turns into
+ * an i but no flag of a regular expression does.
+ */
 const inEitherForm = (char: string): string => {
   if (char === "i") return "[i\u0130]\u0307?";
   const decomposed = char.normalize("NFD");
@@ -61,8 +67,8 @@ const patternFor = (text: string): RegExp =>
   );
 
 /**
- * The whole query, then its words, then the character pairs of unspaced scripts, the parts of paths, and names as prose.
- * Of too many words, the longest are kept.
+ * The terms of a query, in this order: the whole query, its words, the character pairs of scripts without spaces, the
+ * parts of paths, and identifiers split into words. If there are too many words, the longest are kept.
  */
 export const termsOf = (query: string): ReadonlyArray<Term> => {
   const typed = query.trim().normalize("NFC");
@@ -89,7 +95,7 @@ export const termsOf = (query: string): ReadonlyArray<Term> => {
   return [...terms].slice(0, MAX_TERMS).map(([text, weight]) => ({ text, weight, pattern: patternFor(text) }));
 };
 
-// Ranked plain-text search, with no index to keep. A query is never a pattern.
+// --- Scoring passages ---
 
 export interface Document {
   readonly text: string;
@@ -105,12 +111,12 @@ export interface Hit<D extends Document> {
 }
 
 export const MAX_QUERY_CHARS = 2000;
-/** Passages of one size make long and short documents comparable. */
+/** The length of a passage. Passages of one size make long and short documents comparable. */
 const STRIDE = 500;
 /** An excerpt shows this much on each side of its passage, so that no term is cut in two. */
 const MARGIN = 200;
 const HITS_PER_DOCUMENT = 2;
-/** Several times as many as are ever shown, since the documents still to come can change what a term is worth. */
+/** Several times more passages are kept than are shown, because later documents can change what a term is worth. */
 const KEPT_PASSAGES = 50;
 
 /** The rest of a letter: accents, and the vowels and last consonants of decomposed Hangul. */
@@ -192,7 +198,9 @@ const distinct = <D extends Document>(ranked: ReadonlyArray<Passage<D>>): Search
   return [...kept.values()];
 };
 
-/** Case, the Unicode form and the spelling of a name (`taxRate`, `TAX_RATE`, `tax-rate`) need not be those of `query`. */
+/**
+ * Begins a search. It ignores case, Unicode form and the style of an identifier (`taxRate`, `TAX_RATE`, `tax-rate`).
+ */
 export const begin = <D extends Document>(query: string): Search<D> => ({
   terms: termsOf(query.slice(0, MAX_QUERY_CHARS)),
   documents: 0,
@@ -201,7 +209,9 @@ export const begin = <D extends Document>(query: string): Search<D> => ({
   best: [],
 });
 
-/** Searches more documents. Rare terms count for more than common ones, and of equal passages the later document wins. */
+/**
+ * Searches more documents. Rare terms count for more than common ones, and of equal passages the later document wins.
+ */
 export const add = <D extends Document>(search: Search<D>, documents: ReadonlyArray<D>): Search<D> => {
   const { terms } = search;
   const found = documents.flatMap((document, index) => passagesOf(document, search.documents + index, terms));

@@ -1,4 +1,7 @@
-/** A branch as a list of messages. */
+/**
+ * A branch is the path of entries from the session's root to its newest entry. Most of the domain reads a branch as a
+ * list of `Line`s, each of which is a whole message with the id of its entry.
+ */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { parseSkillBlock, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import { MessageType } from "../Names.ts";
@@ -10,7 +13,10 @@ export interface Line {
   readonly message: AgentMessage;
 }
 
-/** Results that are newer than the last reply have not been through other extensions' hooks, which might mask them. */
+/**
+ * Leaves out everything after the last reply. No request has carried those messages yet, so other extensions' hooks
+ * have had no chance to mask them.
+ */
 export const withoutUnsent = (lines: ReadonlyArray<Line>): ReadonlyArray<Line> =>
   lines.slice(0, lines.findLastIndex(({ message }) => message.role === "assistant") + 1);
 
@@ -26,7 +32,10 @@ export const splitAt = (
   return [lines.slice(0, at), lines.slice(at)];
 };
 
-/** Pins and continuations are bookkeeping. In a narrative, a pin would outlive its removal. */
+/**
+ * Whether the message is a pin notice or a continuation. A summary must not see these: a pin that was copied into the
+ * notes would stay there after the user removed it.
+ */
 export const isBookkeeping = ({ message }: Line): boolean =>
   message.role === "custom" &&
   (message.customType === MessageType.pin || message.customType === MessageType.continuation);
@@ -42,7 +51,10 @@ export interface Said {
   readonly images?: number;
 }
 
-/** What the user typed. Pi stores `/skill:name words` with the skill's whole text in front, which is not theirs. */
+/**
+ * What the user typed. Pi stores `/skill:name words` with the skill's whole text in front, and that text is separated
+ * here because the user did not write it.
+ */
 export const said = ({ id, message }: Line): Said | undefined => {
   if (message.role !== "user") return undefined;
   const text = textOf(message);

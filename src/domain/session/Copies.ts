@@ -1,4 +1,9 @@
-/** Pi hands extensions copies of its messages, with no ids. This finds which copy belongs to which message. */
+/**
+ * Pi hands extensions copies of its messages, with no ids. This module finds which copy belongs to which original.
+ *
+ * Messages are grouped by `identityOf`. Within a group they are paired by equal text, then by shared words, and last by
+ * order.
+ */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { zip } from "effect/Array";
 import { identityOf, textOf } from "./Messages.ts";
@@ -19,7 +24,7 @@ const groups = (messages: Messages): ReadonlyMap<string, ReadonlyArray<Placed>> 
 type Pair = readonly [original: Placed, copy: Placed];
 type Pairing = (originals: ReadonlyArray<Placed>, copies: ReadonlyArray<Placed>) => ReadonlyArray<Pair>;
 
-/** From the newest back, since it is the oldest that a cut or an edit takes out of one list. */
+/** Pairs from the newest back, because a compaction or an edit removes the oldest messages from one of the lists. */
 const byOrder: Pairing = (originals, copies) => zip(originals.toReversed(), copies.toReversed());
 
 const byText: Pairing = (originals, copies) => {
@@ -31,7 +36,10 @@ const byText: Pairing = (originals, copies) => {
 
 const wordsOf = ({ message }: Placed): ReadonlySet<string> => new Set(textOf(message).match(/[\p{L}\p{N}]+/gu));
 
-/** For a hook that both rewrites and adds or drops. Best first: by the words of a copy that only that original has. */
+/**
+ * Pairs a copy with the original whose unique words it shares most, best pair first. This is needed when a hook both
+ * rewrites messages and adds or removes some.
+ */
 const byWords: Pairing = (originals, copies) => {
   if (originals.length === copies.length) return [];
   const owners = new Map<string, Placed | undefined>();

@@ -1,4 +1,9 @@
-/** Tells this extension's context edits, which only save room, from others', which may hide something on purpose. */
+/**
+ * A context edit is an entry that replaces or hides an earlier message in later requests. This extension's edits only
+ * save room, so the original text may still be read. Another extension's edits may hide something on purpose.
+ *
+ * This module writes the pointers that this extension's edits leave behind, and tells the two kinds of edit apart.
+ */
 import type { ContextEditEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { RECALL_TOOL } from "../Names.ts";
 import type { Block } from "./Messages.ts";
@@ -27,8 +32,8 @@ const POINTER = new RegExp(
 );
 
 /**
- * Whether the entry records that this extension took out something which the model may want to look up. A retry hides
- * the failed reply, and that alone does not count: declaring a tool for it would lose the prompt cache.
+ * Whether the entry shows that this extension removed something that the model may want to look up. The failed reply
+ * that a retry hides does not count, because declaring the recall tool just for it would lose the prompt cache.
  */
 export const pointsAtRecall = (entry: SessionEntry): boolean => {
   const rescue = rescueIn(entry);
@@ -68,8 +73,8 @@ const callIds = (content: unknown): ReadonlySet<string> =>
   new Set(Array.isArray(content) ? content.flatMap((block: Block) => (block.type === "toolCall" ? block.id : [])) : []);
 
 /**
- * Edits by others, in order. What this extension's own edits cut stays readable. One that leaves no pointer, such as
- * the removal of thinking, is known by the rescue entry that names its target.
+ * The context edits that other extensions made, in order. An edit is this extension's own if it only adds pointers, or
+ * if a rescue entry names its target. The second test finds edits that leave no pointer, such as removed thinking.
  */
 export const foreignEdits = (entries: ReadonlyArray<SessionEntry>): ReadonlyArray<ContextEditEntry> => {
   if (!entries.some(({ type }) => type === "context_edit")) return [];

@@ -1,12 +1,13 @@
 /**
- * Reads Pi's messages: their blocks, calls and images, and each as plain text with the name of its speaker.
+ * Reads Pi's messages: their blocks, tool calls and images, and their plain text with the name of the speaker.
+ *
+ * The plain text never includes a model's thinking, because Anthropic is reported to refuse a request that holds
+ * thinking outside a signed block.
  */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage, ImageContent, ToolCall, UserMessage } from "@earendil-works/pi-ai";
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { clip } from "../Text.ts";
-
-// Reading Pi's messages.
 
 export type Block = AssistantMessage["content"][number] | ImageContent;
 
@@ -41,7 +42,10 @@ export const isEmpty = (reply: AssistantMessage): boolean =>
   !(reply.usage?.output > 1) &&
   blocksOf(reply).every((block) => block.type === "text" && !block.text?.trim());
 
-/** The same for a message and its copy, and also for messages that were queued together: see `Copies.ts`. */
+/**
+ * A key that a message shares with its copy. Messages that were queued together can share it too, and `Copies.ts` tells
+ * those apart.
+ */
 export const identityOf = (message: AgentMessage): string =>
   message.role === "toolResult" ? `${message.timestamp} ${message.toolCallId}` : `${message.timestamp} ${message.role}`;
 
@@ -77,8 +81,7 @@ export const isFromUser = (entry: SessionEntry): boolean => entry.type === "mess
 
 export const isCompaction = (entry: SessionEntry): entry is CompactionEntry => entry.type === "compaction";
 
-// A message as plain text: who it is from, and what it says. A model's thinking is never part of that text, because
-// Anthropic is reported to refuse a request that holds it outside a signed block.
+// --- A message as plain text ---
 
 export const valueText = (value: unknown): string => {
   if (typeof value !== "object" || value === null) return String(value);

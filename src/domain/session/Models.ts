@@ -30,7 +30,10 @@ const isPrivate = (url: string): boolean => {
 
 export const isFree = (model: Model): boolean => model.cost.input <= 0 && model.cost.output <= 0;
 
-/** Such a server often has one slot, and a second request would queue or evict the first one's cache. */
+/**
+ * Whether the model is free and on a private network. Such a server often runs one request at a time, so a second
+ * request would queue or evict the first one's cache.
+ */
 export const isSelfHosted = (model: Model): boolean => isFree(model) && isPrivate(model.baseUrl);
 
 /** A hosted model with no listed prices: a subscription plan, whose quota is spent by the token, or a router. */

@@ -1,7 +1,7 @@
 /**
- * Reads the `pending` entries of formats 2 and 3, each of which holds a compaction that Pi could not save at the time.
- * It counts as the compaction itself. Usually a real compaction follows as its copy, and if none does, the next run
- * saves one.
+ * Reads the `pending` entries that earlier releases wrote. Each holds a compaction that Pi could not save at the time,
+ * and is treated as that compaction. Usually a real compaction entry follows as its saved copy. If none does, the next
+ * run saves one.
  */
 import type { CompactionEntry, CompactionEntryDraft, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Schema from "effect/Schema";

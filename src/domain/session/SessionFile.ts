@@ -1,4 +1,6 @@
-/** Reads Pi's session files, which may be old or damaged. Pi's own reader is of no use here: it rewrites an old file. */
+/**
+ * Reads Pi's session files, which may be old or damaged. Pi's own reader is of no use here: it rewrites an old file.
+ */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Option from "effect/Option";
 import * as Predicate from "effect/Predicate";
@@ -16,7 +18,7 @@ export type Header = typeof Header.Type & { readonly file: string };
 
 export interface SessionFile {
   readonly header: Header;
-  /** Those of every branch, in the order in which they were written. */
+  /** The entries of every branch, in the order in which they were written. */
   readonly entries: ReadonlyArray<SessionEntry>;
 }
 
@@ -48,8 +50,9 @@ const isEntry = (value: unknown): value is SessionEntry => {
 };
 
 /**
- * Leaves out the lines that are no entries. An entry whose parent is lost follows the one before it. Pi's first format
- * has no ids, and there each entry is named by its line, so that it has the same id at every reading.
+ * Builds a session from the parsed lines of its file, and skips lines that are not entries. An entry whose parent is
+ * missing becomes the child of the entry before it. Pi's first format has no ids, so there an entry is named by its
+ * line number, which is the same at every reading.
  */
 export const of = (file: string, [first, ...lines]: ReadonlyArray<unknown>): SessionFile | undefined => {
   const header = headerIn(file, first);
@@ -68,7 +71,7 @@ export const of = (file: string, [first, ...lines]: ReadonlyArray<unknown>): Ses
   return header && { header, entries };
 };
 
-/** The branch that ends at `leaf`. If there is no such entry, the one that Pi would resume. */
+/** The branch that ends at `leaf`, or the branch that Pi would resume if there is no such entry. */
 export const branchOf = ({ entries }: SessionFile, leaf?: string): ReadonlyArray<SessionEntry> => {
   const branch: Array<SessionEntry> = [];
   const last = entries.some(({ id }) => id === leaf) ? leaf : entries.at(-1)?.id;

@@ -1,3 +1,6 @@
+/**
+ * A `Snapshot` is all that the domain knows of Pi: the model, Pi's settings and the session's entries at one instant.
+ */
 import type { ModelThinkingLevel, ProviderResponse } from "@earendil-works/pi-ai";
 import type { ProjectedSessionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Model } from "./Models.ts";

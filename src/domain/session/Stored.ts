@@ -1,9 +1,12 @@
-/** Everything that is written to a session. Later releases must go on reading each shape here. */
+/**
+ * The schemas of everything that this extension writes to a session, and a reader for each: `receiptIn(entry)` gives
+ * the receipt that an entry holds, or undefined. Later releases must go on reading every shape here.
+ */
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Schema from "effect/Schema";
 import { EntryType, NAME } from "../Names.ts";
 
-/** Of every shape but `Details`. New fields that an older reader can ignore do not change it. */
+/** The format version of every shape but `Details`. New fields that an older reader can ignore do not change it. */
 export const VERSION = 1;
 /** Format 2 keeps each compaction's episode, where format 1 rewrote all notes each time. */
 export const DETAILS_VERSION = 2;
@@ -11,7 +14,10 @@ export const DETAILS_VERSION = 2;
 const version = Schema.Literal(VERSION);
 const Strings = Schema.Array(Schema.String);
 
-/** The method that wrote a summary, best first but for Pi's own. The name is that of the stored field. */
+/**
+ * The method that wrote a summary: this extension's three, best first, and then Pi's own. The type is named after the
+ * stored field.
+ */
 export const Rung = Schema.Literals(["verified", "one-pass", "offline", "pi"]);
 export type Rung = typeof Rung.Type;
 
@@ -48,15 +54,15 @@ export const Receipt = Schema.Struct({
   omitted: Strings,
   /** Why a better method failed, and anything else that the user is told. */
   warnings: Strings,
-  /** Why it happened when it did, for the user. */
+  /** Why the compaction happened when it did, in words for the user. */
   why: Schema.optionalKey(Schema.String),
-  /** It came before the window needed it, to save money. */
+  /** The compaction came before the window was full, to save money. */
   early: Schema.optionalKey(Schema.Boolean),
-  /** It is the first such on its branch, so the receipt says how to turn that off. */
+  /** This is the first early compaction on its branch, so the receipt says how to turn early compaction off. */
   firstEarly: Schema.optionalKey(Schema.Boolean),
   /** Why each retry was needed. */
   retries: Schema.optionalKey(Strings),
-  /** Pi's own figure for the context before, where that is not the receipt's. */
+  /** Pi's own count of the context before the compaction, if it differs from the receipt's. */
   piTokens: Schema.optionalKey(Schema.Finite),
   /** The lines of the draft that the verifier took out and put in. */
   corrections: Schema.optionalKey(Schema.Struct({ removed: Strings, added: Strings })),
@@ -86,15 +92,21 @@ export const Details = Schema.Struct({
   span: Schema.optionalKey(Schema.Struct({ from: Schema.String, to: Schema.String })),
   /** The last entry that the model had seen when it wrote the notes. */
   asOf: Schema.optionalKey(Schema.String),
-  /** The compaction that this one builds on, or null for none. Without it, the one before it on the branch. */
+  /**
+   * The id of the compaction that this one builds on, or null for none. If the field is absent, this compaction builds
+   * on the previous one on the branch.
+   */
   follows: Schema.optionalKey(Schema.NullOr(Schema.String)),
-  /** The episodes before this one's, in place of those of the compaction that it follows. */
+  /** All earlier episodes. If present, they replace the episodes that would be inherited through `follows`. */
   earlier: Schema.optionalKey(Schema.Array(Episode)),
   /** After an offline checkpoint: the first entry that no episode covers yet. */
   uncoveredFrom: Schema.optionalKey(Schema.String),
-  /** After an early compaction: the user's inputs that stay whole are those from the entry `from` on, and those in `ids`. */
+  /**
+   * After an early compaction: the user's inputs that stay whole are those from the entry `from` on, and those in
+   * `ids`.
+   */
   whole: Schema.optionalKey(Schema.Struct({ from: Schema.String, ids: Strings })),
-  /** The command that made it from the compaction in force, which it replaces. */
+  /** The command that made this compaction by revising the one in force, which it replaces. */
   revision: Schema.optionalKey(Schema.Literals(["undo", "redo", "edit", "forget", "drop"])),
   /** The pending entry that this compaction is the saved copy of. */
   saves: Schema.optionalKey(Schema.String),
@@ -130,7 +142,7 @@ export const ReadySummary = Schema.Struct({
   rung: Schema.Literals(["verified", "one-pass", "offline"]),
   narrative: Schema.String,
   asOf: Schema.optionalKey(Schema.String),
-  /** One for each request. The compaction that uses the summary books them. */
+  /** The usage of each summary request. It is added to the session's cost by the compaction that uses the summary. */
   usages: Schema.Array(
     Schema.Struct({
       ...tokenKinds,
@@ -145,7 +157,10 @@ export const ReadySummary = Schema.Struct({
 });
 export type ReadySummary = typeof ReadySummary.Type;
 
-/** Follows the context edits of one rescue, and marks them as this extension's. */
+/**
+ * A rescue edits the context so that a request fits or can be retried. This entry follows those edits and marks them as
+ * this extension's.
+ */
 export const Rescue = Schema.Struct({
   version,
   edited: Strings,
@@ -161,11 +176,16 @@ export type Instruction = typeof Instruction.Type;
 export const Pin = Schema.Struct({ version, text: Schema.String, pinned: Schema.Boolean });
 export type Pin = typeof Pin.Type;
 
-/** A `/compaction drop` of the messages `ids`. With `dropped` false, it takes back the newest drop, which named the same. */
+/**
+ * A `/compaction drop` of the messages `ids`. If `dropped` is false, it undoes the newest drop, which has the same ids.
+ */
 export const Drop = Schema.Struct({ version, ids: Strings, dropped: Schema.Boolean });
 export type Drop = typeof Drop.Type;
 
-/** What another extension's `context` hook showed the model in place of the entry `id`: other text, or with null nothing. */
+/**
+ * Records that another extension's `context` hook masked the entry `id`. `shown` is what the model saw instead, or null
+ * if the message was withheld.
+ */
 export const Mask = Schema.Struct({
   version,
   id: Schema.String,
@@ -180,7 +200,10 @@ export const Mask = Schema.Struct({
 });
 export type Mask = typeof Mask.Type;
 
-/** The user's words beside the summary in the entry `id`. Requests get `text` after that summary, unless it is empty. */
+/**
+ * The user's words that accompany a summary which Pi or another extension wrote in the entry `id`. Each request gets
+ * `text` after that summary, unless `text` is empty.
+ */
 export const KeptWords = Schema.Struct({
   version,
   id: Schema.String,
@@ -195,7 +218,7 @@ const Fingerprint = Schema.Struct({
   length: Schema.Int,
   rolling: Schema.Int,
   hash: Schema.String,
-  /** It stands for a piece of the text, which is hidden only beside a clip. */
+  /** The fingerprint is of only a piece of the text. A piece is hidden only next to a mark where text was clipped. */
   isPiece: Schema.optionalKey(Schema.Boolean),
 });
 export type Fingerprint = typeof Fingerprint.Type;
@@ -215,7 +238,10 @@ export type Forget = typeof Forget.Type;
 export const Unforget = Schema.Struct({ version, unforget: Schema.String });
 export type Unforget = typeof Unforget.Type;
 
-/** One thing that was said: by the user, by their `!` command, by the agent, by an extension, or in a skill or a to-do list. */
+/**
+ * One thing that was said: by the user, by their `!` command, by the agent, by an extension, or in a skill or a to-do
+ * list.
+ */
 export const Utterance = Schema.Struct({
   type: Schema.Literals(["user", "shell", "answer", "extension", "skill", "todos"]),
   id: Schema.String,
@@ -236,17 +262,20 @@ export const Utterance = Schema.Struct({
 });
 export type Utterance = typeof Utterance.Type;
 
-/** Opens a session that was handed off. It names the old one, whose history recall reads up to the entry `leaf`. */
+/**
+ * The entry that opens the new session of a handoff. It names the old session, whose history the recall tool reads up
+ * to the entry `leaf`.
+ */
 export const Handoff = Schema.Struct({
   version,
   /** Absent if the old session was never saved. */
   file: Schema.optionalKey(Schema.String),
   leaf: Schema.String,
-  /** Whether text was forgotten there, or in a session before it. Earlier releases did not copy the forgets. */
+  /** Whether text was forgotten in the old session or one before it. Earlier releases did not copy the forgets. */
   hasForgotten: Schema.optionalKey(Schema.Boolean),
-  /** What was said there, for later checkpoints. The ids are the old session's. */
+  /** What was said in the old session, for later checkpoints. The ids are the old session's. */
   conversation: Schema.optionalKey(Schema.Array(Utterance)),
-  /** What the user said there, as releases without `conversation` stored it. It is empty beside that. */
+  /** The user's messages in the old session, as earlier releases stored them. Empty if `conversation` is present. */
   words: Schema.Array(
     Schema.Struct({ id: Schema.String, text: Schema.String, question: Schema.optionalKey(Schema.String) }),
   ),
@@ -282,13 +311,13 @@ const isDetails = Schema.is(Details);
 export const detailsIn = (entry: SessionEntry | undefined): Details | undefined =>
   entry?.type === "compaction" && isDetails(entry.details) ? entry.details : undefined;
 
-/** The same for a pending compaction and its saved copy. */
+/** An id that a pending compaction shares with its saved copy. */
 export const compactionId = (entry: CompactionEntry | undefined): string | undefined =>
   detailsIn(entry)?.saves ?? entry?.id;
 
 export const MAX_PIN_CHARS = 2000;
 export const MAX_ALL_PINS_CHARS = 8000;
-/** Of the checkpoint's budget. */
+/** The largest share of the checkpoint's budget that pins may take. */
 export const MAX_PINS_SHARE = 0.25;
 
 /** The pins in force on this branch, oldest first. */

@@ -30,7 +30,10 @@ export const add = (a: Usage, b: Usage): Usage => ({
 export const billed = (usage: Usage | undefined): number =>
   usage ? usage.input + usage.cacheRead + usage.cacheWrite || 0 : 0;
 
-/** The same counts and cost, with the total that Pi takes for the context's size set right. */
+/**
+ * `usage` with `totalTokens` corrected, because Pi takes that field for the context's size. The billed counts and the
+ * cost stay as they are.
+ */
 export const corrected = (usage: Usage, promptTokens: number): Usage =>
   Object.assign({ ...usage, totalTokens: Math.round(promptTokens) + usage.output }, { isTotalCorrected: true });
 

@@ -52,7 +52,7 @@ export const overlay = <Base extends Overrides>(base: Base, top: Overrides): Bas
   ...(top.overflowRetry && { overflowRetry: { ...base.overflowRetry, ...top.overflowRetry } }),
 });
 
-/** An entry under `models`, with its short form written out. */
+/** An entry under `models`, with the shorthand `false` expanded to `{ enabled: false }`. */
 export const spelledOut = (entry: Overrides | false): Overrides => (entry === false ? { enabled: false } : entry);
 
 /** The entries under `models` that apply to the model, best match first. A `false` counts only as the best match. */
@@ -74,7 +74,10 @@ export const resolve = (file: File, modelKey: string = "", fallbacks: Overrides 
   return [fallbacks, shared, overridesFor(file, modelKey)].reduce<Config>(overlay, defaults);
 };
 
-/** Infinite for `false`. For `"auto"`, the point at which it compacts whether or not that saves money. */
+/**
+ * The threshold in tokens. It is infinite for `false`. For `"auto"` it is the size at which a compaction is due even if
+ * it saves no money.
+ */
 export const thresholdTokens = (threshold: Threshold, window: number): number => {
   if (threshold === false) return Infinity;
   if (threshold === "auto") return thresholdTokens("80%", window);
@@ -86,17 +89,19 @@ export const thresholdTokens = (threshold: Threshold, window: number): number =>
 const HOUR_MS = 3_600_000;
 
 /**
- * Pi ends a connection that is idle for its `httpIdleTimeoutMs`. A busy provider may keep one alive for longer while the
- * request waits in a queue, so a summary is allowed this many times as long with no output.
+ * Pi ends a connection that is idle for its `httpIdleTimeoutMs`. A busy provider may keep one alive for longer while
+ * the request waits in a queue, so a summary is allowed this many times as long with no output.
  */
 export const STALL_FACTOR = 3;
 
-/** The timeout that applies unless the user sets it, given how long Pi lets a connection idle. Pi's 0 means no limit. */
+/**
+ * The timeout that applies unless the user sets it, given how long Pi lets a connection idle. Pi's 0 means no limit.
+ */
 export const timeoutsFor = (idleTimeoutMs: number): Overrides => ({
   stallTimeoutMs: Math.min(STALL_FACTOR * (idleTimeoutMs || Infinity), 24 * HOUR_MS),
 });
 
-// Which models a key under `models` stands for. Letter case and spaces at the ends or the slash do not matter.
+// --- Matching the keys under `models`. Letter case, and spaces at the ends or around a slash, do not matter ---
 
 export const normal = (key: string): string =>
   key
@@ -105,7 +110,10 @@ export const normal = (key: string): string =>
     .map((part) => part.trim())
     .join("/");
 
-/** Tests a model's name against a key in which `*` stands for any text. Both are `normal`. It never backtracks. */
+/**
+ * Tests a model's name against a key in which `*` stands for any text. The name and the key must both have been through
+ * `normal`. The test never backtracks.
+ */
 export const matcher = (key: string): ((name: string) => boolean) => {
   const [head = "", ...middle] = key.split(/\*+/);
   const tail = middle.pop();
@@ -117,7 +125,7 @@ export const matcher = (key: string): ((name: string) => boolean) => {
   };
 };
 
-/** The `keys` that stand for the model, best first: its own name, then patterns by how much they spell out. */
+/** The `keys` that match the model, best first: its exact name, then patterns with the most literal characters. */
 export const matching = (keys: ReadonlyArray<string>, modelKey: string): ReadonlyArray<string> => {
   const name = normal(modelKey);
   const rank = (key: string): number =>

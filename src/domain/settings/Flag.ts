@@ -1,6 +1,6 @@
 /**
- * `pi --compaction key=value,key=value`. The pairs are written out as a settings file and read as one, so the flag takes
- * the same keys and spellings as a file, and gets the same messages. A dot in a key goes one level down.
+ * `pi --compaction key=value,key=value`. The pairs are written out as a settings file and read as one, so the flag
+ * takes the same keys and spellings as a file, and gets the same messages. A dot in a key goes one level down.
  */
 import * as Result from "effect/Result";
 import { brief } from "../Format.ts";
@@ -31,7 +31,7 @@ const jsonOf = (path: ReadonlyArray<string>, value: string): string => {
   return JSON.stringify(path.at(-1) === "summaryModels" ? value.split(",").filter(Boolean) : value);
 };
 
-/** No setting lies deeper than a schedule's key under a model. */
+/** The deepest setting has four keys, as in `models.<name>.retry.factor`. */
 const MAX_DEPTH = 4;
 
 const objectOf = (pairs: ReadonlyArray<Pair>, depth: number): string => {

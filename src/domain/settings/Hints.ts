@@ -5,9 +5,9 @@
 import * as Format from "../Format.ts";
 import { type File, matcher, normal } from "./Config.ts";
 
-// Wording that the messages about settings share.
-
-/** The most findings that one message lists, so that the wrong file under the settings' name cannot flood the screen. */
+/**
+ * The most findings that one message lists, so that an unrelated file at the settings' path cannot flood the screen.
+ */
 const MAX_LISTED = 5;
 
 /** Describes the first few of `findings`, and counts the rest. */

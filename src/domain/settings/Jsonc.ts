@@ -2,14 +2,16 @@
 import { applyEdits, modify, type Node, parseTree, printParseErrorCode, visit } from "jsonc-parser";
 import * as Format from "../Format.ts";
 
-/** Settings nest four deep. The parser recurses, so without a limit the size of the stack would decide. */
+/**
+ * Settings nest only four deep. The parser recurses, so without a limit a deeply nested file could overflow the stack.
+ */
 const MAX_DEPTH = 64;
 
 /** The tree has no root if the text holds only comments and spaces. */
 export type Parsed = { readonly root: Node | undefined; readonly problem?: string };
 
 export const parse = (source: string): Parsed => {
-  // A space in place of the byte order mark keeps each offset true of `source`.
+  // Replacing the byte order mark with a space keeps every offset the same as in `source`.
   const text = source.replace(/^\uFEFF/, " ");
   const options = { allowTrailingComma: true, allowEmptyContent: true };
   const stop = (cause: string, offset: number): never => {
@@ -54,10 +56,11 @@ export const members = (object: Node): ReadonlyArray<Member> =>
   });
 
 /**
- * Valid `text` with `value` at `path`. If `value` is undefined, the member goes, together with the comments beside it.
+ * Sets `value` at `path` in `text`, which must be valid. If `value` is undefined, the member is removed together with
+ * the comments beside it.
  *
- * `modify` is given only the innermost value on the path that exists. By itself it would pick the first of two equal
- * keys, which is not the one that counts, and would fail on a `null`.
+ * The library's `modify` is given only the innermost existing value on the path. Given the whole text, it would pick
+ * the first of two equal keys although the last one counts, and it would fail on a `null`.
  */
 export const set = (text: string, path: ReadonlyArray<string>, value: unknown): string => {
   const { root, problem } = parse(text);
@@ -75,13 +78,14 @@ export const set = (text: string, path: ReadonlyArray<string>, value: unknown): 
   const [before, after] = [text.slice(0, node.offset), text.slice(node.offset + node.length)];
   const object = node.type === "object" && rest.length > 0 ? text.slice(node.offset, node.offset + node.length) : "";
 
-  // The formatter lays out the whole line that a member is added to, so it is used only where that line holds no other.
+  // The formatter rewrites the whole line that a member is added to, so it is used only if members have their own
+  // lines.
   const hasOwnLines = /^\{[ \t]*(?:\/\/|[\r\n])/.test(object) || (node === root && object === "{}");
   const indent = /^[ \t]*/.exec(before.split(/[\r\n]/).at(-1) ?? "")?.[0] ?? "";
   const step = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
   const formattingOptions = { eol, insertSpaces: !step.includes("\t"), tabSize: step.length };
   const source = hasOwnLines ? indent + object : object;
-  // A new member goes first. At the end it would come between the last one and the comment on that one's line.
+  // A new member goes first. At the end it would separate the last member from the comment on that member's line.
   const edits = modify(source, rest, value, { getInsertionIndex: () => 0, ...(hasOwnLines && { formattingOptions }) });
   return before + applyEdits(source, edits).trimStart() + after;
 };

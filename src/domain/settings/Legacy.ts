@@ -71,7 +71,7 @@ const timing = (value: typeof Timing.Type = {}): Config.Overrides => ({
   compactAt: value === false ? false : (value.compactAt ?? "80%"),
 });
 
-/** In rising order of precedence. */
+/** A reader for each extension's file, in rising order of precedence. */
 export const readers: Readonly<globalThis.Record<LegacyName, Reader>> = {
   "pi-safe-compact": reader(SafeCompact, (file) => ({ file })),
 
@@ -106,7 +106,7 @@ export const readers: Readonly<globalThis.Record<LegacyName, Reader>> = {
   })),
 };
 
-/** Later files win, except that one which is switched off does not switch off another's threshold. */
+/** Merges the files. Later files win, except that a `false` in one file never overrides another file's value. */
 export const merge = (found: ReadonlyArray<readonly [path: string, file: Config.File]>): Sourced => {
   const settings = found.flatMap(([path, file]) => Object.entries(file).map(([key, value]) => ({ path, key, value })));
   const ordered = settings.toSorted((a, b) => Number(b.value === false) - Number(a.value === false));
@@ -116,7 +116,7 @@ export const merge = (found: ReadonlyArray<readonly [path: string, file: Config.
   };
 };
 
-/** One warning that names the values of the `older` files which `own`, read from `ownPath`, lacks; or none. */
+/** Warns of the settings in the `older` files that are missing from `own`, the file at `ownPath`. Empty if none is. */
 export const leftBehind = (older: Sourced, own: Config.File, ownPath: string): ReadonlyArray<string> => {
   const { models = {}, ...shared } = older.file;
   const named = new Set(Object.keys(own.models ?? {}).map(normal));

@@ -3,7 +3,7 @@ import { entryFor, type File, normal, overlay, type Overrides, spelledOut } from
 
 export interface Sourced {
   readonly file: File;
-  /** The path that each top-level key came from, and where two files are merged, each dotted key below those. */
+  /** The path of the file that set each top-level key. After a merge it also has each nested key, in dotted form. */
   readonly sources: Readonly<Record<string, string>>;
 }
 
@@ -23,7 +23,7 @@ export const from = (path: string, file: File): Sourced => ({
   sources: Object.fromEntries(Object.keys(file).map((key) => [key, path])),
 });
 
-/** `table` less what `other` sets, at any depth. */
+/** `table` without the keys that `other` sets, at any depth. */
 const without = (table: object, other: Readonly<Record<string, unknown>>): Overrides =>
   Object.fromEntries(
     Object.entries(table).flatMap(([key, value]) => {
@@ -35,8 +35,9 @@ const without = (table: object, other: Readonly<Record<string, unknown>>): Overr
   );
 
 /**
- * Key by key, the project wins. What it sets at its top level holds for every model, so that key is dropped from the
- * user's entries under `models`. Entries of the same name are merged; the others compete as they do within one file.
+ * Merges the project's file over the user's, key by key. A top-level key in the project's file applies to every model,
+ * so it is removed from the user's entries under `models`. Entries with the same name are merged, and the others are
+ * ranked as they would be within one file.
  */
 export const over = (user: Sourced, path: string, project: File): Sourced => {
   const { models: userModels, ...userShared } = user.file;

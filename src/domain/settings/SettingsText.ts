@@ -1,4 +1,8 @@
-/** Reads settings as people type them, and names whatever is wrong. */
+/**
+ * Decodes a settings file leniently. The JSON tree is walked together with the Schema, and each value is given the
+ * first of its `readings` that the Schema accepts. A bad value is an error that names its key, and an unknown or
+ * repeated key is a warning.
+ */
 import * as Predicate from "effect/Predicate";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
@@ -13,7 +17,7 @@ export interface Decoded<A> {
   readonly warnings: ReadonlyArray<string>;
 }
 
-/** What a typed word stands for: `" One Pass "` is `"one-pass"`, `"20,000"` is 20000 and `"Off"` is false. */
+/** The values that a typed word may mean: `" One Pass "` may be `"one-pass"`, `"20,000"` 20000, and `"Off"` false. */
 export const readings = (typed: string): ReadonlyArray<unknown> => {
   const word = typed.trim().toLowerCase();
   const joined = word.replace(/\s+/g, "");
@@ -29,7 +33,7 @@ export const readings = (typed: string): ReadonlyArray<unknown> => {
   ];
 };
 
-/** No setting is a list of anything but text, so nothing deeper is looked at. */
+/** The values that a JSON node may mean. Every list in the settings is a list of strings, so nothing deeper is read. */
 const candidates = (node: Node): ReadonlyArray<unknown> => {
   const trimmed = ({ value }: Node): unknown => (Predicate.isString(value) ? value.trim() : value);
   if (Predicate.isString(node.value)) return [...readings(node.value), [trimmed(node)]];
@@ -46,7 +50,7 @@ const keysOf = (shape: SchemaAST.Objects): ReadonlyArray<string> =>
     ...(objectPart(type)?.propertySignatures ?? []).map((inner) => `${String(name)}.${String(inner.name)}`),
   ]);
 
-/** Worded only if it is among those shown. */
+/** A problem or a warning. It is a function so that its text is built only if it is shown. */
 type Finding = () => string;
 
 const listed = (findings: ReadonlyArray<Finding>): ReadonlyArray<string> => capped(findings, (word) => word());

@@ -23,10 +23,13 @@ export const Reply = Union([Words, Struct({ value: words, answers: words, text: 
 
 const Named = Struct({ question: optional(Text), id: optional(Text), value: words, ...Choice.fields });
 
-/** In the order of the questions, each naming its question, or under the question's text or id. */
+/**
+ * The replies to several questions: a list in the questions' order, a list of replies that each name their question, or
+ * a record keyed by the question's text or id.
+ */
 export const Replies = Union([List(Union([Words, Named])), Schema.Record(Text, Reply)]);
 
-/** A reply, after the text, id, label or position of its question. */
+/** A reply, keyed by the text, id, label or position of its question. */
 export type Keyed = readonly [key: string | number, reply: typeof Reply.Type];
 
 const isWords = Schema.is(Words);
@@ -40,7 +43,10 @@ export const keyed = (replies: typeof Replies.Type): ReadonlyArray<Keyed> =>
       })
     : Object.entries(replies);
 
-/** For a result with no details: `User wrote: …`, `Label: user wrote: …` for each question, or `"Question"="Answer"`. */
+/**
+ * Reads the replies from the text of a result that has no details. The forms are `User wrote: …`, `Label: user wrote:
+ * …` for each question, and `"Question"="Answer"`.
+ */
 export const statedIn = (output: string): ReadonlyArray<Keyed> => {
   if (output.startsWith("User has answered your questions:"))
     return [...output.matchAll(/"([^"]+)"="([^"]*)"(?=[,.]\s|\.?$)/g)].map(([, key = "", text = ""]) => [key, text]);

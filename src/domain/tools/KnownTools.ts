@@ -1,4 +1,9 @@
-/** The table of known tools. A call means something only if a row names its tool, and the call fits the row's Schema. */
+/**
+ * Says what a tool call did: it read or edited files, ran a command, asked the user, or changed a to-do list.
+ *
+ * Each row of the table has tool names and a Schema for the call. The first row whose name and Schema both fit gives
+ * the call its `Meaning`. A call that fits no row is `unknown`.
+ */
 import * as Arr from "effect/Array";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
@@ -13,7 +18,10 @@ export interface Call {
   readonly output?: string;
 }
 
-/** A shell or an unknown tool may have done more than its `changed` files show, so it is an action as well. */
+/**
+ * What a call did. A shell or an unknown tool may have done more than change the files in `changed`, so a checkpoint
+ * also lists such a call as an action.
+ */
 export type Meaning =
   | { readonly kind: "read" | "edit"; readonly paths: ReadonlyArray<string> }
   | {
@@ -34,7 +42,7 @@ interface Row {
 /** `TodoWrite`, `todo_write` and `todowrite` are one name. */
 const plain = (name: string): string => name.toLowerCase().replace(/[-_]/g, "");
 
-/** A Schema for each part of a `Call` that a row needs, and those parts with only the keys that it describes. */
+/** `Fields` has a Schema for each part of a `Call` that a row needs. `Fitted` is those parts once decoded. */
 type Fields = Readonly<Record<string, Schema.Decoder<unknown>>>;
 type Fitted<F extends Fields> = Schema.Struct<F>["Type"];
 
@@ -70,7 +78,10 @@ const offersChoice = Schema.is(
   ]),
 );
 
-/** A row for the question tools. A document search can be called `ask` too, so such a tool must have offered a choice. */
+/**
+ * A row for the question tools. A generic name such as `ask` could also be a document search, so a tool with such a
+ * name counts only if it offered the user a choice.
+ */
 const question = <const F extends Fields>(
   fields: F,
   replies: (fitted: Fitted<F>) => ReadonlyArray<Answers.Keyed>,
@@ -189,7 +200,9 @@ const QUESTIONS_AND_TODOS: ReadonlyArray<Row> = [
 const TABLE = [...WORK, ...QUESTIONS_AND_TODOS];
 const ASKS_OR_PLANS = new RegExp([...new Set(QUESTIONS_AND_TODOS.map(({ names }) => names.source))].join("|"));
 
-/** Whether a call of `tool` could be a question to the user or a change to the to-do list. It looks at the name alone. */
+/**
+ * Whether a call of `tool` could be a question to the user or a change to the to-do list. It looks at the name alone.
+ */
 export const mayAskOrPlan = (tool: string): boolean => ASKS_OR_PLANS.test(plain(tool));
 
 /** What the call does if it succeeds, by the first row that fits it. */
@@ -208,7 +221,7 @@ export const mayLoadSkill = (args: object): boolean =>
 
 const READS_OR_RUNS = /^(?:read|grep|find|ls|bash)$/;
 
-/** False for most calls that change no file, at less cost than reading their meaning. */
+/** A cheap filter to use before `meaningOf`. It is false for most calls that change no file. */
 export const mayChangeFiles = (tool: string, args: Readonly<Record<string, unknown>>): boolean =>
   !READS_OR_RUNS.test(tool) || String(args["command"]).includes("apply_patch");
 

@@ -11,10 +11,10 @@ export interface Change {
 }
 
 export interface Todo {
-  /** The tool's id for it, or else its text. */
+  /** The tool's id for the item, or else the item's text. */
   readonly key: string;
   readonly text: string;
-  /** As the tool names it. */
+  /** The status in the tool's own words. */
   readonly status: string;
 }
 

@@ -48,7 +48,7 @@ export const of = (call: ToolCall | undefined, result: ToolResultMessage, id: st
   ...ending(textOf(result), result.isError, result.details),
 });
 
-/** Every finished use that `isWanted`, oldest first. */
+/** Every finished call in `lines` that `isWanted` accepts, oldest first. */
 export const allIn = (
   lines: ReadonlyArray<Line>,
   isWanted: (tool: string, args: Fields, at: number) => boolean = () => true,

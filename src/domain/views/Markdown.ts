@@ -1,7 +1,9 @@
 /**
- * A checkpoint as a document for a person or another agent: where the work stands and the pins first, and then the
- * history. A viewer would hide the checkpoint's tags and take quoted text for Markdown, so the user's text and all output
- * become code blocks. What a model wrote is Markdown already, and only loses the power to embed HTML or images.
+ * Exports a checkpoint as a Markdown document for a person or another agent. The state of the work and the pins come
+ * first, and then the history.
+ *
+ * A Markdown viewer would hide the checkpoint's tags and format the quoted text, so the user's text and all output
+ * become code blocks. Text that a model wrote stays Markdown, with HTML and images escaped.
  */
 import type { Parts } from "../checkpoint/Checkpoint.ts";
 import * as Format from "../Format.ts";

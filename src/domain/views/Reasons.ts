@@ -1,6 +1,4 @@
-/**
- * Why a compaction happens when it does, or did not happen, in words for the user.
- */
+/** Why a compaction happens when it does, or why it did not happen, in words for the user. */
 import type { Budget, Mode } from "../context/Budget.ts";
 import type { ContextSize } from "../context/ContextSize.ts";
 import * as Format from "../Format.ts";
@@ -12,9 +10,10 @@ import { type Model, takesSystemMessages } from "../session/Models.ts";
 import type { FailedAttempt, Trigger } from "../session/Stored.ts";
 import type { Config } from "../settings/Config.ts";
 
-// Why a compaction happens when it does, in words for the user.
-
-/** It gives no size: the context grows while the summary is written, and the receipt has the size at the end. */
+/**
+ * Why a compaction begins now. The text gives no size, because the context grows while the summary is written and the
+ * receipt shows the final size.
+ */
 export const now = (o: Measurement & Payback.Facts, trigger: Trigger): string => {
   const { config, snapshot } = o;
   if (trigger === "manual") return "you asked for it";
@@ -38,7 +37,7 @@ export const forMode = ({ mode: wanted, summarizer }: Config, mode: Mode, model:
     : "This model runs in blocking mode, because a self-hosted server often takes one request at a time.";
 };
 
-// A compaction that did not happen, in words: what happened, why, and what comes next.
+// --- A compaction that did not happen: what happened, why, and what comes next ---
 
 const WORDS: Readonly<Record<FailedAttempt["kind"], readonly [happened: string, next: string]>> = {
   skipped: ["Compaction skipped", "It will be tried again as the context grows."],
@@ -54,7 +53,7 @@ const WORDS: Readonly<Record<FailedAttempt["kind"], readonly [happened: string, 
   stuck: ["The task has stopped", ""],
 };
 
-/** The reason for `stuck` ends with its own advice. */
+/** The message for a failed attempt. `WORDS` has no advice for `stuck`, because that reason ends with its own. */
 export const forFailure = ({ kind, reason }: Pick<FailedAttempt, "kind" | "reason">): string =>
   `${WORDS[kind][0]}: ${Format.clause(reason, 600)}. ${WORDS[kind][1]}`.trimEnd();
 

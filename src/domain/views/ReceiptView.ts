@@ -1,11 +1,11 @@
 /**
- * A receipt as lines of text, with each of the verifier's corrections told once. Pi loads this as it starts, so it
- * imports nothing that needs Effect.
+ * Shows a receipt, the record of one compaction, as lines of text. `brief` is always shown, and `details` on request.
+ * Pi loads this module as it starts, so it imports nothing that needs Effect.
  */
 import * as Format from "../Format.ts";
 import type { Breakdown, Receipt } from "../session/Stored.ts";
 
-// What the verifier changed in a draft, with each change told once.
+// --- The verifier's corrections, with a repeated change shown once ---
 
 /** A line before and after, as the words that differ and those around them. */
 interface Change {
@@ -30,7 +30,10 @@ const compare = (before: string, after: string): Change => {
 
 const shared = ({ head, tail }: Change): number => head.length + tail.length;
 
-/** An added line corrects the removed one that is most like it, if they share half of the shorter one. */
+/**
+ * The verifier's changes as labelled lines. An added line is shown as a correction of the most similar removed line, if
+ * the two share at least half of the shorter one.
+ */
 export const correctionsIn = ({ corrections }: Receipt): ReadonlyArray<readonly [label: string, text: string]> => {
   const removed = new Set(corrections?.removed);
   const changes: Array<Change> = [];
@@ -59,7 +62,7 @@ export const correctionsIn = ({ corrections }: Receipt): ReadonlyArray<readonly 
   ];
 };
 
-// A receipt as lines of text. Pi loads this as it starts, so it imports nothing that needs Effect.
+// --- The receipt ---
 
 type Tone = "accent" | "warning" | "muted" | "dim" | "text";
 export type Paint = (tone: Tone, text: string) => string;
@@ -80,7 +83,10 @@ const PARTS: ReadonlyArray<readonly [keyof Breakdown, string]> = [
 
 const size = (parts: Breakdown): string => Format.tokens(PARTS.reduce((sum, [part]) => sum + parts[part], 0));
 
-/** Pi's box stands just above. Where that gives another size from before, the receipt gives none. */
+/**
+ * The sizes before and after. Pi's own compaction box is shown just above the receipt, so the size before is left out
+ * if Pi's figure for it differs.
+ */
 const sizes = ({ before, after, piTokens }: Receipt): string =>
   piTokens && Format.tokens(piTokens) !== size(before)
     ? `to ${size(after)} tokens`

@@ -54,7 +54,7 @@ export interface Report {
 
 export const empty = (): Report => ({ days: new Map(), paid: new Set(), credited: new Set(), sessions: 0 });
 
-/** It sorts before every date. */
+/** The day of an entry with no valid timestamp. It sorts before every date. */
 const UNDATED = "(no date)";
 
 const dayOf = ({ timestamp }: SessionEntry): string => {
@@ -68,7 +68,10 @@ const usageIn = (entry: SessionEntry): PiUsage | undefined => {
   return ("usage" in holder && holder.usage) || undefined;
 };
 
-/** The same for an entry and its copy. In Pi's first format an id is only a line number, so the usage stands in for it. */
+/**
+ * A key that an entry shares with its copy in a fork. In Pi's first format an id is only a line number, so the usage is
+ * used instead.
+ */
 const identityOf = (entry: SessionEntry): string =>
   `${entry.id.startsWith("line-") ? Usage.billed(usageIn(entry)) : entry.id} ${entry.timestamp}`;
 
@@ -85,7 +88,7 @@ const spending = (entries: ReadonlyArray<SessionEntry>, { authors }: Savings.Ter
   });
 };
 
-/** Each compaction of this extension's, with its waiting and its summary's input. */
+/** Each of this extension's compactions, with the time that the agent waited and the input tokens of its summary. */
 const compacting = (entries: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> => {
   // A session that was handed off opens with a checkpoint, which compacted nothing.
   const opening = entries.some(handoffIn) ? entries.find(({ type }) => type === "compaction") : undefined;
@@ -106,7 +109,10 @@ const compacting = (entries: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> =
   });
 };
 
-/** A summary that still waits for the session's next run has been paid for, although no entry has booked it yet. */
+/**
+ * The cost of a finished summary that waits for the session's next run. It has been paid for, but no compaction entry
+ * records its usage yet.
+ */
 const waiting = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> => {
   const entry = branch.findLast((each) => each.type === "compaction" || failedAttemptIn(each) || readyIn(each));
   const ready = entry && readyIn(entry);

@@ -1,8 +1,10 @@
 /**
- * What this extension has saved on a branch, against Pi alone. The branch's growth is played again under Pi's rule, which
- * compacts when the window is nearly full or the user asks. Pi's side pays for reading the larger context, for its own
- * summaries and for refilling the cache. This side pays for its reading, its summaries, refills, and files that the
- * agent read again. Each request is priced on the model that made it, so a past saving stays as it is.
+ * Estimates what this extension has saved on a branch, compared with Pi alone. The branch's growth is replayed under
+ * Pi's rule, which compacts when the window is nearly full or the user asks.
+ *
+ * Pi alone pays for reading the larger context, for its own summaries and for refilling the cache. This extension pays
+ * for reading its context, for its summaries and refills, and for files that the agent read again. Each request is
+ * priced on the model that made it, so a past saving never changes.
  */
 import type { AssistantMessage, Usage as PiUsage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
@@ -18,7 +20,7 @@ import { detailsIn, failedAttemptIn, type Receipt, receiptIn, total as sizeOf } 
 import * as Usage from "../session/Usage.ts";
 import { estimate, sum } from "../Tokens.ts";
 
-/** What Pi's own summary reads of its span, and writes. */
+/** The share of the summarized tokens that Pi's own summary request reads, and the tokens that it writes. */
 const PI_TRANSCRIPT_SHARE = 0.65;
 const PI_SUMMARY_TOKENS = 2000;
 
@@ -62,8 +64,9 @@ export interface Terms {
 }
 
 /**
- * Stands in for a model that Pi no longer lists. Its prices are those that its `replies` were charged, and its window is
- * the least that would have held them, which tells against a saving. Undefined if they were charged nothing.
+ * Describes a model that Pi no longer lists, from its `replies`. The prices are those that the replies were charged.
+ * The window is the smallest that would have held them, which errs towards a smaller saving. Undefined if the replies
+ * cost nothing.
  */
 export const unlisted = (replies: ReadonlyArray<AssistantMessage>, pi: Terms["pi"]): Author | undefined => {
   const rate = (kind: "input" | "output" | "cacheRead" | "cacheWrite"): number => {
@@ -90,7 +93,9 @@ export interface Change {
   readonly amount: Amount;
 }
 
-/** Whether this extension made the context smaller at `entry`. A revision only counts where it replaces our own work. */
+/**
+ * Whether this extension made the context smaller at `entry`. A revision only counts where it replaces our own work.
+ */
 const shrinks = (entry: SessionEntry, hasDiverged: boolean): boolean => {
   const details = detailsIn(entry);
   if (details) return !details.saves && (!details.revision || hasDiverged);
@@ -124,7 +129,10 @@ interface Request extends Author {
   readonly wasAsked: boolean;
 }
 
-/** The size that `request` would have had under Pi alone, and how much more it would have cost. `left` is what Pi's compaction leaves. */
+/**
+ * The size that the request would have had under Pi alone (`stock`), and how much more it would have cost. `left` is
+ * the size of the context after a compaction by Pi.
+ */
 const compare = (
   { model, window, usage, growth, reread, hasShrunk, wasAsked }: Request,
   stockBefore: number,
@@ -142,7 +150,8 @@ const compare = (
   const compacting = compacts ? summary + Prices.toRewrite(model, left) : 0;
 
   const isWarm = Prices.wasWarm(usage);
-  // Under Pi, a request that was mostly for rereading would not have been made, and our edit would not have broken the cache.
+  // Under Pi, a request that was mostly for rereading would not have been made, and our edit would not have broken the
+  // cache.
   const reading = reread * 2 > Math.max(0, growth) ? 0 : Prices.toCarry(model, stock, isWarm || hasShrunk);
   const paid = Prices.toCarry(model, size, isWarm) + (isWarm ? Prices.toRewrite(model, reread) : 0);
   return { stock, saved: compacting + reading - paid };
@@ -158,7 +167,7 @@ export const on = (
   const record = (entry: SessionEntry, model: Model, value: number): void => {
     if (!isSelfHosted(model)) changes.push({ entry, amount: amountOn(model, value) });
   };
-  /** The size of the last request under Pi alone. Undefined while that is the size that it had here. */
+  /** The size of the last request under Pi alone. Undefined while that equals its actual size. */
   let stock: number | undefined;
   let last: { readonly at: number; readonly size: number; readonly author: Author | undefined } | undefined;
   const lastWrites = new Map<Author, PiUsage>();
@@ -203,20 +212,22 @@ export const on = (
   return changes;
 };
 
-// What compaction has done and cost on this branch. The status shows it.
+// --- The totals that `/compaction status` shows ---
 
 export interface Totals {
   readonly compactions: number;
   readonly undone: number;
   readonly freedTokens: number;
   readonly waitedMs: number;
-  /** With those that Pi wrote, those that went unused and the one under way. */
+  /** The cost of all summaries, including those that Pi wrote, those that went unused and the one under way. */
   readonly summaryCostUsd: number;
   readonly unusedCostUsd: number;
   /** Calls of the recall tool by the model. */
   readonly recalls: number;
   readonly rereads: number;
-  /** Against Pi alone, after summaries and rereading. It has no unit until there is something to compare. */
+  /**
+   * The saving compared with Pi alone, net of summaries and rereading. It is empty until there is something to compare.
+   */
   readonly saved: Amount;
 }
 

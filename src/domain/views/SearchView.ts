@@ -20,7 +20,10 @@ const PAGE_CHARS = 4000;
 
 export const wordsOf = (query: string): ReadonlyArray<string> => query.toLowerCase().split(/\s+/, 24);
 
-/** Where, in a passage, the stretch that holds most of the query's words begins: `margin` characters before one. */
+/**
+ * The offset in `passage` of the excerpt that holds most of the query's words, or -1 if it holds none. The excerpt
+ * begins `margin` characters before one of those words.
+ */
 const focus = (passage: string, query: string, margin: number = 50): number => {
   const [text, words] = [passage.toLowerCase(), wordsOf(query)];
   const starts = words
@@ -40,17 +43,20 @@ const matchIn = (passage: string, query: string): string =>
     .split("\n", 1)
     .join("");
 
-/** The day, where the user is. Swedish writes a date as 2025-06-10. */
+/** The local date. The Swedish locale is used because it writes a date as 2025-06-10. */
 const dayOf = (time: string | number): string => new Date(time).toLocaleDateString("sv");
 
-/** The day, and whether the work was given up. */
+/** The date of a record, and whether it is on an abandoned branch. */
 export const when = (origin: Origin): string =>
   `${dayOf(origin.timestamp)}${origin.isAbandoned ? ", on an abandoned branch" : ""}`;
 
-/** Says of a passage of a record whether the model still sees it. */
+/** Says in words whether the model still sees a passage of a record, such as "in context" or "dropped". */
 export type Sight = (record: Record, passage: string) => string;
 
-/** A message can be in context in a shortened form, and a checkpoint can quote one that has left. So the text decides. */
+/**
+ * Looks for the passage's text and not only for its entry, because a message can be in the context in a shortened form,
+ * and a checkpoint can quote a message that has left the context.
+ */
 export const sightIn = ({ context, branch }: Snapshot): Sight => {
   const forget = Forgotten.filterOn(branch());
   const entries = new Map(context.map((entry) => [entry.sourceEntry.id, entry]));
@@ -72,7 +78,7 @@ export const sightIn = ({ context, branch }: Snapshot): Sight => {
   };
 };
 
-/** The day and the time, where the user is. */
+/** The local date and time of a record. */
 const momentOf = ({ origin, time }: Record): string => {
   const date = new Date(origin?.timestamp ?? time ?? Number.NaN);
   return date.getTime() > 0 ? date.toLocaleString("sv").slice(0, -3) : "";
@@ -85,7 +91,7 @@ const source = (record: Record, sight: string): string => {
   return parts.filter(Boolean).join(" · ");
 };
 
-/** What could not be looked at, so that nobody takes it for never having been said. */
+/** Names the history that could not be searched, so that nobody concludes from a missing hit that it was never said. */
 export const gaps = (lost: Found["lost"], unreadable: Found["unreadable"]): string =>
   paragraphs(
     lost !== undefined &&

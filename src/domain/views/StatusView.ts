@@ -78,7 +78,7 @@ const BEGINS = {
 const canBeEarly = (status: Status): boolean =>
   status.mayBeEarly && !Payback.obstacle(status) && EARLIEST.finished < status.budget.start;
 
-/** How far off an early compaction is. Failing that, one comes after `left` more tokens. */
+/** Says how far off an early compaction is. `left` is the number of tokens until an ordinary compaction is due. */
 const nextIfEarly = (status: Status, left: string): string => {
   if (Payback.pays(status, "working")) return "Next: a compaction as soon as the agent goes on";
   if (Payback.pays(status, "finished")) return "Next: a compaction when the agent has finished a request";
@@ -164,7 +164,7 @@ const costs = ({ totals, snapshot }: Status): Lines => {
 const pinsOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<string> =>
   Forgotten.filterOn(branch)(Stored.pinsOn(branch));
 
-/** Only one from after the last compaction still says anything. */
+/** The newest failed attempt, unless a compaction has succeeded since. */
 const lastFailure = ({ snapshot, now }: Status): string | undefined => {
   const entry = snapshot.branch().findLast((each) => each.type === "compaction" || failedAttemptIn(each));
   const attempt = entry && failedAttemptIn(entry);

@@ -1,6 +1,6 @@
 /**
- * The messages that the user has taken out with `/compaction drop`. A drop is an entry that names them, and the messages
- * themselves stay in the session. Each is replaced by a pointer wherever the history is read:
+ * The messages that the user has taken out with `/compaction drop`. A drop is an entry that names them, and the
+ * messages stay in the session. Each is replaced by a pointer wherever the history is read:
  *
  * - `inContext` serves the measure of the context, and `inLines` serves checkpoints and summaries.
  * - `inMessages` serves the agent's requests and Pi's own summary, which get copies of the messages from Pi.
@@ -40,7 +40,7 @@ export const without = (entries: Entries): Entries => entries.filter((entry) => 
 const MAX_ARGUMENT_CHARS = 200;
 const KEPT_CHARS = 60;
 
-/** An argument in short form. It keeps its type, since the model takes its earlier calls for examples. */
+/** An argument in short form. It keeps its type, because the model imitates its earlier calls. */
 const shortened = (value: unknown): unknown => {
   if ((JSON.stringify(value) ?? "").length <= MAX_ARGUMENT_CHARS) return value;
   if (Predicate.isString(value)) return `${slice(value, 0, KEPT_CHARS)}[… dropped]`;
@@ -52,7 +52,9 @@ const withShortArguments = (call: ToolCall): ToolCall => {
   return { ...call, arguments: Object.fromEntries(entries) };
 };
 
-/** `message` with only a pointer to the entry `id` for its text. A reply keeps its calls, since their results need them. */
+/**
+ * `message` with only a pointer to the entry `id` for its text. A reply keeps its calls, since their results need them.
+ */
 const pointer = (message: AgentMessage, id: string, canRecall: boolean = false): AgentMessage => {
   const text = `[The user dropped this message, entry ${id}.]${canRecall ? ` ${RECALL_TOOL} opens it by that id.` : ""}`;
   const content = [{ type: "text" as const, text }];
@@ -77,7 +79,10 @@ export const inLines = (lines: ReadonlyArray<Line>, branch: Entries): ReadonlyAr
   return lines.map((line) => (dropped.has(line.id) ? { ...line, message: pointer(line.message, line.id) } : line));
 };
 
-/** A drop comes after its messages, so the context holds every drop that bears on it. */
+/**
+ * `context` with a pointer for each dropped message. A drop is stored after its messages, so the context holds every
+ * drop that affects it.
+ */
 export const inContext = (context: Snapshot["context"]): Snapshot["context"] => {
   const dropped = on(context.map(({ sourceEntry }) => sourceEntry));
   if (dropped.size === 0) return context;

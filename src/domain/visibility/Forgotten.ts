@@ -28,12 +28,12 @@ export type Filter = <A>(value: A) => A;
 /** One forget, as it is stored. The key is also the salt of the fingerprints. */
 export type Forgotten = Extract<Forget, { readonly key: string }>;
 
-/** The normal form behind each fingerprint, where that has been seen. */
+/** The text that each fingerprint stands for, in normal form, once that text has been found. */
 const knownForms = new WeakMap<Fingerprint, string>();
 /** The entries in which a fingerprint's text has been looked for in vain. Entries never change. */
 const searched = new WeakMap<Fingerprint, WeakSet<SessionEntry>>();
 
-/** The part of an entry that could be sent to a model. A forget's own fields are no text. */
+/** The part of an entry that could be sent to a model. The fields of a forget entry are never sent. */
 const contentOf = (entry: SessionEntry): unknown => {
   if (entry.type === "custom") return forgetIn(entry) || unforgetIn(entry) ? undefined : entry.data;
   return { ...entry, parentId: undefined, timestamp: undefined };
@@ -65,8 +65,8 @@ export const of = (text: string, key: string = ""): Forgotten => ({
 });
 
 /**
- * What to store, to forget `text` on `branch`. If the branch has only pieces of the text, as the checkpoint of a handoff
- * may, the text could not be looked up after a restart. Each piece then gets a fingerprint of its own.
+ * What to store, to forget `text` on `branch`. If the branch has only pieces of the text, as the checkpoint of a
+ * handoff may, the text could not be looked up after a restart. Each piece then gets a fingerprint of its own.
  */
 export const entryFor = (branch: Entries, text: string, key: string): Forgotten => {
   const forget = of(text, key);
@@ -82,7 +82,9 @@ export const entryFor = (branch: Entries, text: string, key: string): Forgotten 
   return { ...forget, fingerprints: [...forget.fingerprints, ...more] };
 };
 
-/** The forgets of earlier releases point into this list, so its order must never change. */
+/**
+ * The texts of an entry. Earlier releases stored a forget as an index into this list, so its order must never change.
+ */
 const textsOf = (stored: SessionEntry): ReadonlyArray<string> => {
   const entry = Pending.compactionIn(stored) ?? stored;
   if (entry.type === "message") {
@@ -165,7 +167,7 @@ const placeholdersIn = (value: unknown): number => allText(value).split(PLACEHOL
 export const placesIn = (value: unknown, filter: Filter): number =>
   placeholdersIn(filter(value)) - placeholdersIn(value);
 
-/** The same for everything on `branch`, whether or not it is still in the context. */
+/** In how many places `filter` hides something on `branch`, including entries that have left the context. */
 export const placesOn = (branch: Entries, filter: Filter): number =>
   branch.reduce((places, entry) => places + placesIn(contentOf(entry), filter), 0);
 

@@ -1,4 +1,8 @@
-/** What other extensions' `context` hooks hide from the model. They cannot be asked, so their work is compared and noted. */
+/**
+ * A mask records what another extension's `context` hook hid from the model, so that checkpoints, summaries and recall
+ * hide it too. Pi offers no way to ask a hook what it hides. So `compare` checks the messages that are sent against
+ * those in the session, and each difference is stored as a mask.
+ */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { Line } from "../session/Branch.ts";
 import { placesOf } from "../session/Copies.ts";
@@ -12,14 +16,17 @@ const fieldsOf = (message: AgentMessage): NonNullable<Mask["shown"]> => {
   return "summary" in message ? { summary: message.summary } : { content: message.content };
 };
 
-/** The message as the model was shown it. A result's details, and the errors of nested calls, would repeat the rest. */
+/**
+ * The message as the model was shown it. A result's details and its failed nested calls are removed, because they could
+ * repeat the hidden text.
+ */
 export const showing = (message: AgentMessage, shown: NonNullable<Mask["shown"]>): AgentMessage => {
   const nested = message.role === "toolResult" ? message.nestedCalls : undefined;
   const nestedCalls = nested && { ...nested, calls: nested.calls.filter(({ status }) => status === "ok") };
   return { ...message, ...shown, details: undefined, ...(nestedCalls && { nestedCalls }) } as AgentMessage;
 };
 
-/** By the id of the masked entry. Null for a message that was withheld whole. */
+/** What the model was shown, by the id of the masked entry. Null means that the whole message was withheld. */
 export const on = (context: Snapshot["context"]): ReadonlyMap<string, Mask["shown"]> => {
   const masks = new Map<string, Mask["shown"]>();
   for (const { sourceEntry } of context) {
@@ -58,7 +65,10 @@ const holds = (copy: unknown, value: unknown): boolean => {
   return true;
 };
 
-/** Whether all of `items` are sent unchanged and in order. That is nearly every turn, so it builds no index. */
+/**
+ * Whether all of `items` are sent unchanged and in order. This is true on nearly every turn, so the check is kept cheap
+ * and builds no index.
+ */
 const isIntact = (items: ReadonlyArray<Line>, sent: ReadonlyArray<AgentMessage>): boolean => {
   let found = 0;
   for (const copy of sent) {
@@ -70,16 +80,19 @@ const isIntact = (items: ReadonlyArray<Line>, sent: ReadonlyArray<AgentMessage>)
 };
 
 export interface Comparison {
-  /** Those that are not on record yet. */
+  /** The masks that are not stored in the session yet. */
   readonly masks: ReadonlyArray<Mask>;
   /** Whether the model is sent all of the context. */
   readonly isWhole: boolean;
 }
 
 /**
- * Compares `items` with what is `sent`. A message that is left out counts as masked, unless that only saves room: it is
- * not among the `unread`, which came after the model was last sent everything, or it is part of an opening stretch that
- * a sliding window drops.
+ * Compares `items` with the messages that are `sent`. A missing message counts as masked, except in two cases where the
+ * hook is only saving room:
+ *
+ * - The model has seen the message before. `unread` holds the ids of the messages that came after the last request with
+ *   nothing hidden.
+ * - The message is among the oldest ones, which a sliding window drops.
  */
 export const compare = (
   items: ReadonlyArray<Line>,

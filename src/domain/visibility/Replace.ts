@@ -14,7 +14,9 @@ const STRUCTURAL = new Set(
   ),
 );
 
-/** In a tool's arguments and details every string is text. The model also chose the keys and numbers of the arguments. */
+/**
+ * In a tool's arguments and details every string is text. The model also chose the keys and numbers of the arguments.
+ */
 type Part = "structure" | "details" | "arguments";
 
 /** A copy of `value` with `change` applied to all of its text. */
@@ -52,11 +54,13 @@ export interface Span {
 /** A regular expression finds this many of each needle's first characters. The rest is looked up in a set. */
 const OPENING_CHARS = 4;
 
-/** One number for the length of a stretch and its last character. It is NaN past the end of `text`. */
+/** Packs the length of a substring and its last character into one number. It is NaN past the end of `text`. */
 const endingOf = (text: string, start: number, length: number): number =>
   length * 0x10000 + text.charCodeAt(start + length - 1);
 
-/** Finds every occurrence of `needles`, overlapping ones too. Where several start at one place, the longest is found. */
+/**
+ * Finds every occurrence of `needles`, overlapping ones too. Where several start at one place, the longest is found.
+ */
 export const finder = (needles: Iterable<string>): ((text: string) => ReadonlyArray<Span>) => {
   const known = new Set([...needles].filter((needle) => needle.length >= OPENING_CHARS));
   if (known.size === 0) return () => [];
@@ -65,7 +69,8 @@ export const finder = (needles: Iterable<string>): ((text: string) => ReadonlyAr
       .entries()
       .map(([opening, all]) => [opening, [...new Set(all.map(({ length }) => length))].toSorted((a, b) => b - a)]),
   );
-  // Looking a stretch up takes time in its length, so in a repetitive text most are first ruled out by their last character.
+  // A set lookup costs time in proportion to the substring's length. To keep a repetitive text fast, most candidates
+  // are first ruled out by their last character.
   const endings = new Set(known.values().map((needle) => endingOf(needle, 0, needle.length)));
   const openings = new RegExp([...lengths.keys()].map(escape).join("|"), "g");
   return (text) => {

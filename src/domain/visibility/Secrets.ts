@@ -43,14 +43,19 @@ const STAND_IN = /^(?:\$[A-Z_][A-Z\d_]*|\$[a-zA-Z_]+|[$#]?[{([].*[})\]]|%\w+%|%(
 /** What manuals and templates show in place of a key. */
 const SAMPLE = /(?:^|[_-])your[_-]|x{8}|example|placeholder/i;
 
-/** A long run of letters and digits that is no word or name, unlike `RS256`, `base64url` or `readKeyFromEnvironment`. */
+/**
+ * A long run of letters and digits that is no word or name, unlike `RS256`, `base64url` or `readKeyFromEnvironment`.
+ */
 const isJumble = (run: string): boolean =>
   (run.length >= 8 && /\d[A-Za-z]+\d/.test(run)) ||
   (run.length >= 20 && !/^[a-z]{0,19}(?:[A-Z]{1,4}[a-z]{2,19}\d{0,3})*(?:V\d)?$/.test(run));
 
 const looksRandom = (value: string): boolean => !SAMPLE.test(value) && value.split(/[^A-Za-z\d]+/).some(isJumble);
 
-/** Where a secret is expected, a value is one unless it only says where to get it: a variable, a property or a path. */
+/**
+ * Whether a value that stands where a secret is expected is the secret itself, and not a variable, a property or a path
+ * that says where to get it.
+ */
 const isLiteral = (value: string): boolean =>
   looksRandom(value) || (/\d|^[a-z-]{16,}$/.test(value) && !SAMPLE.test(value) && !/^[A-Z\d_]+$|[./]/.test(value));
 
@@ -117,8 +122,8 @@ export const SHAPES: ReadonlyArray<Shape> = [
 ];
 
 /**
- * Replaces every occurrence of `secrets`, except that a short or ordinary password is replaced only in a URL.
- * Of equal values the first names the placeholder.
+ * Replaces every occurrence of `secrets`, except that a short or ordinary password is replaced only in a URL. If
+ * several secrets have the same value, the first of them gives the placeholder its name.
  */
 export const redactor = (secrets: Secrets): ((text: string) => string) => {
   const placeholders = new Map(

@@ -18,7 +18,10 @@ import type { Span } from "./Replace.ts";
 export const MIN_CHARS = 4;
 
 const SPACES = /\s{2,}|[^\S ]/g;
-/** JSON inside JSON doubles each backslash. Three levels are allowed for, since no bound would make a search quadratic. */
+/**
+ * JSON inside JSON doubles each backslash. Only three levels are matched, because an unbounded pattern would make a
+ * search quadratic.
+ */
 const ESCAPES = /(?:\s|\\{1,8}[nrt])+|(?:\\{1,8}ud[89ab][\da-f]{2})?\\{1,8}u[\da-f]{4}|\\+["/]?/gi;
 
 const unescaped = (escape: string): string => {
@@ -33,13 +36,15 @@ const folded = (text: string): string => text.normalize("NFD").toLowerCase().rep
 /** A text in a normal form. */
 export interface View {
   readonly text: string;
-  /** Where `span` of the normal form stands in the original. Undefined if it ends inside a letter, as "cafe" in "café". */
+  /**
+   * Where `span` of the normal form stands in the original. Undefined if it ends inside a letter, as "cafe" in "café".
+   */
   readonly inOriginal: (span: Span) => Span | undefined;
 }
 
 const viewOf = (original: string, irregular: RegExp, simplify: (match: string) => string): View => {
   const text = folded(original.replace(irregular, simplify));
-  // For each character of `text`, the offset in `original` that it came from. Most texts have no match, and need none.
+  // For each character of `text`, its offset in `original`. This is computed on need, since most texts have no match.
   let origins: Uint32Array | undefined;
   const trace = (): Uint32Array => {
     const offsets = new Uint32Array(text.length + 1);
@@ -67,7 +72,9 @@ export const viewsOf = (text: string): ReadonlyArray<View> => [
   ...(text.includes("\\") ? [viewOf(text, ESCAPES, unescaped)] : []),
 ];
 
-/** What to look for in a view, to find `text`. In JSON, a backslash at either end would merge with what is beside it. */
+/**
+ * What to look for in a view, to find `text`. In JSON, a backslash at either end would merge with what is beside it.
+ */
 export const formsOf = (text: string): ReadonlyArray<string> => {
   const forms = viewsOf(text).map((view, at) => (at === 0 ? view.text : view.text.replace(/^\\|\\$/g, "")).trim());
   return [...new Set(forms)].filter((form) => form.length >= MIN_CHARS);
@@ -111,7 +118,10 @@ const overlap = (left: string, right: string): number => {
 };
 
 const MULTIPLIER = 0x9e3779b1;
-/** So few that they say next to nothing about the text, and enough that only one place in 4,096 is hashed. */
+/**
+ * The bits of the rolling hash that are stored. They are too few to reveal the text, but enough that the salted hash is
+ * computed at only one place in 4,096.
+ */
 const ROLLING_BITS = 12;
 
 const roll = (hash: number, code: number): number => Math.imul(hash + code, MULTIPLIER);

@@ -19,7 +19,8 @@ const shownOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyMap<string, Mask[
   const edits = new Set(foreignEdits(branch));
   // If a message has both an edit and a mask, the later one was made from the earlier, so the later one counts.
   const shown = new Map<string, Mask["shown"]>();
-  // A result that was shortened before its first request has a part that no masking hook has seen. That part stays hidden.
+  // If a result was shortened before its first request, no masking hook has seen the removed part. So in a session with
+  // masks that part stays hidden.
   const hasMasks = branch.some(maskIn);
   const unsent = new Set<string>();
   for (const entry of hasMasks || edits.size > 0 ? branch : []) {

@@ -1,7 +1,12 @@
 /**
- * Folds the agent's calls to a few lines. Calls that only looked are left out, and a repeated call shows only its last run.
- * Kinds of call take turns, newest first, so that a hundred runs of one program do not push out the only run of another.
- * A kind that gets no line is still named, where it was last used. A line says how a call ended then, never what is true now.
+ * Reduces the agent's tool calls to a few lines for the checkpoint. An action is a call that may have changed
+ * something, so read-only calls are left out. A repeated call shows only its last run.
+ *
+ * Each action has a kind, such as `git commit`. Lines are handed out in turns: the newest call of every kind, then the
+ * second newest, and so on. A hundred runs of one program thus cannot push out the only run of another. A kind that
+ * gets no line is still named where it was last used.
+ *
+ * A line says how a call ended at the time, never what is true now.
  */
 import { present, printable } from "../../Format.ts";
 import { COMPACT_TOOL } from "../../Names.ts";
@@ -14,7 +19,7 @@ import * as Output from "./Output.ts";
 import { kindOf, stepsOf } from "./Shell.ts";
 
 export interface Action {
-  /** The entry with its result, and the entry with the call itself. */
+  /** `id` is the entry that holds the result, and `callId` is the entry that holds the call. */
   readonly id: string;
   readonly callId: string;
   readonly at: number;
@@ -31,16 +36,19 @@ export interface Action {
 }
 
 export interface Actions {
-  /** In the order of their claim on the room. The actions of one group are shown together or not at all. */
+  /** The groups, in order of priority. The actions of one group are shown together or not at all. */
   readonly groups: ReadonlyArray<ReadonlyArray<Action>>;
   /** Each kind at its last use, newest first. */
   readonly kinds: ReadonlyArray<Row>;
 }
 
 const TOKENS = { lines: 1400, kinds: 600 } as const;
-/** More than this many groups or kinds never fit those tokens. The newest few failures get a turn of their own. */
+/** No more groups or kinds than this ever fit in `TOKENS`. This many of the newest failures get a higher priority. */
 const MOST = { groups: 70, kinds: 100, failures: 3 } as const;
-/** Runs of one command differ little. Each call of another tool, each refusal and each job left running is its own deed. */
+/**
+ * The most lines for one kind. Runs of an ordinary command differ little, so they get few. A `deed` is a call that
+ * matters by itself: a call of a tool other than the shell, a refused call, or a job left in the background.
+ */
 const TURNS = { command: 2, deed: 20 } as const;
 
 const CALL_CHARS = 180;
@@ -49,7 +57,7 @@ const MAX_LATER_STEPS = 4;
 const OUTPUT_CHARS = 160;
 const ERROR_CHARS = 400;
 
-/** The errors with which Pi answers a slip of the model's. Any other error may be someone's refusal. */
+/** Pi's errors for a mistake in the model's call. Any other error may mean that a hook or the user refused the call. */
 const SLIP =
   /^(?:Could not (?:find|edit)|Found \d+ occurrences|No changes made|Offset \d|Path not found|Validation failed|Operation aborted|Tool \S+ not found|edits\[\d|E(?:NOENT|ISDIR|NOTDIR):|rg: |.{0,40} was not executed)/;
 const CUT_SHORT = /Command (?:aborted|timed out)[^\n]*\s*$/;
@@ -58,7 +66,7 @@ const LEADING_CD = /^\s*cd +(?:"([^"$`\n]+)"|'([^'\n]+)'|([^\s;&|$`"']+)) *(?:&&
 /** An action before it is known to be worth a line. */
 interface Candidate extends Pick<Action, "type" | "folder" | "call" | "kinds"> {
   readonly use: Call;
-  /** The same for runs that differ only in how their output was filtered. */
+  /** A key that runs share if they differ only in how their output was filtered. */
   readonly job: string;
   readonly turns: number;
   /** The older runs of the same job. */
@@ -163,8 +171,8 @@ const mendOf = (failure: Candidate, runs: ReadonlyArray<Candidate>): Candidate |
 /**
  * The actions among `calls` that leave the context, which are those before `end`.
  *
- * A failure is never shown without the later runs that bear on it. No pattern can tell that `tox` runs the tests that
- * `pytest` failed, but the last run of every later kind has an earlier claim than the failure.
+ * A failure is never shown without the later runs that may have fixed it. No pattern can tell that `tox` runs the tests
+ * that failed under `pytest`, so the last run of every later kind has priority over the failure.
  */
 export const of = (calls: ReadonlyArray<Call>, end: number, cwd: string): Actions => {
   const runs = lastRuns(calls, cwd).filter(({ use }) => use.at < end);
@@ -187,8 +195,8 @@ export const of = (calls: ReadonlyArray<Call>, end: number, cwd: string): Action
         longest.set(kind, run);
     }
   }
-  // A long script may exist nowhere but in its command, and a failure that was never run again may still stand. Both
-  // come before any kind's second turn.
+  // A long script may exist only in its command, and a failure that was never run again may still be unfixed. Both get
+  // a turn of 0.5, which is after each kind's first line and before any kind's second.
   const failures = runs.filter(({ use }) => use.failed).slice(0, MOST.failures);
   for (const run of [...failures, ...longest.values()]) turnOf.set(run, Math.min(turnOf.get(run) ?? 1, 0.5));
 
@@ -220,7 +228,7 @@ const laterSteps = (command: string): ReadonlyArray<string> => {
   return [...byKind.values()].slice(-MAX_LATER_STEPS);
 };
 
-/** `before` is the command on the line before, whose `cd` need not be repeated. */
+/** The checkpoint's line for `action`. `before` is the action on the previous line, whose `cd` need not be repeated. */
 const lineOf = (action: Action, cwd: string, before?: Action): string => {
   const { type, folder, remarks, wentWrong } = action;
   const relative = (text: string): string => (cwd.length > 1 ? text.replaceAll(`${cwd}/`, "") : text);

@@ -1,6 +1,6 @@
 /**
- * The files that were changed or read, and the skills that were loaded. A changed file is named once, in the conversation
- * at its last change. The others are listed at the end of the checkpoint.
+ * The files that were changed or read, and the skills that were loaded. A changed file is named once, in the
+ * conversation at its last change. The others are listed at the end of the checkpoint.
  */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Schema from "effect/Schema";
@@ -26,7 +26,7 @@ export interface Change {
 
 /** Each path once. */
 export interface Files {
-  /** In the order of their claim on the room. */
+  /** The changed files, in order of priority: plans first, and then the newest. */
   readonly modified: ReadonlyArray<Change>;
   /** Read and never changed, newest first. */
   readonly read: ReadonlyArray<string>;
@@ -35,9 +35,15 @@ export interface Files {
 
 export const TOKENS = { modified: 2500, read: 600 } as const;
 const MOST = { modified: 300, read: 100 } as const;
-/** This many changed files point at their last change. For the others, reading the file is the shorter way. */
+/**
+ * This many changed files are shown with the id of their last change. For the others, the model can more simply read
+ * the file.
+ */
 const MAX_POINTERS = 40;
-/** A plan outlasts many newer files. It is a document, or a file that the agent kept coming back to. */
+/**
+ * A file that looks like a plan has priority over newer files. It is a document, or a file that the agent kept
+ * returning to.
+ */
 const PLANS = { most: 10, visits: 3, name: /\.(?:md|mdx|txt|rst|org|adoc)$/i } as const;
 
 const FileLists = Schema.Struct({ readFiles: Schema.Array(Schema.String), modifiedFiles: Schema.Array(Schema.String) });
@@ -58,7 +64,10 @@ export const changedIn = (lines: ReadonlyArray<Line>): ReadonlyArray<string> => 
   ...new Set(ToolUse.allIn(lines).flatMap((use) => changedBy(outcomeOf(use)))),
 ];
 
-/** The lists of a handoff, and those of others' compactions for paths that no call names, since Pi's include failed edits. */
+/**
+ * The file lists that come from a handoff or from compactions by Pi or other extensions. From those compactions only
+ * paths that no call names are taken, because Pi's lists include failed edits.
+ */
 const inheritedOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<FileLists> => {
   const compactions = branch.filter((entry) => entry.type === "compaction");
   const handed = branch.some(handoffIn) ? detailsIn(compactions[0]) : undefined;
@@ -123,7 +132,10 @@ const rowText = (path: string): string => inert(/[\r\n]/.test(path) ? JSON.strin
 /** Wraps the changed files that stand next to each other in the conversation. */
 export const modifiedFiles = (rows: ReadonlyArray<string>): string => quoteInert("modified-files", rows.join("\n"));
 
-/** The changed files that fit `room`. `others` are the other rows of the conversation, each of which ends a list. */
+/**
+ * The changed files that fit `room`. `others` are the conversation's other rows. Each of them splits the list of files,
+ * and each further list costs another pair of tags.
+ */
 export const renderModified = (
   { modified }: Files,
   others: ReadonlyArray<Row>,

@@ -13,7 +13,7 @@ const HEADING = "# Names\nAddresses and ids from your earlier calls.";
 /** More names than this never fit. */
 const MAX_NAMES = 120;
 const MAX_NAME_CHARS = 200;
-/** Past this, the arguments of a call are the text of a file or a script. */
+/** Only this much of a call's arguments is searched. Longer arguments are the text of a file or a script. */
 const SEARCHED_CHARS = 2000;
 
 const WORD = /\bhttps?:\/\/[^\s"'`<>()\\|;,{}$]+|(?<![\w#\\%])[A-Za-z\d][\w.@:-]*\w/g;
@@ -41,7 +41,9 @@ const namesIn = (text: string): ReadonlySet<string> =>
     ),
   );
 
-/** The arguments of the newest calls that hold names, newest first. They are whole, so that secrets can be taken out. */
+/**
+ * The arguments of the newest calls that hold names, newest first. They are whole, so that secrets can be taken out.
+ */
 export const sourcesIn = (calls: ReadonlyArray<Call>): ReadonlyArray<string> => {
   const uses = new Map<string, number>();
   const sources: Array<string> = [];
@@ -50,14 +52,17 @@ export const sourcesIn = (calls: ReadonlyArray<Call>): ReadonlyArray<string> => 
     if (tool === RECALL_TOOL || meaning.kind === "todos" || ("paths" in meaning && meaning.paths.length > 0)) continue;
     const text = valueText(args);
     const names = [...namesIn(text)];
-    // A third use changes nothing in the order.
+    // Names are ranked only by whether they were used more than once, so a third use need not be kept.
     if (names.some((name) => (uses.get(name) ?? 0) < 2)) sources.push(text);
     for (const name of names) uses.set(name, (uses.get(name) ?? 0) + 1);
   }
   return sources;
 };
 
-/** The names that were used more than once and then the others, newest first. Those in `inView` need no place here. */
+/**
+ * Lists the names that were used more than once and then the others, each newest first. A name that already occurs in
+ * the text `inView` is left out.
+ */
 export const render = (sources: ReadonlyArray<string>, inView: string, room: number, { count }: Reader): Section => {
   const uses = Map.groupBy(
     sources.flatMap((text) => [...namesIn(text)]),

@@ -3,7 +3,7 @@ import { printable } from "../../Format.ts";
 import { slice } from "../../Text.ts";
 import { fairShare } from "../../Tokens.ts";
 
-/** A command's output of more lines is not quoted whole, however short. */
+/** A command's output with more lines than this is never quoted whole, however few characters it has. */
 const SHORT_LINES = 4;
 /** Patterns see only this much of a line, which bounds their work. */
 const PATTERN_CHARS = 300;
@@ -42,8 +42,9 @@ const linesOf = (output: string): ReadonlyArray<string> =>
 export const showsError = (output: string): boolean => linesOf(output).some(isError);
 
 /**
- * About `chars` characters: short output whole, and otherwise the first errors and the last, and the last results. Failing
- * those it is the end of a command's output, or the start of any other.
+ * Picks about `chars` characters of `output`. Short output is kept whole. From longer output it takes the first two
+ * errors, the last error and the last two results. It also takes the start of a tool's output, or the end of a
+ * command's output if that has no error or result.
  */
 export const telling = (output: string, isCommand: boolean, chars: number): ReadonlyArray<string> => {
   const lines = [...new Set(linesOf(output))];

@@ -5,9 +5,11 @@
 
 /** One command of a line, or one stage of a pipe. */
 export interface Step {
-  /** As it was written, but for the body of a here-document. */
+  /** The step as it was written, without the body of a here-document. */
   readonly source: string;
-  /** The program without its folder, and then its arguments. Quotes, variables and wrappers such as `timeout` are gone. */
+  /**
+   * The program without its folder, and then its arguments. Quotes, variables and wrappers such as `timeout` are gone.
+   */
   readonly words: ReadonlyArray<string>;
   /** The files that its output is redirected to. */
   readonly writes: ReadonlyArray<string>;
@@ -21,7 +23,7 @@ const TOKEN =
 /** What can stand before the program: keywords, variables, and wrappers with their options. */
 const PREFIX =
   /^(?:if|then|elif|else|fi|do|done|while|until|[{}!$]|env|time|g?timeout|nice|exec|xargs|npx|bunx|uvx|\w+=[^]*|-.*|\d+[smh]?)$/;
-/** Longer lines are mostly data. */
+/** Only this much of a command is parsed, since a longer one is mostly data. */
 const MAX_CHARS = 100_000;
 const MAX_DEPTH = 2;
 
@@ -66,8 +68,8 @@ export const stepsOf = (command: string, depth: number = 0): ReadonlyArray<Step>
 };
 
 /**
- * The programs and subcommands that only look. The list is exact and short on purpose: a command that is missing from it
- * costs one line, while a command that is wrongly on it is forgotten.
+ * The programs and subcommands that are read-only. The list is exact and short on purpose: a command that is missing
+ * from it costs one line in the checkpoint, while a command that is wrongly on it is left out.
  */
 const READ_ONLY = new Set([
   ..."cat head tail less ls tree find fd grep egrep rg sed awk jq wc sort uniq cut tr nl diff cmp file stat du df".split(
@@ -78,7 +80,7 @@ const READ_ONLY = new Set([
   ),
   ..."status diff log show blame grep ls-files rev-parse".split(" ").map((subcommand) => `git ${subcommand}`),
 ]);
-/** The options with which a program on that list does more than look. */
+/** The options with which a program in `READ_ONLY` can change something. */
 const WRITES = /^(?:(?:sed|awk) (?:.* )?(?:-\w*i|--in-place)|(?:find|fd) (?:.* )?-(?:delete|-?exec|x\b))/;
 
 /** The arguments of these are files, never a subcommand. */
@@ -88,7 +90,7 @@ const INTERPRETER = /^(?:(?:ba|z)?sh|node|tsx|bun|deno|python[\d.]*|ruby|perl|ph
 /** After one of these it takes another word to say what is done: `npm run build`, `gh pr create`. */
 const GROUP = /^(?:\S+ (?:run|exec|compose)|(?:gh|glab|aws|gcloud|az) \S+)$/;
 
-/** What sort of thing a step does, such as `git commit`, or undefined if it only looks. */
+/** What sort of thing a step does, such as `git commit`, or undefined if the step is read-only. */
 export const kindOf = ({ words, writes, inBackground }: Step): string | undefined => {
   const [program = "", ...args] = words;
   const [first = ""] = args;

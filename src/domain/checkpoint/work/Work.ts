@@ -1,6 +1,6 @@
 /**
- * What the agent has done, as far as code can quote it. The actions and the changed files are folded into the conversation,
- * and the files that were read and the names are listed after it.
+ * What the agent has done, as far as code can quote it. The actions and the changed files are folded into the
+ * conversation, and the files that were read and the names are listed after it.
  */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { present } from "../../Format.ts";
@@ -22,12 +22,15 @@ export interface Work {
 }
 
 /**
- * Only this many of the newest messages, about a thousand calls, are searched for actions, names and read files, so that an
- * old session costs little more than a young one. Older calls count only if they changed a file or loaded a skill.
+ * Only this many of the newest messages, about a thousand calls, are searched for actions, names and read files, so
+ * that an old session costs little more than a young one. Older calls count only if they changed a file or loaded a
+ * skill.
  */
 const RECENT_LINES = 2000;
 
-/** The work in the first `end` of `lines`. A run in the lines after that still replaces the earlier runs of its command. */
+/**
+ * The work in the first `end` of `lines`. A run in the lines after that still replaces the earlier runs of its command.
+ */
 export const of = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>, end: number, cwd: string): Work => {
   const from = end - RECENT_LINES;
   const calls = ToolUse.allIn(lines, (tool, args, at) => at >= from || mayChangeFiles(tool, args) || mayLoadSkill(args))
@@ -73,7 +76,10 @@ const inOrder = (pieces: ReadonlyArray<Piece>): ReadonlyArray<string> => {
   return groups.map(({ wrap, texts }) => (wrap ? wrap(texts) : texts.join("")));
 };
 
-/** The tags around changed files depend on the rows between them, so this much more is asked for each file. */
+/**
+ * Extra room for each changed file, because the number of tags around the files is not known until the rows are laid
+ * out.
+ */
 const TOKENS_FOR_TAGS = 12;
 
 export const prepare = ({ cwd, actions, files, sources }: Work, reader: Reader): Prepared => {
