@@ -1,6 +1,9 @@
 /**
  * Pi's entry. It must load fast, so it only registers handlers, and imports the runtime when one of them first needs
  * it. A program that embeds Pi can run many sessions on one copy of this extension, so each has a runtime of its own.
+ *
+ * The handlers for `turn_end` and `agent_before_settle` are not here. `host/runtime.ts` adds them only while they could
+ * have something to do. Pi calls those two moments boundaries: an extension can add entries to the branch there.
  */
 import type { ExtensionAPI, ExtensionContext, ExtensionFactory } from "@earendil-works/pi-coding-agent";
 import { COMPACT_TOOL, FLAG, NAME } from "./domain/Names.ts";
@@ -24,7 +27,10 @@ export interface ExtensionOptions {
 const WARM_UP_MS = 300;
 
 interface Session {
-  /** The context that the runtime is given. That of `before_agent_start` would keep one run's system prompt for good. */
+  /**
+   * The context of `session_start`, which the runtime is given. The context of `before_agent_start` will not do,
+   * because it would keep one run's system prompt for good.
+   */
   ctx?: ExtensionContext;
   runtime?: Promise<Runtime>;
   /** Present while a short headless run goes without the runtime. */
@@ -71,7 +77,10 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
       handler: async (args, ctx) => (await load(ctx)).command(name, args, ctx),
     });
 
-  /** Names that a replaced extension also uses are taken only at the start of a session, when it is known if they are free. */
+  /**
+   * Registers the commands and the tool whose names a replaced extension also uses. This waits for the start of a
+   * session, because only then is it known whether the names are free.
+   */
   const takeInheritedNames = (ctx: ExtensionContext): void => {
     const installed = stillInstalled(pi, ctx.cwd);
     if (installed.length > 0)
@@ -105,7 +114,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
     session.ctx = ctx;
     if (!isServed(pi, ctx)) return;
     if (isFirst) takeInheritedNames(ctx);
-    // A runtime that fails to load is reported by the first hook that needs it.
+    // Errors are ignored here and in the warm-up. If the runtime fails to load, the first hook that needs it says so.
     if (ctx.mode === "tui")
       onSpareEscape(ctx, () => void session.runtime?.then((runtime) => runtime.onEscape()).catch(() => {}));
     const warmUp = async (): Promise<unknown> => (await load(ctx)).refresh();

@@ -14,7 +14,9 @@ import type { CommandName } from "../domain/settings/Command.ts";
 
 const OLDEST_PI = "1.5.2";
 
-/** The documented parts of Pi that the extension cannot do without. Another host may load Pi's extensions and lack them. */
+/**
+ * The documented parts of Pi that the extension cannot do without. Another host may load Pi's extensions and lack them.
+ */
 const missingParts = (pi: Pi.ExtensionAPI): ReadonlyArray<string> =>
   Object.entries({
     buildSessionProjection: Pi.buildSessionProjection,
@@ -47,7 +49,7 @@ export const obstacle = (pi: Pi.ExtensionAPI): string | undefined => {
   );
 };
 
-// What is left of the four replaced extensions on this machine.
+// What is left of the four replaced extensions: their commands, and any of them that is still installed.
 
 const COMMANDS: ReadonlyArray<readonly [CommandName, LegacyName]> = [
   ["context-roll", "pi-context-roll"],

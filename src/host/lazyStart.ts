@@ -21,7 +21,10 @@ import type { File } from "../domain/settings/Config.ts";
 import { piSettings } from "../layers/piHost.ts";
 import { projectFile, userFile } from "../layers/settings/settingsPaths.ts";
 
-/** The runtime must have seen a request before it summarizes, so the policy is asked about a context this much larger. */
+/**
+ * The runtime must see one of the agent's requests before it summarizes. So it is loaded as soon as a context this many
+ * times larger would need any action.
+ */
 const HEADROOM = 2;
 
 export interface LazyStart {
@@ -31,7 +34,7 @@ export interface LazyStart {
   readonly staysQuiet: (message: AgentMessage) => boolean;
 }
 
-/** The settings, or undefined if reading them may need the runtime or end in a message for the user. */
+/** The settings, or undefined if only the runtime can read them, or if they might call for a message to the user. */
 const settingsOf = async (ctx: ExtensionContext): Promise<File | undefined> => {
   const dir = getAgentDir();
   const paths = [
@@ -50,7 +53,9 @@ const settingsOf = async (ctx: ExtensionContext): Promise<File | undefined> => {
   return unknownModels(file, ctx.modelRegistry.getAll().map(keyOf)).length === 0 ? file : undefined;
 };
 
-/** Only a new session with no UI can start without the runtime. The `--compaction` flag needs the runtime to read it. */
+/**
+ * Only a new session with no UI can start without the runtime. The `--compaction` flag needs the runtime to read it.
+ */
 export const begin = async (
   pi: ExtensionAPI,
   ctx: ExtensionContext,
@@ -72,7 +77,8 @@ export const begin = async (
     config.compactAt === "auto" ? Budget.EARLIEST.working : Infinity,
   );
   const isQuietAt = (tokens: number): boolean => !config.enabled || tokens * HEADROOM < firstAction;
-  // Whatever the provider has not counted is taken as a token a character. Its count is not believed below a sixth of that.
+  // Text that the provider has not counted yet is taken as one token per character. The provider's own count is raised,
+  // if need be, to one token per six characters.
   let chars = event.systemPrompt.length + event.prompt.length;
   let tokens = chars;
   const staysQuiet = (message: AgentMessage): boolean => {

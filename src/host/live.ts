@@ -1,5 +1,6 @@
 /**
- * Puts the live layers together for one Pi session.
+ * Puts the live layers together for one Pi session. A user's replacement layer is first built on the live services, so
+ * that it can wrap them. The stack is then built again with the replacement's services in their place.
  */
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem";
@@ -19,7 +20,7 @@ import { agentLoop } from "../programs/summary/verify.ts";
 import type { AllServices } from "../services/AllServices.ts";
 import { Subagent } from "../services/Subagent.ts";
 
-/** Runs the verifier's own loop. It stands here because a file under `layers/` may not import a program. */
+/** The sub-agent that runs the verifier. It is defined here because a file under `layers/` may not import a program. */
 export const SubagentLive: Layer.Layer<Subagent> = Layer.succeed(Subagent, { run: agentLoop });
 
 /** Provides any of the services. It may itself use the live ones, to wrap them. */
@@ -46,7 +47,7 @@ export const live = (
     RunStateLive,
     NodeFileSystem.layer,
   );
-  /** `own` is merged in above each level, so that the levels which are built on it use its services. */
+  /** `own` holds the replaced services. It is merged in after each level, so that the later levels use its services. */
   const stack = (own: Layer.Layer<never>, settingsLayer: typeof settings): Layer.Layer<AllServices> =>
     Layer.merge(SettingsFilesLive(getAgentDir(), project), SessionFilesLive(ctx)).pipe(
       Layer.provideMerge(Layer.merge(Layer.provideMerge(settingsLayer, Layer.merge(adapters, own)), own)),
@@ -55,7 +56,8 @@ export const live = (
 
   const usual = stack(Layer.empty, settings);
   if (!replacement) return usual;
-  // A layer is built only once, so the settings that the replacement saw are kept, unless they are on another disk now.
+  // A layer is built only once, so the settings that the replacement saw are reused. If it replaces the file system,
+  // they must be read again from there.
   return Layer.flatMap(Layer.provide(replacement, usual), (own) =>
     stack(Layer.succeedContext(own), Context.getOrUndefined(own, FileSystem) ? Layer.fresh(settings) : settings),
   );

@@ -29,8 +29,6 @@ import type { NoModel } from "../services/PiSession.ts";
 import type { ToolFailed } from "../services/Subagent.ts";
 import { live, type Replacement } from "./live.ts";
 
-// The only place that runs an Effect: an abort signal becomes an interruption, and no rejection gets out.
-
 /** Undefined if the program failed or was stopped, which leaves that step to Pi. */
 export type Result<A> = Promise<A | undefined>;
 
@@ -71,7 +69,7 @@ export const makeRunner = (pi: ExtensionAPI, ctx: ExtensionContext, replacement?
   };
 };
 
-// Runs the user's commands, with what only they can have: a new session, and the Escape key.
+// The user's commands. Unlike a hook, a command can start a new session and wait for the Escape key.
 
 export interface Commands {
   readonly command: (name: CommandName, args: string, ctx: ExtensionCommandContext) => Result<void>;
@@ -97,7 +95,7 @@ export const makeCommands = (pi: ExtensionAPI, session: ExtensionContext, run: R
           Effect.catchDefect((defect) => Effect.sync(() => notify(ctx, describeFault(Cause.die(defect)), "error"))),
         ),
       );
-      // A new session ends this runtime, and the program with it, before it is ready itself.
+      // A handoff ends this runtime, and the command's program with it, before the new session is ready. So wait here.
       const hasStarted = await state.starting?.catch(() => false);
       state.starting = undefined;
       if (isScriptRun && isDone !== true && !hasStarted) process.exitCode = 1;
@@ -105,7 +103,7 @@ export const makeCommands = (pi: ExtensionAPI, session: ExtensionContext, run: R
   };
 };
 
-// Runs the model's calls of this extension's tools.
+// The model's calls of this extension's tools.
 
 type ToolResult = AgentToolResult<unknown>;
 

@@ -1,4 +1,9 @@
-/** Hands each of Pi's events to its program. */
+/**
+ * The runtime of one session: it hands each of Pi's events to its program, and the program's result back to Pi.
+ *
+ * `extension.ts` registers most handlers and calls the methods here. The two boundary handlers, `turn_end` and
+ * `agent_before_settle`, are registered by `listen` below, and only while they could have something to do.
+ */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type {
@@ -65,7 +70,7 @@ export interface Runtime extends Commands, Tools {
   readonly beforeRequest: (event: ContextWithSystemEvent) => Result<{ messages: ContextWithSystemEvent["messages"] }>;
   readonly beforeTools: () => Result<void>;
   readonly fitPayload: (payload: unknown) => Result<unknown>;
-  /** Listens at the coming boundaries only if they could have anything to do. */
+  /** Adds the boundary handlers if they could have anything to do after `message`, and otherwise removes them. */
   readonly afterMessage: (message: AgentMessage) => Result<void>;
   readonly beforeCompact: (event: SessionBeforeCompactEvent) => Result<SessionBeforeCompactResult>;
   readonly afterCompaction: (isSaved: boolean) => Result<void>;
@@ -88,14 +93,14 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
   const { sessionManager: manager } = ctx;
   const { branch, close, run: runAlone } = makeRunner(pi, ctx, replacement);
   const inheritForgets = makeInheritForgets(branch);
-  // Nearly any program can begin a summary, so none runs before the forgets of earlier sessions are in force.
+  // Nearly any program can begin a summary, so the forgets of earlier sessions are put in force before each of them.
   const runAnyway: RunProgram = (program, signal) => runAlone(Effect.andThen(inheritForgets, program), signal);
   // A session that `pi.*` does not act on is left to Pi. It keeps only recall, and the filter for forgotten text.
   const run: RunProgram = async (program, signal) => (isServed(pi, ctx) ? runAnyway(program, signal) : undefined);
   const isHere = ({ sessionManager }: ExtensionContext): boolean => sessionManager === manager;
   let sentAt = 0;
 
-  // Pi copies the whole branch for each boundary that has a listener.
+  // The boundary handlers come and go, because Pi copies the whole branch for each boundary that has one.
   let listeners: Array<() => void> = [];
   const listen = (isWanted: boolean): void => {
     if (isWanted === listeners.length > 0) return;
@@ -124,7 +129,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
       await runAlone(inheritForgets);
       sentAt = Date.now();
       const fitted = (await run(beforeRequest(event.messages))) ?? event.messages;
-      // Last and apart, so that it holds even if that step fails.
+      // Forgotten text is removed last and outside the program, so that it is removed even if the program fails.
       const messages = Forgotten.inRequest(fitted, branch());
       return messages === event.messages ? undefined : { messages: [...messages] };
     },

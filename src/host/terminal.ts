@@ -8,8 +8,6 @@ import { EntryType, NAME } from "../domain/Names.ts";
 import type { Instruction, Receipt, Rescue } from "../domain/session/Stored.ts";
 import * as ReceiptView from "../domain/views/ReceiptView.ts";
 
-// Draws this extension's entries in the transcript.
-
 export const registerRenderers = (pi: ExtensionAPI): void => {
   pi.registerEntryRenderer<Receipt>(EntryType.receipt, ({ data }, { expanded, keyText }, theme) => {
     if (!data) return undefined;
@@ -66,7 +64,10 @@ const isAtEmptyPrompt = (ctx: ExtensionContext): boolean => {
   );
 };
 
-/** Calls `stop` for an Escape that Pi has no use for. While the agent works, Pi's own abort tells of it. */
+/**
+ * Calls `stop` for an Escape that Pi has no use for. While the agent works, Escape aborts the run instead, and
+ * `afterRun` learns of it that way.
+ */
 export const onSpareEscape = (ctx: ExtensionContext, stop: () => void): void =>
   void ctx.ui.onTerminalInput(
     (data) => void (matchesKey(data, "escape") && ctx.isIdle() && isAtEmptyPrompt(ctx) && stop()),

@@ -1,5 +1,5 @@
 /**
- * Puts the layers for tests together.
+ * Puts the layers for tests together. Pi, the model, the disk and the user are fakes, and all else is the live layer.
  */
 import { join, resolve } from "node:path";
 import * as Layer from "effect/Layer";
@@ -28,11 +28,13 @@ export const memorySettings = (file: Config.File = {}): Layer.Layer<Settings> =>
   );
 };
 
-/** A sub-agent that is one function, and makes no request unless that does. */
+/** A sub-agent that consists of the function `run`. It makes no request unless `run` does. */
 export const scriptedSubagent = (run: Subagent["Service"]["run"]): Layer.Layer<Subagent> =>
   Layer.succeed(Subagent, { run });
 
-/** Every service, with nothing outside the process behind it. Each of `layers` replaces the service that it provides. */
+/**
+ * Every service, with nothing outside the process behind it. Each of `layers` replaces the service that it provides.
+ */
 export const testLayer = (...layers: ReadonlyArray<Layer.Layer<never>>): Layer.Layer<AllServices> => {
   const own = Layer.mergeAll(Layer.empty, ...layers);
   const fakes = Layer.mergeAll(
@@ -49,7 +51,7 @@ export const testLayer = (...layers: ReadonlyArray<Layer.Layer<never>>): Layer.L
     ModelLimitsLive,
     RunStateLive,
   );
-  // `own` is merged in above each level, so that the levels which are built on it use its services.
+  // `own` holds the caller's services. It is merged in after each level, so that the later levels use its services.
   const withSettings = SettingsLive(agentDir).pipe(Layer.provideMerge(Layer.merge(fakes, own)), Layer.merge(own));
   return SettingsFilesLive(agentDir).pipe(Layer.provideMerge(withSettings), Layer.merge(own));
 };

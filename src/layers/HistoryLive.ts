@@ -20,8 +20,9 @@ const HEADER_CHUNK_BYTES = 4096;
 const CHUNK_BYTES = 1024 * 1024;
 
 /**
- * The project's usual folder, and the one that Pi saves to now. That is another under `--session-dir`, and none under
- * `--no-session`. Older versions of Pi take the folder of the file that `--session` names.
+ * The project's usual folder for sessions, and the folder that Pi saves to now. The second differs under
+ * `--session-dir`, and there is none under `--no-session`. Older versions of Pi save to the folder of the file that
+ * `--session` names.
  */
 const foldersOf = ({ sessionManager, cwd }: ExtensionContext): ReadonlySet<string> => {
   const usual = resolve(getAgentDir(), "sessions", `--${cwd.replace(/^[/\\]/, "").replace(/[/\\:]/g, "-")}--`);

@@ -27,8 +27,6 @@ import {
 import { Progress } from "../services/Progress.ts";
 import { internalsOf } from "./piInternals.ts";
 
-// Turns a failed reply into the error that says what to do about it.
-
 /** Seconds or a date in `retry-after`; OpenAI also sends `retry-after-ms`. */
 const retryAfterMs = (headers: ProviderResponse["headers"] = {}): number | undefined => {
   const header = headers["retry-after"] ?? "";
@@ -53,7 +51,7 @@ export const classify = (
   const cached = replies.findLast(({ usage }) => Usage.billed(usage) > 0)?.usage.cacheRead ?? 0;
   if (Refusals.exceedsMinute(message, tokens, cached)) return new ModelOverflow(failure);
   if (!Refusals.isRateLimit(message) && Refusals.refusesContent(message, reply.rawStopReason)) {
-    // Only the stop reason may say what this is, and callers have only the message to read.
+    // Sometimes only the stop reason shows a content filter. Callers read only the message, so it must say so too.
     const said = Refusals.refusesContent(message) ? message : `the content filter stopped the reply: ${message}`;
     return new ModelRefused({ ...failure, message: said });
   }
@@ -65,10 +63,13 @@ export const classify = (
     : new ModelRefused(failure);
 };
 
-/** The timeouts are those of the settings, so the provider's client gets none to speak of. */
+/** This extension applies the timeouts of its settings itself, so the provider's client gets the longest possible. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** The verifier's turns share a cache of their own. A one-off request should not pay for writing one. */
+/**
+ * A shared request uses the agent's cache, and the verifier's turns have a cache of their own. A standalone request is
+ * sent only once, so it should not pay for writing a cache.
+ */
 const caching = ({ purpose }: ModelRequest, sessionId: string): SimpleStreamOptions => {
   if (purpose === "shared") return { sessionId };
   return { sessionId: `${sessionId}-${purpose}`, ...(purpose !== "verify" && { cacheRetention: "none" }) };
@@ -101,7 +102,8 @@ export const ModelClientLive = (pi: ExtensionAPI, ctx: ExtensionContext): Layer.
             // Copilot is told that the user did not send this request.
             ...(model.provider === "github-copilot" && { headers: { "X-Initiator": "agent" } }),
             transformHeaders: (headers) => hooks?.headerHooks(headers, model) ?? headers,
-            // A WebSocket of our own would keep Pi from exiting, and a failure on the agent's would move it off for good.
+            // A WebSocket of our own would keep Pi from exiting. The agent's WebSocket is not shared either, because
+            // one failure on it would move the agent off WebSockets for good.
             transport: "sse",
             signal,
             maxTokens: request.maxTokens,

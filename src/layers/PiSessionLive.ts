@@ -1,5 +1,6 @@
 /**
- * The session as Pi has it: its entries, its model and keys, its tools, and the hooks of other extensions.
+ * `PiSession` on a real Pi: the session's entries, its model and keys, its tools, and the hooks of other extensions.
+ * Most members use Pi's documented API. Those that write a compaction or run others' hooks use `piInternals.ts`.
  */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import {
@@ -65,9 +66,9 @@ const remember = <K>(known: Sizes<K>, key: K, message: AgentMessage): ContextSiz
 };
 
 /**
- * Weighs each message once. The context is measured three times a turn, and reading all of it each time would more than
- * double what a turn takes. Pi builds some messages anew whenever the context is read, but around the same summary or
- * list of blocks, so those are the keys.
+ * Estimates the size of each message only once. The context is measured three times a turn, and reading all of it each
+ * time would more than double what a turn takes. Pi builds some messages anew whenever the context is read, but reuses
+ * their summary or their list of blocks, so those serve as the keys of the cache.
  */
 export const weighOnce = (): ContextSize.Weigh => {
   const summaries = new Map<string, ContextSize.Size>();
@@ -96,7 +97,10 @@ const routeOf = (
   };
 };
 
-/** Pi applies a prompt that an extension forced after the last hook, by folding all system messages into one. */
+/**
+ * An extension can force a system prompt. Pi applies it after the last hook, by folding all system messages into one,
+ * and this does the same.
+ */
 const withPrompt = (messages: Array<Message>, systemPrompt: string | undefined): Array<Message> => {
   const current = getCurrentSystemMessage(messages);
   if (!current || systemPrompt === undefined) return messages;
@@ -110,8 +114,9 @@ const withPrompt = (messages: Array<Message>, systemPrompt: string | undefined):
 };
 
 /**
- * Pi takes the tools that another tool hides, as codemode does, out of a request after the last hook. It names them only
- * when a run begins, and they can change in mid-run, so the payload decides.
+ * One tool can hide others, as codemode does, and Pi takes the hidden tools out of a request after the last hook. This
+ * does the same. Pi names them only when a run begins, and they can change in mid-run, so the agent's last payload
+ * decides which are hidden.
  */
 const withoutHiddenTools = (
   messages: Array<Message>,
@@ -140,7 +145,7 @@ const make = Effect.fnUntraced(function* (pi: ExtensionAPI, ctx: ExtensionContex
     if (!found) throw new Error("This version of Pi lets no extension write a compaction.");
     return found;
   };
-  /** `pi.*` can come to act on another session, which must get nothing from this one. */
+  /** Runs `action` only while `pi.*` still acts on this session, so that nothing is written to another one. */
   const write = (action: () => void): Effect.Effect<void> => Effect.sync(() => void (isServed(pi, ctx) && action()));
 
   return PiSession.of({

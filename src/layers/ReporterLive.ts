@@ -10,7 +10,7 @@ import { Editor, Reporter } from "../services/Reporter.ts";
 import { commandState, isScript, notify } from "./piHost.ts";
 import type * as Screens from "./screens.ts";
 
-/** An overlay is told its exact height, which a component in the editor's place has to share with widgets. */
+/** Screens are overlays, which know their exact height. A component in the editor's place shares it with widgets. */
 const WHOLE_SCREEN = { overlay: true, overlayOptions: { width: "100%", maxHeight: "100%" } } as const;
 
 /** Shows a screen as an overlay that fills the terminal. The screens themselves are loaded on first use. */

@@ -68,9 +68,14 @@ const loadLinter = async (): Promise<(content: string) => Promise<ReadonlyArray<
 const LONG_WORD = /[\w+/=-]{20}/;
 let linter: ReturnType<typeof loadLinter> | undefined;
 
-/** secretlint skips a key that follows a letter. These end in a letter but are no word: `\n`, `%3D`, a colour code, 是. */
+/**
+ * secretlint skips a key that directly follows a letter. So whatever ends in a letter without being a word is replaced
+ * by a space: `\n`, `%3D`, a colour code, or a character such as 是.
+ */
 const NO_WORD = /\\[nrt]|%\d[\dA-F]|[[;]\d{0,3}m|[^\0-\x7f]+/g;
-/** secretlint compares each finding with every other, so it is given a part at a time. A part ends where a word does. */
+/**
+ * secretlint compares each finding with every other, so it is given a part at a time. A part ends where a word does.
+ */
 const PART = /[^]{1,16000}[\w+/=.:%\\-]{0,13000}/g;
 /** In a text that is longer than this, Node's event loop gets a turn before each of `SHAPES`. */
 const LONG_CHARS = 64_000;

@@ -17,12 +17,12 @@ import { keyOf } from "../domain/session/Models.ts";
 import type { Seed } from "../services/PiSession.ts";
 import { notify } from "./piHost.ts";
 
-// Starts the session of a handoff. It loads no Effect, since the new session's extension has not needed it yet.
-
 /**
- * False if another extension cancelled it. Once it has begun, `pi` and `ctx` are of no more use. Pi's `newSession` ends
- * the old session before the new one is written, so a saved session is written first and then switched to. On a full
- * disk, this throws and leaves the user where they were.
+ * Starts the session of a handoff, and returns false if another extension cancelled that. Once the new session has
+ * begun, `pi` and `ctx` are of no more use.
+ *
+ * Pi's `newSession` ends the old session before the new one is written. So if sessions are saved, the new file is
+ * written first and Pi then switches to it. On a full disk, this throws and leaves the user where they were.
  */
 export const startSession = async (pi: ExtensionAPI, ctx: ExtensionCommandContext, seed: Seed): Promise<boolean> => {
   const { model, sessionManager: old } = ctx;
@@ -53,7 +53,10 @@ export const startSession = async (pi: ExtensionAPI, ctx: ExtensionCommandContex
   return !cancelled;
 };
 
-/** Pi starts the session of a handoff on the model of its command line, whatever the session's entries say. */
+/**
+ * Restores the model and the thinking level after a handoff. Pi starts the new session on the model of its command
+ * line, whatever the session's entries say.
+ */
 export const keepModel = async (
   pi: ExtensionAPI,
   ctx: ExtensionContext,
@@ -73,9 +76,12 @@ export const keepModel = async (
   if (thinking) pi.setThinkingLevel(thinking as ModelThinkingLevel);
 };
 
-// A fork reads its parent's file, but with `--no-session` there is none. It loads no Effect.
+// Forks without a file. A fork normally reads its parent's file, but with `--no-session` there is none.
 
-/** Pi loads extensions afresh for such a fork. Only the session manager outlives that, so the branch waits on it. */
+/**
+ * Pi loads extensions afresh for a fork, and only the session manager survives. So the parent's branch is kept on the
+ * session manager, under this key.
+ */
 const PARENT = Symbol.for(`${NAME}/parent`);
 
 export const keepParent = ({ sessionManager }: ExtensionContext): void => {

@@ -1,7 +1,7 @@
 /**
- * What the extension needs of Pi before Effect has loaded: a notice, Pi's own settings, whether a script reads this
- * process, and what it has learnt of each session by listening. A program that embeds Pi can run many sessions on one
- * copy of the extension, so that is kept by session.
+ * What the extension needs of Pi before Effect has loaded: a way to show a notice, Pi's own settings, whether a script
+ * reads this process, and what Pi's events have shown of each session. A program that embeds Pi can run many sessions
+ * on one copy of the extension, so that state is kept for each session.
  */
 import type { ProviderResponse } from "@earendil-works/pi-ai";
 import {
@@ -66,12 +66,14 @@ export const piSettings = (pi: ExtensionAPI, model: Model): PiSettings => {
   };
 };
 
-// What this extension learns of each Pi session by listening, before Effect has loaded: what Pi does to the agent's
-// requests after the context hooks, and whether `pi.*` still acts on the session. A program that embeds Pi can run many
-// sessions on one copy of this extension, so everything is kept by session.
+// State for each session: what Pi does to the agent's requests after the context hooks, what a running command needs,
+// and whether `pi.*` still acts on the session.
 
 export interface AgentRequest {
-  /** As they were when the latest run began. Later handlers change the same object, so it holds their work too. */
+  /**
+   * The system prompt's options for the latest run. Later handlers change the same object, so it shows their changes
+   * too.
+   */
   readonly options?: { readonly forceSystemPrompt?: string | undefined; readonly hiddenTools?: ReadonlyArray<string> };
   /** The request in its wire format, and the tools that were active then. */
   readonly payload?: unknown;
@@ -81,7 +83,7 @@ export interface AgentRequest {
   readonly isWarming?: boolean;
 }
 
-/** What only a command is given by Pi, or waits for. */
+/** The state of the user's commands in one session. */
 export interface CommandState {
   /** The context of the latest command, which alone can start a session. */
   ctx?: ExtensionCommandContext;
@@ -106,7 +108,7 @@ export const agentRequest = (ctx: ExtensionContext): AgentRequest => requests.ge
 
 /**
  * Whether `pi.*` acts on the session of `ctx`. If it does not, whatever this extension wrote would go to another
- * session. Without Pi's internals, the session that started last is taken for the one.
+ * session. If Pi's internals cannot be reached, `pi.*` is assumed to act on the session that started last.
  */
 export const isServed = (pi: ExtensionAPI, ctx: ExtensionContext): boolean => {
   try {

@@ -59,7 +59,7 @@ export const watchRunners = (): void => {
   });
 };
 
-/** Undefined for an event of Pi's. */
+/** The mark on an event that this extension emitted itself. Undefined if Pi emitted the event. */
 export const ownEventOf = (ctx: Pi.ExtensionContext): OwnEvent | undefined => Reflect.get(ctx, OWN_EVENT);
 
 /** A view of `runner` whose contexts carry `own`. An `AsyncLocalStorage` would leak into whatever a handler starts. */

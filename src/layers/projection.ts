@@ -1,6 +1,6 @@
 /**
- * Builds a snapshot from a session manager. The context is Pi's own projection of the entries since the latest cut, with
- * a pointer for each dropped message. The compacted history is read only if someone asks for the whole branch.
+ * Builds a snapshot from a session manager. The context is Pi's own projection of the entries since the latest cut,
+ * with a pointer for each dropped message. The compacted history is read only if someone asks for the whole branch.
  */
 import { getCurrentSystemMessage } from "@earendil-works/pi-ai";
 import { buildSessionProjection, type ExtensionContext, type SessionEntry } from "@earendil-works/pi-coding-agent";
@@ -11,11 +11,11 @@ import type { Upcoming } from "../services/PiSession.ts";
 
 type Manager = ExtensionContext["sessionManager"];
 
-/** `entry`, or the compaction that it stands for if it is a pending one. */
+/** Version 0.3 could store a compaction in a custom entry. Such an entry is read as that compaction. */
 const resolved = (manager: Manager, entry: SessionEntry): SessionEntry => {
   const compaction = Pending.compactionIn(entry);
   if (!compaction) return entry;
-  // The system prompt takes a walk along the branch, and only the latest compaction is ever asked for it.
+  // Finding the system prompt means walking the branch, and only the latest compaction is asked for it, so it is lazy.
   const get = (): unknown => getCurrentSystemMessage(buildSessionProjection(manager.getBranch(entry.id)).messages);
   return Object.defineProperty(compaction, "systemMessage", { get });
 };
@@ -60,7 +60,7 @@ const asEntry = (draft: Upcoming, before: Array<SessionEntry>): SessionEntry => 
 export const project = (manager: Manager, upcoming: ReadonlyArray<Upcoming>): Pick<Snapshot, "context" | "branch"> => {
   const leaf = manager.getLeafId();
   const live = liveEntries(manager);
-  // An undo keeps entries from before the cut in force.
+  // The compaction of an undo keeps entries from before the present cut, so it needs the whole branch.
   const reachesBack = upcoming.some((draft) => {
     const first = draft.type === "compaction" && manager.getEntry(draft.firstKeptEntryId ?? "");
     return first && !live.some(({ id }) => id === first.id);

@@ -49,7 +49,10 @@ const frame = (host: Host, width: number, title: string, body: Lines, hints: Lin
   ].map((line) => truncateToWidth(line, width, "…"));
 };
 
-/** Makes `words` stand out in a line that has no colours yet. The far shorter ones, such as "the", would be everywhere. */
+/**
+ * Highlights `words` in a line that has no colours yet. Words far shorter than the longest, such as "the", are left
+ * out, because they would be everywhere.
+ */
 const marker = ({ theme }: Host, words: Lines): ((line: string) => string) => {
   const longestFirst = words.toSorted((a, b) => b.length - a.length);
   const telling = longestFirst.filter((word) => word && word.length * 2 >= (longestFirst[0]?.length ?? 0));
@@ -184,7 +187,7 @@ export const picker = (host: Host, title: string, choices: ReadonlyArray<Choice>
   });
 };
 
-/** The fewest rows of the list that are worth more than the bars, on a terminal too low for both. */
+/** On a low terminal, the bars are left out if the list would otherwise have fewer rows than this. */
 const MIN_ROWS = 3;
 
 /** Bars, and under them a list. The key `d` calls `drop` with the selected row. */

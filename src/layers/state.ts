@@ -42,7 +42,7 @@ export const CompactionJobLive: Layer.Layer<CompactionJob> = Layer.effect(
   }),
 );
 
-/** Starts out idle, but for `initial`. */
+/** A run state that starts out idle, with the fields of `initial` laid over that. */
 export const memoryRunState = (initial: Partial<AgentRun> = {}): Layer.Layer<RunState> =>
   Layer.effect(
     RunState,
@@ -72,7 +72,7 @@ export const memoryRunState = (initial: Partial<AgentRun> = {}): Layer.Layer<Run
 
 export const RunStateLive: Layer.Layer<RunState> = memoryRunState();
 
-/** Starts out knowing `known`, by `provider/id`. */
+/** Model limits that start out with the facts in `known`, whose keys are `provider/id`. */
 export const memoryLimits = (known: Readonly<Record<string, Partial<Limits>>> = {}): Layer.Layer<ModelLimits> =>
   Layer.sync(ModelLimits, () => {
     const facts = new Map(Object.entries(known));

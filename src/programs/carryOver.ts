@@ -21,7 +21,10 @@ import type { Situation } from "./situation.ts";
 
 type Entries = ReadonlyArray<SessionEntry>;
 
-/** Pins that were made before the agent's next reply speak of the point that the user went back to, so they are kept. */
+/**
+ * Copies the pins that were made on the `left` branch before its first reply, since they are about the point that the
+ * user went back to. Later pins are not copied, and the user is told which those are.
+ */
 const carryPins = Effect.fnUntraced(function* (branch: Entries, left: Entries) {
   const reporter = yield* Reporter;
   const reply = left.findIndex((entry) => replyIn(entry));
@@ -45,7 +48,10 @@ const copyForgets = Effect.fnUntraced(function* (branch: Entries, forgets: Reado
     if (!known.has(forget.key)) yield* session.append(EntryType.forget, forget);
 });
 
-/** Brings over whatever was forgotten or taken back in `all` of the session, and the masks and pins of the `old` branch that apply. */
+/**
+ * Copies onto `branch` every forget and unforget among `all` the session's entries, and those masks and pins of the
+ * `old` branch that still apply.
+ */
 export const carryOver = Effect.fn("carryOver")(function* (branch: Entries, old: Entries, all: Entries) {
   const session = yield* PiSession;
   yield* copyForgets(branch, Forgotten.on(all));
@@ -86,7 +92,10 @@ export const recordPin = Effect.fnUntraced(function* (text: string, pinned: bool
   yield* announce(pinned ? AgentNotes.pinned(text) : AgentNotes.unpinned(text));
 });
 
-/** Pins hold even while compaction is left to Pi, whose summary knows nothing of them. So they are sent again. */
+/**
+ * Sends the pins to the model again after a summary by Pi, which knows nothing of them. Pins hold even while compaction
+ * is switched off.
+ */
 export const restorePins = Effect.fnUntraced(function* ({ size, snapshot, config }: Situation) {
   if (config.enabled || !size.previous || detailsIn(size.previous)) return;
   const shown = new Set(size.items.flatMap(({ message }) => (message.role === "custom" ? [textOf(message)] : [])));

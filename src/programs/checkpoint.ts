@@ -1,6 +1,10 @@
 /**
  * Renders a checkpoint for the current model, with no secret in it, and builds the compaction entry and the receipt
  * around it. A job, a redo, an undo, an edit and a handoff all get their entry here.
+ *
+ * A checkpoint is the text that the model sees in place of the older messages: the summary, together with what code
+ * quotes from the session. Two things can be added beside it: the conversation, if Pi or another extension wrote the
+ * summary, and the hidden messages of the prompt that is being worked on.
  */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import * as Effect from "effect/Effect";
@@ -33,22 +37,19 @@ import { RunState } from "../services/RunState.ts";
 import { type Redactor, redactorOf } from "./secrets.ts";
 import { measureContext, type Situation } from "./situation.ts";
 
-// Renders checkpoints for the current model, with no secret in them. It also supplies what goes beside a summary: the
-// conversation, if someone else wrote the summary, and the hidden messages of the prompt that is being worked on.
-
 export interface Rendered extends Checkpoint.Checkpoint {
   /** Takes the same secrets out of whatever is stored beside the text. */
   readonly hide: Redactor;
 }
 
 interface Options {
-  /** Of a checkpoint's budget. */
+  /** The share of a checkpoint's budget that this text may use. */
   readonly share?: number;
-  /** Whether its reader has the recall tool, if that is not this session's model. */
+  /** Whether the reader has the recall tool. Give it only if the reader is not this session's model. */
   readonly canRecall?: boolean;
 }
 
-/** `contents` came from `lines`. */
+/** Renders `contents` within the budget. `lines` are the messages that they came from, where secrets are looked for. */
 export const renderContents = Effect.fnUntraced(function* (
   { size, config, budget }: Situation,
   lines: ReadonlyArray<Line>,
@@ -60,7 +61,7 @@ export const renderContents = Effect.fnUntraced(function* (
   // Secrets are taken out before anything is clipped, since half of a secret would not be recognised.
   const hide = yield* redactorOf(config, lines, contents);
   const { isRunning } = yield* run.current;
-  // The branch does not show that a tool ended the last run, but an agent at rest does.
+  // If a tool ended the last run, the branch still looks like work in progress. Only the idle agent shows otherwise.
   const hasEnded = !isRunning && contents.conversation.status === "in progress";
   const status = hasEnded ? "ended without a final reply" : contents.conversation.status;
   const checkpoint = Checkpoint.render(hide({ ...contents, conversation: { ...contents.conversation, status } }), {
@@ -73,7 +74,10 @@ export const renderContents = Effect.fnUntraced(function* (
   return { ...checkpoint, hide } satisfies Rendered;
 });
 
-/** The checkpoint for a cut before `cut`, from the session as it is now so that it opens with the newest request. */
+/**
+ * The checkpoint that replaces the entries before `cut`. It is rendered from the session as it is now, so that it opens
+ * with the newest request.
+ */
 export const renderCheckpoint = Effect.fnUntraced(function* (
   situation: Situation,
   cut: string,
@@ -93,7 +97,7 @@ export const renderCheckpoint = Effect.fnUntraced(function* (
 
 /**
  * A summary by Pi or another extension quotes nobody, so the rest of a checkpoint is stored to go with it: the latest
- * request, the pins and the conversation. Says whether that was due.
+ * request, the pins and the conversation. Returns whether anything had to be stored.
  */
 export const keepWords = Effect.fnUntraced(function* (situation: Situation) {
   const session = yield* PiSession;
@@ -116,12 +120,13 @@ export const keepWords = Effect.fnUntraced(function* (situation: Situation) {
   return true;
 });
 
-/** Of a checkpoint's budget: the most that is sent again of a prompt's hidden messages. */
+/** The share of a checkpoint's budget that a prompt's hidden messages may take when they are sent again. */
 const ATTACHED_SHARE = 0.3;
 
 /**
- * `messages` with the hidden messages of the latest prompt after the checkpoint, if a compaction has removed them. No
- * checkpoint stores them, because an order such as plan mode's holds only while its owner goes on sending it.
+ * Other extensions can attach hidden messages to a prompt. If a compaction has removed those of the latest prompt, this
+ * puts them into `messages` after the checkpoint. No checkpoint stores them, because an instruction such as plan mode's
+ * holds only while its extension goes on sending it.
  */
 export const withAttached = Effect.fnUntraced(function* (
   { snapshot, size, budget, config }: Situation,
@@ -144,24 +149,27 @@ export const withAttached = Effect.fnUntraced(function* (
   return messages.toSpliced(at + 1, 0, ...attached);
 });
 
-/** Builds every compaction entry and its receipt: for a job, a redo, an undo, an edit or a handoff. */
+/** A compaction that this extension built, which always has its details. */
 export type OwnCompaction = Compaction & { readonly details: Details };
 
-/** What a new entry changes. */
+/** What a new compaction entry is built from. */
 export interface Change {
   /** The first entry that stays in context. */
   readonly cut: string;
   readonly written: Notes.Written;
   readonly rung: Rung;
-  /** The command that made it from the compaction in force. */
+  /** Set if a command, such as undo or edit, derived this compaction from the one in force. */
   readonly revision?: Details["revision"];
-  /** The job that wrote the notes, if one did. */
+  /** The job that wrote the summary, if one did. */
   readonly job?: Job | undefined;
   /** What only the caller knows of the receipt. */
   readonly report?: Partial<Pick<Receipt, "waitedMs" | "elapsedMs" | "corrections" | "warnings">>;
 }
 
-/** The entry that is to follow `drafts`, in a context whose size is now `before`. */
+/**
+ * Builds the compaction entry, with its receipt inside. The entry is to follow `drafts` on the branch, and `before` is
+ * the size of the context without it.
+ */
 export const compactionEntry = Effect.fnUntraced(function* (
   { cut, written, rung, revision, job, report }: Change,
   { text, kept, omitted, warnings, readFiles, modifiedFiles, hide }: Rendered,

@@ -41,11 +41,10 @@ import { compactionEntry, type OwnCompaction, renderCheckpoint } from "./checkpo
 import { recordAbandonedJob, syncJob } from "./job.ts";
 import { measureContext, observe, type Observed, type Situation } from "./situation.ts";
 
-// How a summary becomes a compaction in the session. `draftCompaction` builds the entry, which then takes one of two
-// routes. If Pi is asking, the hook answers with it. Otherwise `commit` does what Pi would do: it asks the other
-// extensions, writes the entry and tells them.
-
-/** The agent waits while other extensions are asked, and a compaction that only saves money is not worth more of that. */
+/**
+ * How long other extensions have to answer about an early compaction. The agent waits meanwhile, and a compaction that
+ * only saves money is not worth a longer wait.
+ */
 const EARLY_PATIENCE_MS = 10_000;
 
 /** What the user should know of this compaction besides the job's own warnings. */
@@ -69,8 +68,8 @@ const remarks = (
 };
 
 /**
- * Ends the job, and builds the entry for its best summary. `drafts` are about to join the branch, and the agent has been
- * held up since `waitingSince`. There is no entry if the session has changed under the job.
+ * Ends the job, and builds the entry for its best summary. `drafts` are about to join the branch, and the agent has
+ * been held up since `waitingSince`. There is no entry if the session has changed under the job.
  */
 export const draftCompaction = Effect.fn("draftCompaction")(function* (
   observed: Observed,
@@ -78,7 +77,7 @@ export const draftCompaction = Effect.fn("draftCompaction")(function* (
   waitingSince: number,
 ) {
   const jobs = yield* CompactionJob;
-  // The session may have moved on during a wait, and there was no wait for a summary that was ready.
+  // If the caller waited for the summary, the session may have changed meanwhile, so it is measured again.
   const situation = observed.job === "ready" ? observed : yield* measureContext(drafts);
   yield* syncJob(situation);
   const state = yield* jobs.state;
@@ -86,7 +85,7 @@ export const draftCompaction = Effect.fn("draftCompaction")(function* (
   const summary = state._tag === "Ready" ? state.summary : begun?.draft;
   if (!begun || !summary) return undefined;
 
-  // Rendering can yield to other work, so it comes before the job is taken.
+  // Rendering can let other fibers run, so it comes before the move to Committing.
   const { cut, trigger } = begun;
   const isEarly = begun.isEarly && situation.pressure !== "limit";
   const written = Notes.after(situation.snapshot.branch(), situation.size.previous, summary, cut, isEarly);
@@ -163,7 +162,7 @@ export const commit = Effect.fn("commit")(function* (compaction: OwnCompaction, 
     // An undo, a redo or an edit is one exact change by the user, which no other summary can stand for.
     else if (revision || answer?.compaction?.summary === ours.summary)
       return yield* session.appendCompaction(revision ? ours : (answer?.compaction ?? ours));
-    // Another extension's summary might lose what only a full window justifies losing.
+    // Another extension's summary might lose more than ours, which is acceptable only when the window is full.
     else if (receipt.early && answer?.compaction) whyNot = "another extension wants to write the summary itself";
     else return yield* session.appendCompaction(answer?.compaction ?? ours);
     return undefined;
@@ -210,7 +209,8 @@ export const savePending = Effect.fnUntraced(function* ({ snapshot }: Situation)
   });
 });
 
-// Follows a compaction from the moment that it is handed to Pi until the branch shows what became of it.
+// The receipt. An offer is a compaction that has been handed to Pi or to other extensions, and what follows reads from
+// the branch what became of it.
 
 export const offerFrom = ({ size }: Situation, trigger: Trigger): Effect.Effect<Offer> =>
   Effect.map(Clock.currentTimeMillis, (at) => ({
@@ -224,7 +224,7 @@ export const offerFrom = ({ size }: Situation, trigger: Trigger): Effect.Effect<
 export const savedSince = (before: Offer, { size }: Situation): CompactionEntry | undefined =>
   compactionId(size.previous) === before.previous ? undefined : size.previous;
 
-/** For a summary by Pi or another extension. */
+/** The receipt for a summary that Pi or another extension wrote. */
 const foreignReceipt = (before: Offer, size: ContextSize.ContextSize, now: number): Receipt => ({
   version: VERSION,
   rung: "pi",
@@ -278,20 +278,23 @@ export const writeReceipt = Effect.fn("writeReceipt")(function* (
   return receipt;
 });
 
-/** Records who cancelled the compaction that is on offer, and why. The first to say so is believed. */
+/** Records who cancelled the compaction that is on offer, and why. Only the first report is kept. */
 export const noteCancellation = Effect.fnUntraced(function* (cancellation: Cancellation) {
   const jobs = yield* CompactionJob;
   yield* jobs.move((state) => ("offer" in state ? { cancellation, ...state } : undefined));
 });
 
-/** Ends the state Committing, and returns it. */
+/** Moves from Committing to Idle, and returns the Committing state. In any other state it does nothing. */
 export const takeCommit = Effect.gen(function* () {
   const jobs = yield* CompactionJob;
   const left = yield* jobs.move(({ _tag }) => (_tag === "Committing" ? IDLE : undefined));
   return left?._tag === "Committing" ? left : undefined;
 });
 
-/** Reads from the branch what became of an offer, since another extension can cancel it or answer with its own summary. */
+/**
+ * Writes the receipt if the offer led to a compaction, and records the job's cost if its summary went unused. The
+ * branch decides, since another extension can cancel a compaction or answer with its own summary.
+ */
 export const concludeCommit = Effect.fnUntraced(function* ({ offer, job, cancellation }: StateOf<"Committing">) {
   const reporter = yield* Reporter;
   const situation = yield* measureContext();

@@ -18,7 +18,10 @@ import { learnMasks, sync } from "./refresh.ts";
 import { measureContext, observe, type Observed, type Occasion, type Situation } from "./situation.ts";
 import { taskFor } from "./summary/prepare.ts";
 
-/** Asks the policy, once the job is up to date. `drafts` are about to join the branch. */
+/**
+ * Brings the job up to date, and then asks the policy what to do. `drafts` are entries that are about to join the
+ * branch.
+ */
 export const decideNow = Effect.fnUntraced(function* (drafts: ReadonlyArray<SessionBoundaryDraft>, occasion: Occasion) {
   const situation = yield* measureContext(drafts);
   const hasChanged = yield* syncJob(situation);
@@ -41,8 +44,6 @@ export const explainWait = Effect.fnUntraced(function* (
   );
 });
 
-// Carries out the policy's decision to compact. Every hook and command that compacts comes through here.
-
 const orderFor = (observed: Observed, { trigger, urgency, waitFor }: DecisionOf<"Compact">): Order => ({
   cut: observed.plan?.cut ?? "",
   trigger,
@@ -57,7 +58,8 @@ const DROPPED = { _tag: "Dropped" } as const;
 
 /**
  * Starts the job or joins the one that is running, and waits as long as the decision says. If there is a summary by
- * then, it drafts the compaction, which the caller must hand to Pi or to `commit`. `drafts` are about to join the branch.
+ * then, it drafts the compaction, which the caller must hand to Pi or to `commit`. `drafts` are entries that are about
+ * to join the branch.
  */
 export const compact = Effect.fn("compact")(function* (
   observed: Observed,
@@ -68,7 +70,8 @@ export const compact = Effect.fn("compact")(function* (
   const jobs = yield* CompactionJob;
   const run = yield* RunState;
   const waitingSince = yield* Clock.currentTimeMillis;
-  // Background work can begin once a redo or an export has ended. A compaction that the agent waits for cannot.
+  // A command such as redo or export may be using the job. Background work can wait until that has ended, but a
+  // compaction that the agent waits for takes its place.
   const other = jobIn(yield* jobs.state);
   if (other && isForCommand(other)) {
     if (decision.waitFor === "nothing") return RUNNING;
@@ -112,7 +115,10 @@ export const compactWhileIdle = Effect.fn("compactWhileIdle")(function* () {
   yield* sync();
 });
 
-/** Begins background work that is due while the agent is still working. It changes no entry, so it needs no boundary. */
+/**
+ * Starts a background summary if one is due while the agent is working. Starting changes no entry, so it need not wait
+ * for a boundary.
+ */
 export const beginWork = Effect.fnUntraced(function* (situation: Situation) {
   if (situation.job !== "none" || situation.outcome !== "working" || situation.pressure === "low") return;
   const observed = yield* observe(situation, { moment: "turn" });

@@ -1,4 +1,9 @@
-/** `summarizer: "pi"`: this extension picks the moment, and Pi or another extension writes the summary. */
+/**
+ * `summarizer: "pi"`: this extension picks the moment, and Pi or another extension writes the summary.
+ *
+ * `delegate` stops the run. Once the run has settled, `runDelegation` calls Pi's compaction, writes the receipt, and
+ * starts the agent again if its task was cut short.
+ */
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import * as Attempts from "../domain/policy/Attempts.ts";
@@ -16,7 +21,10 @@ import { recordFailedAttempt } from "./notices.ts";
 import { measureContext, type Observed } from "./situation.ts";
 import { answerTo, continuation } from "./tools.ts";
 
-/** Pi holds a prompt that arrives during the compaction until the hook returns. This is long enough to see it start. */
+/**
+ * Pi holds back a prompt that arrives during the compaction until the hook returns. The agent is woken only after this
+ * delay, which is long enough for such a prompt to start its own run.
+ */
 const HELD_INPUT_MS = 50;
 
 /** Pi compacts only a stopped agent, so the run is stopped here and `runDelegation` takes over once it has settled. */
@@ -37,7 +45,10 @@ export const delegate = Effect.fn("delegate")(function* (observed: Observed, tri
   if (outcome === "working" && !isStopping(observed)) yield* session.abort;
 });
 
-/** Starts a run with `note`, unless the user's own prompt has started one since they had sent `prompts`. */
+/**
+ * Starts a run with `note`, unless a prompt of the user's has started one. `prompts` is how many the user had sent
+ * before the compaction.
+ */
 const wake = Effect.fnUntraced(function* (note: Note, prompts: number, headless: boolean) {
   const session = yield* PiSession;
   const run = yield* RunState;
@@ -80,7 +91,8 @@ export const runDelegation = Effect.fn("runDelegation")(function* ({
   const { snapshot, budget, config } = yield* measureContext();
   const { call } = Attempts.fold(snapshot.branch(), budget.start);
   const resume = (note: Note): Effect.Effect<void, never, AllServices> => wake(note, prompts, snapshot.headless);
-  // After the user's Escape nothing starts by itself. After an extension's cancel, only a model that asked is woken.
+  // After the user's Escape, nothing starts by itself. After another extension's cancel, the model is woken only if it
+  // called `compact` or if input is queued.
   if (call) return yield* cancellation?.by === "user" ? session.send(answerTo(call), false) : resume(answerTo(call));
   if (yield* session.hasQueuedInput) return yield* resume(continuation(AgentNotes.beforeQueuedInput));
   if (failure?.cancelled) return;

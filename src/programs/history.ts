@@ -27,7 +27,7 @@ import type { Situation } from "./situation.ts";
 
 export interface Source {
   readonly header: SessionFile.Header;
-  /** Where it was handed off from. Without it, all of its branches are read. */
+  /** The entry at which the session was handed off. Without it, all of the session's branches are read. */
   readonly leaf?: string;
 }
 
@@ -85,8 +85,9 @@ const forgetsIn = Effect.fnUntraced(function* ({ file }: SessionFile.Header) {
 });
 
 /**
- * Forks and handoffs copy text from one file to another, and people paste it again, so what was forgotten in any session
- * of the project is left out of them all. A forget on `branch` holds even if another session has taken its copy back.
+ * The saved sessions that a search may read, and the filter for forgotten text. Forks and handoffs copy text from one
+ * file to another, and people paste it again, so what was forgotten in any session of the project is left out of them
+ * all. A forget on `branch` holds even if another session has taken its copy back.
  */
 export const otherSessions = Effect.fn("otherSessions")(function* (branch: ReadonlyArray<SessionEntry>, reach: Reach) {
   const files = yield* SessionFiles;
@@ -102,8 +103,8 @@ export const otherSessions = Effect.fn("otherSessions")(function* (branch: Reado
   return { sources: all, lost, filter } satisfies OtherSessions;
 });
 
-// Turns sessions into the records that a search reads. Forgotten text is taken out of each message first, since a record
-// lays the text out anew, and the filter might not know it afterwards.
+// Turns sessions into the records that a search reads. Forgotten text is taken out of each message first, since a
+// record lays the text out anew, and the filter might not know it afterwards.
 
 type Entries = ReadonlyArray<SessionEntry>;
 
@@ -118,13 +119,18 @@ export const ownRecords = Effect.fnUntraced(function* ({ snapshot, size }: Situa
   return [...Records.ofLines(lines, inContext), ...episodesOn(branch, filter)];
 });
 
-/** The same for an entry and its copy in a fork. */
+/** A key that is the same for an entry and for its copy in a fork. */
 export const identityOf = ({ id, timestamp }: SessionEntry): string => `${id} ${timestamp}`;
 
-/** Another session may have taken back a saved session's forget. So only the search's filter, which knows, applies. */
+/**
+ * A saved session's own forgets are left out, because another session may have taken them back. The search's filter
+ * takes that into account, so it alone is applied.
+ */
 const isNoForget = (entry: SessionEntry): boolean => !forgetIn(entry);
 
-/** The messages and episodes of a saved session, but for the entries that are in `seen`. It adds the others to `seen`. */
+/**
+ * The messages and episodes of a saved session. Entries that are in `seen` are skipped, and the rest are added to it.
+ */
 export const savedRecords = Effect.fnUntraced(
   function* ({ header, leaf }: Source, filter: Filter, seen: Set<string>) {
     const files = yield* SessionFiles;
@@ -154,16 +160,16 @@ export const savedRecords = Effect.fnUntraced(
       ...(compaction ? episodesOn(branch, filter).map((episode) => saved(episode, compaction.timestamp, false)) : []),
     ];
   },
-  // Only the outline of a saved entry has been checked, so one can still be too odd to read.
+  // Saved entries are checked only for their basic shape, so a malformed one can still throw here.
   (reading, { header }) => Effect.catchDefect(reading, () => Effect.fail(new SessionUnreadable({ file: header.file }))),
 );
 
-// Searches the history and opens its entries, for the model and for the user. Other sessions are read one at a time.
+// Searching, and opening one entry.
 
 /** Pi's screen and keyboard get a turn after this many records. */
 const RECORDS_PER_STEP = 500;
 
-/** Sets the footer, if there is one: a program that calls `recall` need not provide it. */
+/** Sets the footer if a `Reporter` is provided. A program that calls `recall` need not provide one. */
 const showProgress = (text: string | undefined): Effect.Effect<void> =>
   Effect.flatMap(
     Effect.serviceOption(Reporter),

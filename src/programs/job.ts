@@ -49,8 +49,6 @@ import { internalError } from "./summary/ask.ts";
 import { fallbackChain } from "./summary/fallbackChain.ts";
 import { learnFrom } from "./summary/prepare.ts";
 
-// Runs the fallback chain on a fiber of its own, so that the agent can work meanwhile.
-
 /** A background job lets the agent's next request leave first, since both are prepared on Pi's one thread. */
 const HEAD_START_MS = 25;
 
@@ -110,7 +108,10 @@ const stateAfter = Effect.fnUntraced(function* (job: Job, result: ChainResult) {
 /** What is settled about a job before it starts. */
 export type Order = Pick<Job, "cut" | "trigger" | "why" | "isEarly" | "waiter" | "urgency">;
 
-/** Starts the fallback chain on the task that `prepare` gives. There is no job if another, or a commit, is under way. */
+/**
+ * Starts the fallback chain on the task that `prepare` gives, and returns the job. It returns undefined if another job
+ * or a commit is under way.
+ */
 export const startJob = Effect.fn("startJob")(function* (
   situation: Situation,
   order: Order,
@@ -168,7 +169,7 @@ export const awaitJob = Effect.fnUntraced(function* (id: symbol, result: "first"
   return state._tag === "Idle" && state.failed?.id === id ? state.failed.result : ({ _tag: "Dropped" } as const);
 });
 
-// The job, run for a summary that is no new compaction.
+// Summaries for a command: a redo, a handoff, an export or `/tree`.
 
 export class NoSummary extends Data.TaggedError("NoSummary")<{ readonly message: string }> {}
 
@@ -197,9 +198,12 @@ export const summarizeFor = Effect.fn("summarizeFor")(function* (
   return { summary: taken.summary, job: taken.job };
 });
 
-// How a job ends without a compaction, how its cost is recorded, and how a finished summary outlives the process.
+// Dropping a job and recording its cost, and storing a finished summary so that it outlives the process.
 
-/** A fingerprint that changes with a compaction, or with an edit before `cut`. Undefined once `cut` has left the context. */
+/**
+ * A fingerprint that changes with a compaction, or with an edit before `cut`. Undefined once `cut` has left the
+ * context.
+ */
 export const basisOf = ({ snapshot, size }: Situation, cut: string): string | undefined => {
   const entries = snapshot.context.map(({ sourceEntry }) => sourceEntry);
   const at = entries.findIndex(({ id }) => id === cut);
@@ -208,7 +212,10 @@ export const basisOf = ({ snapshot, size }: Situation, cut: string): string | un
   return at < 0 ? undefined : `${compactionId(size.previous) ?? "none"} ${edits.length}`;
 };
 
-/** Adds the cost of a summary that no entry holds to Pi's totals, under each model that worked on it. */
+/**
+ * Adds a summary's cost to Pi's totals, under each model that worked on it. This is for a summary whose cost no
+ * compaction entry records.
+ */
 export const bookUsage = Effect.fnUntraced(function* (spent: ReadonlyArray<Spent>, note: string) {
   const session = yield* PiSession;
   for (const requests of Map.groupBy(spent, ({ model }) => model && keyOf(model)).values()) {
@@ -217,7 +224,10 @@ export const bookUsage = Effect.fnUntraced(function* (spent: ReadonlyArray<Spent
   }
 });
 
-/** Records a job whose summary will never be used. A full disk cannot take the record, but must not keep the job alive. */
+/**
+ * Records a job whose summary will never be used. A failed write, as on a full disk, is ignored, so that the job still
+ * ends.
+ */
 export const recordAbandonedJob = Effect.fnUntraced(function* (job: Job, kind: FailedAttempt["kind"], reason: string) {
   const reporter = yield* Reporter;
   yield* reporter.status(undefined);
@@ -239,14 +249,17 @@ export const dropJob = Effect.fnUntraced(function* (reason: string) {
   });
 }, Effect.uninterruptible);
 
-/** Escape gives up a job that is still making requests. A finished summary is paid for, and still true. */
+/**
+ * What Escape does: it drops a job that is still making requests. A finished summary is kept, since it is paid for and
+ * still true.
+ */
 export const stopWork = Effect.gen(function* () {
   const jobs = yield* CompactionJob;
   const { _tag } = yield* jobs.state;
   if (_tag === "Running") yield* dropJob("the run was aborted");
 });
 
-/** Why the job for a new compaction should be dropped, if there is one and it should. */
+/** The reason to drop the job for a new compaction, or undefined if there is no such job or it is still valid. */
 export const staleness = (state: JobState, situation: Situation): string | undefined => {
   const job = activeJob(state);
   if (!job) return undefined;
@@ -259,7 +272,9 @@ export const staleness = (state: JobState, situation: Situation): string | undef
   return basisOf(situation, job.cut) === job.basis ? undefined : "the history that it covered has changed";
 };
 
-/** The summary that waits on the branch. One that was dropped is followed by a failed attempt. */
+/**
+ * The summary that is stored on the branch, if it is still valid. A failed attempt after it means that it was dropped.
+ */
 const storedSummary = (situation: Situation): ReadySummary | undefined => {
   const { sourceEntry } =
     situation.snapshot.context.findLast((each) => readyIn(each.sourceEntry) ?? failedAttemptIn(each.sourceEntry)) ?? {};
@@ -317,7 +332,10 @@ const readyState = (stored: ReadySummary): JobState => {
   };
 };
 
-/** Takes up a summary that waits on the branch, and drops a job that is out of date. Says whether the state changed. */
+/**
+ * Makes a summary that is stored on the branch the ready job, and drops a job that is out of date. Returns whether the
+ * state changed.
+ */
 export const syncJob = Effect.fnUntraced(function* (situation: Situation) {
   const jobs = yield* CompactionJob;
   const reporter = yield* Reporter;

@@ -21,8 +21,6 @@ export class CommandRefused extends Data.TaggedError("CommandRefused")<{ readonl
 export const refuse = (message: string): Effect.Effect<never, CommandRefused> =>
   Effect.fail(new CommandRefused({ message }));
 
-// Records what went wrong on the branch, and tells the user.
-
 export const notifyOnce = Effect.fnUntraced(function* (message: string, level: Level) {
   const run = yield* RunState;
   const reporter = yield* Reporter;
@@ -31,7 +29,10 @@ export const notifyOnce = Effect.fnUntraced(function* (message: string, level: L
 
 const LEVELS: Readonly<Partial<Record<FailedAttempt["kind"], Level>>> = { skipped: "info", stuck: "error" };
 
-/** `asked` is true if the user is waiting for the outcome. Otherwise a reason that they have heard is not repeated. */
+/**
+ * Records a failed attempt on the branch, and tells the user. `asked` is true if the user is waiting for the outcome.
+ * Otherwise a reason that they have heard is not repeated, unless the task is stuck or compaction is paused.
+ */
 export const recordFailedAttempt = Effect.fnUntraced(function* (
   attempt: Omit<FailedAttempt, "version" | "cost"> & { readonly cost?: number },
   asked: boolean,

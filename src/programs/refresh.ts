@@ -20,8 +20,6 @@ import { notifyOnce } from "./notices.ts";
 import { measureContext, type Situation } from "./situation.ts";
 import { declareTools } from "./tools.ts";
 
-// Keeps up with changes to the settings, the model and the branch.
-
 /** Reads the settings again, and reports each problem once. */
 export const loadSettings = Effect.fn("loadSettings")(function* () {
   const settings = yield* Settings;
@@ -64,9 +62,13 @@ export const refresh: Effect.Effect<void, NoModel, AllServices> = loadSettings()
   Effect.asVoid,
 );
 
-// Learns what other extensions' `context` hooks hide from the model, so that summaries and recall hide it too.
+// Masks. A mask records what another extension's `context` hook hides from the model, so that summaries and recall hide
+// it too.
 
-/** Compares the context with the `messages` that the hooks let through. Says whether they hid nothing. */
+/**
+ * Records a mask wherever the `messages` that the hooks let through lack something that the context has. Returns true
+ * if the hooks hid nothing.
+ */
 export const recordMasks = Effect.fnUntraced(function* (
   { size, snapshot }: Situation,
   messages: ReadonlyArray<AgentMessage>,
@@ -76,7 +78,8 @@ export const recordMasks = Effect.fnUntraced(function* (
   const { unsaved, lastRequest } = yield* run.current;
   const edited = Request.editedBy(unsaved);
   const { context } = snapshot;
-  // Unread entries are found by their place, since a queued message has the time at which it was typed.
+  // Entries that no request has carried yet are found by their position and not by their time, since a queued message
+  // has the time at which it was typed.
   const read = context.findLastIndex(({ sourceEntry }) => sourceEntry.id === lastRequest?.wholeLeaf) + 1;
   const unread = new Set(context.slice(read).map(({ sourceEntry }) => sourceEntry.id));
   const items = size.items.filter(({ id }) => !edited.has(id));
@@ -86,8 +89,8 @@ export const recordMasks = Effect.fnUntraced(function* (
 });
 
 /**
- * Masks are learnt from the agent's requests, because the hooks keep state and should not run more often than that. In
- * a session that has sent no request yet, this runs them once. It comes before anything is summarized.
+ * Masks are normally learnt from the agent's requests, because the hooks keep state and should not run more often than
+ * that. In a session that has sent no request yet, this runs the hooks once. Call it before anything is summarized.
  */
 export const learnMasks = Effect.gen(function* () {
   const session = yield* PiSession;

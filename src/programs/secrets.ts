@@ -1,5 +1,6 @@
 /**
- * The `redactSecrets` setting: keeps keys, tokens and passwords out of what is stored and of what other models are sent.
+ * The `redactSecrets` setting: keeps keys, tokens and passwords out of what is stored and of what other models are
+ * sent.
  *
  * The history is scanned message by message, so that each placeholder can name the entry that holds the secret, and the
  * session's own model can look it up there.
@@ -23,7 +24,10 @@ const unchanged: Redactor = identity;
 /** The scan shares Pi's one thread with the agent, so it pauses after about this much history: some 10 ms of work. */
 const STEP_CHARS = 128_000;
 
-/** A search for secrets: those that the scanner knows by their shape, and the keys that Pi is using, which need none. */
+/**
+ * Makes the function that finds secrets, or undefined if redaction is off. It finds those that the scanner knows by
+ * their shape, and the keys that Pi is using, whatever their shape.
+ */
 const finderFor = Effect.fnUntraced(function* (
   { redactSecrets, summaryModels = [] }: Config,
   lines: ReadonlyArray<Line>,
@@ -43,7 +47,10 @@ const finderFor = Effect.fnUntraced(function* (
     ]);
 });
 
-/** Replaces the secrets of `lines` with a placeholder that names the entry, and any others in `more` with a plain one. */
+/**
+ * Makes a redactor. It replaces each secret of `lines` with a placeholder that names the entry, and each secret that is
+ * found only in `more` with a plain placeholder.
+ */
 export const redactorFor = Effect.fn("findSecrets")(function* (
   config: Config,
   lines: ReadonlyArray<Line>,
@@ -67,7 +74,10 @@ export const redactorFor = Effect.fn("findSecrets")(function* (
   return hide;
 });
 
-/** Replaces the secrets in `value`. `lines` are scanned only if it has any, to find the entries that they came from. */
+/**
+ * Makes a redactor for `value`. It is cheaper than `redactorFor`, because `lines` are scanned only if `value` holds a
+ * secret, to find the entry that the secret came from.
+ */
 export const redactorOf = Effect.fnUntraced(function* (config: Config, lines: ReadonlyArray<Line>, value: unknown) {
   const find = yield* finderFor(config, lines);
   return find && (yield* find(allText(value))).length > 0 ? yield* redactorFor(config, lines, value) : unchanged;

@@ -64,11 +64,12 @@ const pressureIn = (
   state: JobState,
 ): Pressure => {
   const { size, budget, config, since } = facts;
-  // A summary that was begun for the money is already paid for, whatever the figures say now.
+  // An early summary that is under way has been paid for, so it counts as worthwhile whatever the figures say now.
   const pays =
     facts.mayBeEarly &&
     (activeJob(state)?.isEarly || Payback.pays(facts, outcome === "finished" ? "finished" : "working"));
-  // In a series of short scripted runs, each one past the start point would begin a summary and exit before its use.
+  // Whether an earlier process had already passed the point at which background work starts. If so, the work waits for
+  // the hard limit. Otherwise each of a series of short scripted runs would begin a summary and exit before using it.
   const isInherited = size.items.some(
     ({ message, carried }) =>
       !carried &&
@@ -111,7 +112,8 @@ export const measureContext = Effect.fnUntraced(function* (upcoming: ReadonlyArr
   const canAskModel = config.mode === "model-led" && (yield* session.hasTool(COMPACT_TOOL));
   const mode = Budget.modeFor(config, model, limits, canAskModel);
   const size = ContextSize.measure(snapshot, session.weigh);
-  // The default follows Pi's switch for automatic compaction. A threshold that the user set does not.
+  // With `compactAt: "auto"`, turning off Pi's automatic compaction turns off ours too. A threshold that the user set
+  // applies either way.
   const isTimedByPi = config.compactAt === "auto" ? !snapshot.pi.autoCompact : false;
   const canAct = snapshot.canCommit || config.summarizer === "pi";
   const timing = isTimedByPi || !canAct ? { ...config, compactAt: false as const } : config;
@@ -130,7 +132,7 @@ export const measureContext = Effect.fnUntraced(function* (upcoming: ReadonlyArr
     mode,
     limits,
     writer,
-    // What leaves the context could not be had again without the recall tool.
+    // An early compaction needs the recall tool, or the model could not get back what leaves the context.
     mayBeEarly: timing.compactAt === "auto" && canRecall,
     since: snapshot.headless ? performance.timeOrigin : 0,
   };

@@ -24,8 +24,6 @@ import { ToolFailed } from "../services/Subagent.ts";
 import { openRecord, searchHistory } from "./history.ts";
 import { measureContext, observe, type Situation } from "./situation.ts";
 
-// The agent is given each of its two tools only while it has a use for it.
-
 export const isCompactOffered = (situation: Situation): Effect.Effect<boolean, never, AllServices> =>
   Policy.mayBeModelDue(situation)
     ? Effect.map(observe(situation, { moment: "request" }), Policy.isModelDue)
@@ -50,7 +48,7 @@ export const declareTools = Effect.fnUntraced(function* (situation: Situation) {
   yield* session.declareTool(COMPACT_TOOL, yield* isCompactOffered(situation));
 });
 
-// `recall_history`.
+// The `recall_history` tool.
 
 export interface Recall {
   readonly query?: string | undefined;
@@ -59,10 +57,10 @@ export interface Recall {
 }
 
 const MAX_TOKENS = 3000;
-/** Of the window, so that one answer cannot crowd a small one. */
+/** The share of the window that one answer may take, so that it cannot crowd a small window. */
 const MAX_SHARE = 0.07;
 const MAX_HITS = 8;
-/** Each costs about 1,600 tokens. */
+/** Each image costs about 1,600 tokens. */
 const MAX_IMAGES = 4;
 
 type Source = Records.Record;
@@ -158,7 +156,7 @@ export const recallWithImages = Effect.fn("recall")(function* (args: Recall) {
   return { text: paragraphs(open(record, offset, tokens, count), rest), images };
 });
 
-/** The same, as text alone. */
+/** `recallWithImages` without the images. */
 export const recall = (args: Recall): Effect.Effect<string, ToolFailed | NoModel, AllServices> =>
   Effect.map(recallWithImages(args), ({ text }) => text);
 

@@ -1,3 +1,6 @@
+/**
+ * Every service that a program may need. `host/live.ts` provides them all for Pi, and `host/testLayer.ts` for tests.
+ */
 import type { FileSystem } from "effect/FileSystem";
 import type { CompactionJob } from "./CompactionJob.ts";
 import type { History, SessionFiles } from "./History.ts";

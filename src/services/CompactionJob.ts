@@ -55,9 +55,12 @@ export interface Job {
   readonly warnings: ReadonlyArray<string>;
 }
 
-/** A compaction that has been offered to Pi or to other extensions, with what its receipt needs from before it. */
+/**
+ * A compaction that has been offered to Pi or to other extensions, and the figures from before it that its receipt
+ * needs.
+ */
 export interface Offer {
-  /** The id of the latest compaction before it. Once the branch shows another, a compaction has been saved. */
+  /** The id of the latest compaction before the offer. Once the branch shows another, a compaction has been saved. */
   readonly previous: string | undefined;
   readonly trigger: Trigger;
   readonly tokens: Breakdown;

@@ -17,7 +17,7 @@ export class History extends Context.Service<
   }
 >()("pi-effect-compact/History") {}
 
-/** The history that a summary or a search may read. */
+/** The history that a summary or a search may read: the visible messages, less pins and continuations. */
 export const linesOf = (branch: ReadonlyArray<SessionEntry>): Effect.Effect<ReadonlyArray<Line>, never, History> =>
   History.use(({ read }) => Effect.map(read(branch), (lines) => lines.filter((line) => !isBookkeeping(line))));
 

@@ -8,7 +8,7 @@ import type * as Effect from "effect/Effect";
 import type { Limits } from "../domain/provider/Limits.ts";
 import type { Model } from "../domain/session/Models.ts";
 
-// One request to a model, and the four ways in which it can fail. Each error says what is worth doing next.
+// A request can fail in four ways, and each error says what is worth doing next.
 
 interface Failure {
   readonly message: string;

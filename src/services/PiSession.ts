@@ -1,3 +1,7 @@
+/**
+ * All that the programs may do to Pi's session: read it, add entries and messages, declare tools, and ask or tell other
+ * extensions about a compaction. `layers/PiSessionLive.ts` is the real one, and `memorySession` the one for tests.
+ */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage, Message, Usage } from "@earendil-works/pi-ai";
 import type {
@@ -43,7 +47,7 @@ export interface Seed {
   readonly entries: ReadonlyArray<{ readonly customType: string; readonly data: unknown }>;
   readonly compaction: Compaction;
   readonly tokensBefore: number;
-  /** Waits in the editor. */
+  /** Text that is put in the editor, for the user to send. */
   readonly prompt: string | undefined;
   readonly notice: string;
 }
@@ -66,8 +70,8 @@ export class PiSession extends Context.Service<
     /** The session's file, if it is saved. */
     readonly file: Effect.Effect<string | undefined>;
     /**
-     * Ends this session, and starts one with the same model and thinking level. Pi lets only a command do that. The result
-     * is false if it was not allowed.
+     * Ends this session, and starts one with the same model and thinking level. Pi lets only a command do that. The
+     * result is false if it was not allowed.
      */
     readonly newSession: (seed: Seed) => Effect.Effect<boolean>;
     readonly isIdle: Effect.Effect<boolean>;
@@ -76,7 +80,10 @@ export class PiSession extends Context.Service<
     readonly isOverflow: (reply: AssistantMessage) => boolean;
     /** Whether Pi sends a request again by itself after this error. */
     readonly isRetryable: (reply: AssistantMessage) => boolean;
-    /** `messages` as Pi sends them under `systemPrompt`, with no forgotten text, or undefined if that cannot be reproduced. */
+    /**
+     * `messages` as Pi sends them under `systemPrompt`, with no forgotten text, or undefined if that cannot be
+     * reproduced.
+     */
     readonly asSent: (
       messages: ReadonlyArray<AgentMessage>,
       systemPrompt: string,
@@ -98,8 +105,8 @@ export class PiSession extends Context.Service<
     readonly declareTool: (name: string, declared: boolean) => Effect.Effect<void>;
 
     /**
-     * Emits `session_before_compact`, with `ours` as this extension's answer. The last answer wins, as in Pi. This and the
-     * next three members may be used only if the snapshot says `canCommit`.
+     * Emits `session_before_compact`, with `ours` as this extension's answer. The last answer wins, as in Pi. This and
+     * the next three members may be used only if the snapshot says `canCommit`.
      */
     readonly askToCompact: (
       question: Question,

@@ -1,10 +1,14 @@
+/**
+ * How the fallback chain reports its stage, cost and warnings. The job provides a listener that records them. Nobody
+ * has to listen, so the default ignores everything.
+ */
 import type { Usage } from "@earendil-works/pi-ai";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import type { Summary, Writer } from "../domain/prompts/Summary.ts";
 import type { Model } from "../domain/session/Models.ts";
 
-/** What the summary chain tells whoever runs it. It arrives as it happens, so an interruption loses none of it. */
+/** Each report is made as it happens, so that an interruption loses none of them. */
 export interface Listener {
   readonly stage: (stage: string) => Effect.Effect<void>;
   /** Once for each request that ended. */

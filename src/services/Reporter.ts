@@ -19,7 +19,10 @@ export class Reporter extends Context.Service<
   {
     /** With `isData` the message is for a script to parse, so nothing is added to it. */
     readonly notify: (message: string, level: Level, isData?: boolean) => Effect.Effect<void>;
-    /** A notice that the transcript also draws from an entry, so only clients without a transcript need it. A warning by default. */
+    /**
+     * A notice for clients other than the terminal, whose transcript already shows it from an entry. It is a warning by
+     * default.
+     */
     readonly echo: (message: string, level?: Level) => Effect.Effect<void>;
     /** A line for the stderr of a `pi -p` run. No other client gets it. */
     readonly log: (line: string) => Effect.Effect<void>;
@@ -29,7 +32,9 @@ export class Reporter extends Context.Service<
     readonly confirm: (title: string, message: string) => Effect.Effect<boolean>;
     /** Waits until the user presses Escape, which then stops nothing else. */
     readonly escape: Effect.Effect<void>;
-    /** Shows a page until the user closes it. Like the next two, it gives false if there is no terminal to show it in. */
+    /**
+     * Shows a page until the user closes it. Like the next two, it gives false if there is no terminal to show it in.
+     */
     readonly read: (page: Page) => Effect.Effect<boolean>;
     /** Shows a list whose rows open pages. The `words` stand out in both. */
     readonly pick: (

@@ -1,3 +1,7 @@
+/**
+ * What is remembered between Pi's hooks, apart from the compaction itself: whether the agent is running, its last
+ * request, edits that wait to be saved, and which notices have been given. None of it outlives the session's runtime.
+ */
 import type { SessionBoundaryDraft, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
@@ -17,9 +21,12 @@ export interface AgentRun {
 
 /** The branch that `/tree` is about to leave. */
 export interface Departure {
-  /** Those that the new branch lacks. */
+  /** The entries that the new branch lacks. */
   readonly entries: ReadonlyArray<SessionEntry>;
-  /** If a summary was asked for: the user's messages among them, and the text to add to one that is not ours. */
+  /**
+   * If a summary was asked for, `said` has the user's messages among those entries, and `words` is the text to add to a
+   * summary that Pi or another extension writes.
+   */
   readonly said: ReadonlyArray<string>;
   readonly words: string;
 }

@@ -14,7 +14,9 @@ export class SettingsError extends Data.TaggedError("SettingsError")<{ readonly 
 export interface Loaded {
   /** Just `{ enabled: false }` while there is an `error`. */
   readonly file: Config.File;
-  /** The path that each top-level key came from, and with a project's file, each dotted key below those. */
+  /**
+   * The file that each top-level key came from. If a project's file is in force, nested keys are listed too, dotted.
+   */
   readonly sources: Readonly<Record<string, string>>;
   /** What `file` was merged from, if a project's file is in force. */
   readonly scopes?: { readonly user: Config.File; readonly project: Config.File } | undefined;
@@ -30,7 +32,10 @@ export class Settings extends Context.Service<
     /** As last loaded. */
     readonly current: Effect.Effect<Loaded>;
     readonly reload: Effect.Effect<Loaded>;
-    /** Sets the value at `path` in the user's file, or removes it if undefined. It applies at once, and nothing else in the file changes. */
+    /**
+     * Sets the value at `path` in the user's file, or removes it if undefined. It applies at once, and nothing else in
+     * the file changes.
+     */
     readonly save: (path: ReadonlyArray<string>, value: unknown) => Effect.Effect<void, SettingsError>;
   }
 >()("pi-effect-compact/Settings") {}

@@ -1,3 +1,4 @@
+/** A sub-agent: a model that works on one task with a few tools, until it submits a result. The verifier is one. */
 import type { AssistantMessage, Context as Conversation, Tool, ToolCall } from "@earendil-works/pi-ai";
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
@@ -26,7 +27,7 @@ export interface SubagentTask {
   /** One request, with its retries and timeouts. */
   readonly ask: (conversation: Conversation) => Effect.Effect<AssistantMessage, ModelError>;
   readonly maxTurns: number;
-  /** When it is told to finish. Cancelling it is up to the caller. */
+  /** After this long the sub-agent is told to finish. Cancelling it is up to the caller. */
   readonly finishAfterMs: number;
   /** The largest request that its model takes. */
   readonly maxInputTokens: number;

@@ -122,7 +122,8 @@ export const SettingsLive = (
   flag?: string,
 ): Layer.Layer<Settings, never, FileSystem> => Layer.effect(Settings, make(agentDir, project, flag));
 
-// The user's file is written through `Settings`, so that a layer which replaces that service gets those writes.
+// `SettingsFiles`. It writes the user's file through `Settings`, so that a layer which replaces that service gets those
+// writes.
 
 /** What to write where in `file`, so that `key` has `value` for the model. */
 const change = (
@@ -168,7 +169,7 @@ const makeFiles = Effect.fnUntraced(function* (agentDir: string, project: Projec
   return { set };
 });
 
-/** Takes the same arguments as `SettingsLive`. */
+/** `agentDir` and `project` must be those that `SettingsLive` was given. */
 export const SettingsFilesLive = (
   agentDir: string,
   project?: ProjectFolder,

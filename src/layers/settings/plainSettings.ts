@@ -1,4 +1,7 @@
-/** Reads settings without loading Effect, for a short run, as long as they need no message and no interpretation. */
+/**
+ * Reads the settings without loading Effect, for a short headless run. It checks them against the JSON schema, and
+ * gives up on any file that needs a warning or has a value to convert. The caller then loads the runtime.
+ */
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Node } from "jsonc-parser";

@@ -95,8 +95,8 @@ const STALE_MS = 5000;
 const patiently = Schedule.spaced("20 millis").pipe(Schedule.jittered, Schedule.upTo({ duration: 2 * STALE_MS }));
 
 /**
- * Holds the lock on `path` until the scope closes. The lock is a folder beside the file, which only one process can make.
- * `proper-lockfile` does the same, but throws from a callback under Pi's module loader, which kills Pi.
+ * Holds the lock on `path` until the scope closes. The lock is a folder beside the file, which only one process can
+ * make. `proper-lockfile` does the same, but throws from a callback under Pi's module loader, which kills Pi.
  */
 const lock = Effect.fnUntraced(function* (fs: FileSystem, path: string) {
   const folder = `${path}.saving`;

@@ -69,7 +69,7 @@ export interface MemorySession {
   model: Model;
   /** Set it to false while the agent is meant to be working. */
   isIdle: boolean;
-  /** What each session that a handoff started was to begin with. */
+  /** The starting contents of each session that a handoff has started. */
   readonly handoffs: ReadonlyArray<Seed>;
   readonly declaredTools: ReadonlySet<string>;
   /** Cost that was recorded outside any entry. */

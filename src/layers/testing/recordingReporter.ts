@@ -1,6 +1,4 @@
-/**
- * The user's side of Pi, for tests.
- */
+/** The user's side of Pi, for tests: a reporter that records what it is told, and an editor that follows a script. */
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { type CompactionEvent, Editor, Reporter } from "../../services/Reporter.ts";

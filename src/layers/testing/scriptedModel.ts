@@ -1,3 +1,4 @@
+/** A model for tests. A script gives the reply to each request or fails it, and every request is recorded. */
 import type { AssistantMessage, ToolCall, Usage } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
@@ -58,7 +59,7 @@ export const usableSummary = (text: string): string =>
     .map((name) => `## ${name}\n- ${text}`)
     .join("\n\n");
 
-/** Writes a usable summary, and as the verifier submits one at once. */
+/** The default script. It writes a usable summary, and as the verifier it submits one in its first turn. */
 export const obliging: Script = ({ purpose }) =>
   Effect.succeed(
     purpose === "verify"

@@ -16,7 +16,7 @@ const save = Effect.fnUntraced(function* <K extends keyof Overrides>(key: K, { v
   return yield* files.set(scope, key, value, keyOf(snapshot.model));
 });
 
-/** Puts the saved setting to work, and words the `outcome`. */
+/** Applies the saved setting, and returns the answer for the user. `outcome` describes the setting's effect. */
 const confirm = Effect.fnUntraced(function* ({ path, overriddenBy }: Saved, outcome: (situation: Situation) => string) {
   const situation = yield* sync();
   if (overriddenBy === `--${FLAG}`) return `Saved to ${path}, but ${overriddenBy} overrides it until Pi exits.`;

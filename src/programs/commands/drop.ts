@@ -25,7 +25,7 @@ import { revise, undo as undoCompaction } from "./revise.ts";
 
 type Ids = ReadonlyArray<string>;
 
-/** Whether one of `ids` is older than the latest compaction, so that its checkpoint or its summary could tell of it. */
+/** Whether one of `ids` is older than the latest compaction, whose checkpoint could then quote or mention it. */
 const isCovered = ({ snapshot, size }: Situation, ids: Ids): boolean => {
   const { previous } = size;
   if (!previous || previous.summary === AgentNotes.nothingRemoved) return false;
@@ -49,7 +49,7 @@ const renderAgain = Effect.gen(function* () {
   yield* revise(compaction, { revision: "drop", cut, written }, text);
 });
 
-/** Drops the messages `ids`, or puts them back. If the checkpoint cannot follow, the change is taken back. */
+/** Drops the messages `ids`, or puts them back. If the checkpoint cannot be rendered again, the change is undone. */
 const change = Effect.fnUntraced(function* (before: Situation, ids: Ids, dropped: boolean) {
   const session = yield* PiSession;
   const jobs = yield* CompactionJob;
@@ -63,7 +63,7 @@ const change = Effect.fnUntraced(function* (before: Situation, ids: Ids, dropped
   return yield* sync();
 });
 
-/** What the messages `ids` and the checkpoint have lost between two measures, on the scale of `/compaction context`. */
+/** How many tokens the messages `ids` and the checkpoint have lost, counted as `/compaction context` counts them. */
 const tokensFreed = (before: ContextSize.ContextSize, after: ContextSize.ContextSize, ids: Ids): number => {
   const wanted = new Set(ids);
   const part = ({ items, checkpoint, scale }: ContextSize.ContextSize): number =>

@@ -19,10 +19,10 @@ import { renderAgain } from "./revise.ts";
 
 const { MAX_CHARS, PLACEHOLDER } = Forgotten;
 
-/** A text that stands in more places than this may be a common word, so the user is asked first. */
+/** A text that occurs in more places than this may be a common word, so the user is asked first. */
 const MAX_PLACES_UNASKED = 20;
 
-/** Hides `typed` from every model from now on, and says in how many places it stands. */
+/** Hides `typed` from every model from now on, and says in how many places it occurs. */
 export const forget = Effect.fnUntraced(function* (typed: string) {
   const session = yield* PiSession;
   const reporter = yield* Reporter;
@@ -38,7 +38,7 @@ export const forget = Effect.fnUntraced(function* (typed: string) {
   const entry = Forgotten.entryFor(branch, text, randomUUID());
   const filter = Forgotten.filterOf([entry]);
   const here = Forgotten.placesOn(branch, filter);
-  // Recall can bring text from other sessions, so a text that stands only there is worth forgetting too.
+  // Recall can bring text from other sessions, so a text that occurs only there is worth forgetting too.
   const found = here > 0 ? undefined : yield* Effect.raceFirst(searchHistory(situation, text, "project"), escape);
   const elsewhere = Forgotten.placesIn(
     found?.hits.map(({ document }) => document.text),

@@ -32,13 +32,13 @@ import { redactorOf } from "../secrets.ts";
 import { measureContext } from "../situation.ts";
 import { taskFor } from "../summary/prepare.ts";
 
-/** Stands after the newest entry, so that a cut before it keeps nothing. It is never saved. */
+/** A placeholder entry after the newest one, so that a cut before it keeps nothing. It is never saved. */
 const END: Upcoming = { type: "custom", customType: EntryType.origin, data: undefined };
 
 const lastMessage = (branch: ReadonlyArray<SessionEntry>): string | undefined =>
   branch.findLast(({ type }) => type === "message")?.id;
 
-/** Runs the job up to the newest turn. With no summarizer to be had, the earlier notes stand. */
+/** Summarizes the branch up to its newest turn. If no model can write a summary, the earlier summary is used. */
 export const summarizeBranch = Effect.fn("summarizeBranch")(function* (
   purpose: "handoff" | "export",
   goal: string | undefined,
@@ -72,7 +72,8 @@ export const summarizeBranch = Effect.fn("summarizeBranch")(function* (
   );
   yield* bookUsage(job.spent, `Summary for the ${purpose}`);
 
-  // A pin may have been made meanwhile. A prompt, a `!` command or another extension's run would be missing from the notes.
+  // The session is read again, since a pin may have been made meanwhile. A prompt, a `!` command or another extension's
+  // run would be missing from the summary, so after one of those the command is refused.
   const situation = yield* measureContext(drafts);
   const branch = situation.snapshot.branch();
   const hasGoneOn = (yield* run.current).prompts !== prompts || lastMessage(branch) !== lastMessage(snapshot.branch());
@@ -90,8 +91,8 @@ export const summarizeBranch = Effect.fn("summarizeBranch")(function* (
   return { situation, drafts, cut: end, written, rung: summary.rung, remark };
 });
 
-// `/compaction handoff`: a compaction of the whole branch, whose entry goes into a new session. The conversation, the pins
-// and the episodes are stored there too, so that the new session's own checkpoints can go on from them.
+// `/compaction handoff`: a compaction of the whole branch, whose entry goes into a new session. The conversation, the
+// pins and the episodes are stored there too, so that the new session's own checkpoints can go on from them.
 
 export const handoff = Effect.fn("handoff")(function* (goal: string | undefined) {
   const history = yield* History;
@@ -152,14 +153,14 @@ export const handoff = Effect.fn("handoff")(function* (goal: string | undefined)
 
 // `/compaction export`: the checkpoint of the whole branch, written to a new file as a document.
 
-/** The first of `checkpoint-DAY.md`, `checkpoint-DAY-2.md` and so on that is not `taken`. */
+/** The first of `checkpoint-DAY.md`, `checkpoint-DAY-2.md` and so on that is not in `taken`. */
 const freeName = (taken: ReadonlyArray<string>, day: string): string => {
   let name = `checkpoint-${day}.md`;
   for (let n = 2; taken.includes(name); n++) name = `checkpoint-${day}-${n}.md`;
   return name;
 };
 
-/** The system's own words name the cause, such as a full disk, where Effect's say only "Unknown". */
+/** The system's error message names the cause, such as a full disk, where Effect's says only "Unknown". */
 const causeOf = ({ reason, message }: PlatformError): string =>
   reason.cause instanceof Error ? reason.cause.message : message;
 

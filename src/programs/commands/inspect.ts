@@ -108,7 +108,7 @@ export const context = Effect.fnUntraced(function* (form: "json" | undefined) {
     contents = yield* contentsNow;
     chosen = yield* reporter.browse({ ...ContextView.chart(contents), selected: chosen, notice });
   }
-  // The transcript keeps what was dropped after the screen has gone.
+  // This answer goes to the transcript, so that the user can still see what was dropped once the screen has closed.
   return dropped.join("\n");
 });
 

@@ -1,3 +1,7 @@
+/**
+ * `/compaction now`. During a run it only records the request, which the next boundary carries out, so the task is not
+ * stopped. While Pi is idle it compacts at once, or has Pi do so if this extension is not to write the summary.
+ */
 import * as Effect from "effect/Effect";
 import { activeJob, CompactionJob, IDLE, isBusy } from "../../services/CompactionJob.ts";
 import { PiSession } from "../../services/PiSession.ts";

@@ -1,4 +1,7 @@
-/** A pin is an entry on the branch, and a message so that the model sees it before the next checkpoint. */
+/**
+ * `/compaction pin` and `unpin`. A pin is a line that every checkpoint quotes. It is stored as an entry on the branch,
+ * and also sent as a message, so that the model sees it before the next checkpoint.
+ */
 import * as Effect from "effect/Effect";
 import * as Format from "../../domain/Format.ts";
 import * as Stored from "../../domain/session/Stored.ts";

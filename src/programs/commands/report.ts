@@ -47,7 +47,7 @@ const readProject = Effect.fnUntraced(function* () {
       const saved = yield* sessionFiles.read(file);
       Report.add(figures, saved.entries, SessionFile.branchOf(saved), yield* savingsTerms(saved.entries, pi));
     },
-    // Only the outline of a saved entry has been checked, so one can still be too odd to read.
+    // Saved entries are checked only for their basic shape, so a malformed one can still throw here.
     (reading, file) => Effect.catchDefect(reading, () => Effect.fail(new SessionUnreadable({ file }))),
   );
 
@@ -59,7 +59,7 @@ const readProject = Effect.fnUntraced(function* () {
     Effect.andThen(showProgress(index / others.length), addFile(file)),
   );
 
-  // This session's file has its other branches too, but it may not be saved yet, or at all.
+  // This session is read from its file, which has its other branches too. If it is not saved, the branch must do.
   const own = yield* sessionFiles.read(sessionFile ?? "").pipe(
     Effect.map(({ entries }) => entries),
     Effect.orElseSucceed(branch),

@@ -22,7 +22,10 @@ import { sync } from "../refresh.ts";
 import { measureContext } from "../situation.ts";
 import { taskOn } from "../summary/prepare.ts";
 
-/** The compaction in force. One that only records that all others were undone does not count. */
+/**
+ * The compaction in force, or a refusal if there is none to change. A compaction entry that only records that all
+ * others were undone does not count.
+ */
 const inForce = Effect.fnUntraced(function* (verb: string) {
   const jobs = yield* CompactionJob;
   if (isBusy(yield* jobs.state))
@@ -37,7 +40,10 @@ const inForce = Effect.fnUntraced(function* (verb: string) {
   return { situation, compaction, written };
 });
 
-/** Puts `change` in place of `compaction`, with `text` for a checkpoint if given. Returns what there was no room for. */
+/**
+ * Commits `change` in place of `compaction`. If `text` is given, it is the checkpoint instead of the rendered one.
+ * Returns what the checkpoint had no room for.
+ */
 export const revise = Effect.fn("revise")(function* (
   compaction: CompactionEntry,
   change: Omit<Change, "rung"> & Partial<Change>,
@@ -72,7 +78,7 @@ export const revise = Effect.fn("revise")(function* (
   return rendered.omitted;
 });
 
-/** Renders the checkpoint in force again from the same notes, after an unforget. It is no step for `undo`. */
+/** Renders the checkpoint in force again from the same summary, after an unforget. `undo` skips such a revision. */
 export const renderAgain = Effect.fnUntraced(function* () {
   const { compaction, written } = yield* inForce("restore");
   yield* revise(compaction, { revision: "forget", cut: compaction.firstKeptEntryId, written });

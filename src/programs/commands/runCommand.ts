@@ -26,7 +26,7 @@ type Program = Effect.Effect<Answer, { readonly message: string }, AllServices>;
 
 const { subcommand: row, flag, nothing, optionalText, position, scoped } = Command;
 
-/** The subcommands for every day come first. */
+/** The subcommands that are used most come first. */
 // prettier-ignore
 const SUBCOMMANDS: Command.Table<Program> = {
   status: row(flag("all", "json"), status, "See the size, what's next and the saving"),

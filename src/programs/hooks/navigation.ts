@@ -25,15 +25,13 @@ import { loadSettings, sync } from "../refresh.ts";
 import { measureContext } from "../situation.ts";
 import { taskOn } from "../summary/prepare.ts";
 
-// Summarizes the branch that `/tree` leaves, in the form of a checkpoint, so that what was said there is kept too.
-
 export interface BranchSummary {
   readonly summary: string;
   readonly details: unknown;
   readonly usage: ReturnType<typeof totalOf>;
 }
 
-/** Of a checkpoint's budget, since the branch that is entered may have a checkpoint too. */
+/** The share of a checkpoint's budget for this summary. The branch that is entered may have a checkpoint too. */
 const SHARE = 0.7;
 
 /** `session_before_tree`: the summary of the branch that is left, or nothing, which lets Pi write its own. */
@@ -45,7 +43,7 @@ export const beforeNavigation = Effect.fn("beforeNavigation")(function* ({
 }: SessionBeforeTreeEvent["preparation"]) {
   const reporter = yield* Reporter;
   const run = yield* RunState;
-  // A copy, since the filter changes this array for Pi's own summary.
+  // A copy, since the filters for dropped and forgotten text change this array for Pi's own summary.
   const entries = [...entriesToSummarize];
   yield* run.update(() => ({ departure: { entries, said: [], words: "" } }));
   yield* loadSettings();
@@ -86,7 +84,10 @@ export const beforeNavigation = Effect.fn("beforeNavigation")(function* ({
   } satisfies BranchSummary;
 });
 
-/** `session_tree`, with the summary of the branch that was left if there is one. The job may have read that branch. */
+/**
+ * `session_tree`. `summary` is that of the branch that was left, if there is one. Any job is dropped, since it may have
+ * read that branch.
+ */
 export const afterNavigation = Effect.fn("afterNavigation")(function* (
   branch: ReadonlyArray<SessionEntry>,
   all: ReadonlyArray<SessionEntry>,
@@ -112,7 +113,10 @@ export const afterNavigation = Effect.fn("afterNavigation")(function* (
 /** The file of the session that was forked, or its branch if it has no file. */
 export type Parent = string | ReadonlyArray<SessionEntry>;
 
-/** `session_start` in a new fork, whose `branch` lacks whatever came after its point in the `parent`. */
+/**
+ * `session_start` in a new fork. Its `branch` lacks what came after the fork point in the `parent`, so the forgets,
+ * masks and pins that still apply are copied from there.
+ */
 export const afterFork = Effect.fn("afterFork")(function* (branch: ReadonlyArray<SessionEntry>, parent: Parent) {
   const sessionFiles = yield* SessionFiles;
   if (typeof parent !== "string") return yield* carryOver(branch, parent, parent);

@@ -1,5 +1,9 @@
 /**
- * The hooks of a compaction that Pi starts: for `/compact`, at its threshold, or after an overflow.
+ * The hooks of a compaction that Pi starts: for `/compact`, at its threshold, or after an overflow. `beforeCompact`
+ * answers with this extension's compaction, Pi saves it, and `afterCompaction` writes the receipt.
+ *
+ * A background summary that was begun because the window is filling usually ends here too: it is held until Pi starts
+ * its own compaction, so that other extensions hear of it in the usual way.
  */
 import type { SessionBeforeCompactResult } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
@@ -32,7 +36,8 @@ export const beforeCompact: (ask: Ask) => Effect.Effect<SessionBeforeCompactResu
       const session = yield* PiSession;
       // Pi's compaction takes the place of one that is still waiting for other extensions' answers.
       yield* confirmCommit;
-      // `/compact` has just aborted the run, which drops the job unless it is claimed before anything slow is done.
+      // `/compact` has just aborted the run, and `afterRun` will soon drop a job that nobody waits for. So the job is
+      // claimed before anything slow is done.
       const running = activeJob(yield* jobs.state);
       if (running && reason === "manual") yield* updateJob(running.id, () => ({ waiter: "agent" }));
       const pending = reason === "manual" ? undefined : Pending.draftOf(yield* session.snapshot());
@@ -63,7 +68,9 @@ export const beforeCompact: (ask: Ask) => Effect.Effect<SessionBeforeCompactResu
     Effect.onInterrupt(() => dropJob("it was aborted")),
   );
 
-/** Pi's `session_compact` or `session_compact_failed`. With `redraws`, the receipt waits until Pi has drawn its own box. */
+/**
+ * Pi's `session_compact` or `session_compact_failed`. With `redraws`, the receipt waits until Pi has drawn its own box.
+ */
 export const afterCompaction = Effect.fn("afterCompaction")(function* (isSaved: boolean, redraws: boolean) {
   const run = yield* RunState;
   const commit = yield* takeCommit;

@@ -1,6 +1,9 @@
 /**
  * The hooks of one run, in the order in which Pi calls them: the prompt, the start of the run, each turn, the end of
  * the run, and the end of the session. Each measures the context, asks the policy and carries out the answer.
+ *
+ * A background summary usually starts in `beforeTools`. Once it is ready, it is committed in `afterTurn`, or in
+ * `beforeRun` if Pi was idle meanwhile, or it is held until Pi starts its own compaction (see `piCompaction.ts`).
  */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { BoundaryResult, SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
@@ -27,7 +30,10 @@ import { rescue } from "../request/beforeRequest.ts";
 import { measureContext, observe, type Situation } from "../situation.ts";
 import { answerDanglingCall, answerTo, continuation, declareTools } from "../tools.ts";
 
-/** Pi holds a new run back during its own compaction, but knows nothing of one that the user asked of this extension. */
+/**
+ * Waits until no compaction is requested or about to change the context. Pi holds a new run back during its own
+ * compaction, but knows nothing of one that the user asked of this extension.
+ */
 export const awaitCompaction = Effect.gen(function* () {
   const jobs = yield* CompactionJob;
   yield* jobs.until((state) => state._tag === "Delegated" || (state._tag !== "Requested" && !isBusy(state)));
@@ -61,12 +67,16 @@ export const beforeRun = Effect.fn("beforeRun")(function* (message: AgentMessage
 });
 
 /**
- * `tool_execution_start`, for the first call of a reply. In mid-run, background work begins here: the provider has cached
- * every result so far, and the agent has shown that it is going on, so the summary does not just miss a final answer.
+ * `tool_execution_start`, for the first call of a reply. In mid-run, background work begins here. The provider has
+ * cached every result so far, and the agent has shown that it is going on, so the summary will not be begun just before
+ * a final answer.
  */
 export const beforeTools: Effect.Effect<void, NoModel, AllServices> = Effect.flatMap(measureContext(), beginWork);
 
-/** In mid-run, a summary can wait for Pi's question, and background work can begin with the next reply. */
+/**
+ * Whether the next boundary can be skipped in mid-run although a compaction is due. It can if the summary is being held
+ * until Pi starts its own compaction, or if `beforeTools` can start the background work with the next reply.
+ */
 const canWait = Effect.fnUntraced(function* (situation: Situation) {
   const jobs = yield* CompactionJob;
   const { job, outcome, pressure } = situation;
@@ -86,24 +96,27 @@ export const needsBoundary = Effect.fnUntraced(function* (message: AgentMessage)
   if (unsaved.length > 0) return true;
   const situation = yield* measureContext([{ type: "message", message }]);
   const { size, snapshot } = situation;
-  // Pi's own list of messages takes in a compaction that Pi did not write only at a boundary that has a listener.
+  // After a compaction that Pi did not write, Pi updates its own list of messages only at a boundary with a listener.
   const replies = size.items.filter((item) => item.message.role === "assistant" && !item.carried).length;
   if (size.previous && replies <= 1) return true;
   if (snapshot.headless && ContinuedAnswer.isContinuation(snapshot)) return true;
   return !isQuiet(situation) && !(yield* canWait(situation));
 });
 
-/** The longest real path is shorter: rescue for images and for long messages, compact, and rescue again. */
+/**
+ * The most decisions that one boundary carries out. The longest real sequence is shorter: a rescue for images, one for
+ * long messages, a compaction, and a rescue again.
+ */
 const MAX_STEPS = 10;
 
 export interface Boundary {
-  /** What earlier extensions drafted. */
+  /** The entries that earlier extensions' handlers want to add at this boundary. */
   readonly entries: ReadonlyArray<SessionBoundaryDraft>;
   /** Messages that wait in Pi's queues. */
   readonly pending: ReadonlyArray<AgentMessage>;
 }
 
-/** Carries out one decision, and asks again until the answer is to wait or to continue. */
+/** Carries out one decision of the policy, and asks again until the answer is to wait, to continue or to delegate. */
 const step: (boundary: Boundary, attempted: boolean, stepsLeft: number) => ReturnType<typeof afterTurn> =
   Effect.fnUntraced(function* ({ entries, pending }: Boundary, attempted: boolean, stepsLeft: number) {
     const [observed, decision] = yield* decideNow(entries, { moment: "turn", pending, attempted });
@@ -142,17 +155,21 @@ export const afterTurn: (boundary: Boundary) => Effect.Effect<BoundaryResult, No
   function* ({ entries, pending }) {
     const run = yield* RunState;
     const session = yield* PiSession;
-    // Earlier extensions' edits come last, so that they outrank a rescue which did not know of them.
+    // Earlier extensions' edits come last, so that they override our unsaved edits, which were made without them.
     const { unsaved } = yield* run.update(() => ({ unsaved: [] }));
     const drafts = [...unsaved, ...entries];
-    // Where no compaction can be written, a trial could neither pass other extensions' hooks nor lead to a remedy.
+    // If this Pi lets no extension write a compaction, a failed request is left alone. A trial of it could neither go
+    // through other extensions' hooks nor lead to a remedy.
     const { canCommit } = yield* session.snapshot();
     const retry = canCommit ? yield* afterFailure(drafts) : [];
     return yield* step({ entries: [...drafts, ...retry], pending }, false, MAX_STEPS);
   },
 );
 
-/** Pi hides a failed or cut-off reply before it tries a compaction, and does not bring it back if none happens. */
+/**
+ * The edit that restores the last reply. Pi hides a failed or cut-off reply before it tries a compaction, and does not
+ * bring it back if none happens.
+ */
 const unhide = (snapshot: Snapshot): ReadonlyArray<SessionBoundaryDraft> => {
   const last = lastReply(snapshot);
   return last?.isHidden && ["length", "error"].includes(last.reply.stopReason)
@@ -183,10 +200,13 @@ export const beforeSettling = Effect.fnUntraced(function* ({
   return { entries: note ? [...drafts, { type: "custom_message", ...note }] : drafts, continue: true };
 });
 
-/** `/compact` aborts the run just before it asks for a compaction, so an abort leaves the job this long to be claimed. */
+/**
+ * After an abort, a running job is kept this long before it is dropped. `/compact` aborts the run just before it asks
+ * for a compaction, and can take the job over in that time.
+ */
 const CLAIM_MS = 250;
 
-/** `agent_settled`. */
+/** `agent_settled`: the run has ended. This settles what the run left open, and stores a summary that is ready. */
 export const afterRun = Effect.fn("afterRun")(function* (aborted: boolean) {
   const run = yield* RunState;
   const jobs = yield* CompactionJob;
@@ -208,11 +228,14 @@ export const afterRun = Effect.fn("afterRun")(function* (aborted: boolean) {
   const situation = yield* measureContext();
   yield* answerDanglingCall(situation);
   yield* storeSummary;
-  // A tool can end the run, and then the reply that was to begin the work never comes.
+  // Background work normally starts with the next reply's tool calls. If a tool ended the run, no such reply comes.
   if (!aborted && !situation.snapshot.headless) yield* beginWork(situation);
 });
 
-/** `session_shutdown`. A finished summary is kept for the next start. A request that stayed open would keep Pi alive. */
+/**
+ * `session_shutdown`. A finished summary is stored for the next start. A running job is dropped, since its open request
+ * would keep Pi alive.
+ */
 export const shutDown = Effect.gen(function* () {
   const jobs = yield* CompactionJob;
   const reporter = yield* Reporter;

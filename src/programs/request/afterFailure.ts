@@ -1,9 +1,12 @@
 /**
- * The one way past a request that failed or came back empty: find the cause, mend it, and send the request again.
+ * Handles a request of the agent's that failed or came back empty: it finds the cause, mends it, and has the request
+ * sent again. In order:
  *
- * In order: a summary of ours that may hold the provider's only slot is got out of the way. A failure that says what it
- * is then stands, as it would under Pi. A window that the error states, or a wall that is known, is kept under. Any other
- * failure is left to Pi's retries or sent once more, and only after that is it put on trial.
+ * 1. If the provider may be busy with a summary of ours, that summary is cancelled or waited for.
+ * 2. A rate limit, or a refusal of the key, the quota or the content, is left to Pi.
+ * 3. If the error states the window, or the request met a known wall, the request is made to fit. A wall is a limit
+ *    that is known only to lie between a request that was served and one that was refused.
+ * 4. Any other failure is left to Pi's retries or sent once more. Only then does `trial.ts` look for its cause.
  */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
@@ -35,22 +38,31 @@ import { rescue } from "./beforeRequest.ts";
 import { asItIs, type Attempt, forFinding, forKnownWall, forStatedWindow, makeRoom } from "./remedies.ts";
 import { runTrial, type Verdict } from "./trial.ts";
 
-/** A trial that found no cause is not repeated for this long. Any longer, and a wall on a flaky server would jam. */
+/**
+ * A trial that found no cause is not repeated for this long. With a longer time, a real wall on a flaky server would go
+ * unfound and keep the task stuck.
+ */
 const TRIAL_MEMORY_MS = 300_000;
-/** Under a guessed limit the task stops after this many summaries have failed, since it never goes on without one. */
+/**
+ * At a wall, the task stops once this many summaries have failed. The limit is only a guess, which does not justify a
+ * compaction without a summary.
+ */
 const MAX_FAILED_SUMMARIES = 2;
 
 /** The failed request, with its reply and what that reply says of the cause. */
 interface Failed extends Attempt {
   readonly reply: AssistantMessage;
   readonly hint: Failure.Hint;
-  /** Pi takes the error for one that may pass. */
+  /** Pi regards the error as transient. */
   readonly mayPass: boolean;
   readonly isOverflowToPi: boolean;
   readonly willPiRetry: boolean;
 }
 
-/** The window that the error names, if it is news and lies between the largest request served and the one refused. */
+/**
+ * The window that the error names, if it is smaller than the known one, and lies between the largest request that was
+ * served and the one that was refused.
+ */
 const believableWindow = ({ snapshot, size, limits, error }: Attempt): number | undefined => {
   const window = Refusals.statedWindow(error);
   if (window === undefined || window >= limits.window || window > size.worst + snapshot.model.maxTokens)
@@ -66,8 +78,9 @@ const wasOversized = ({ snapshot, size, config, mode, limits }: Attempt): boolea
 
 /**
  * Some providers serve one request at a time, and turn the agent away while a summary of ours is being written. This
- * cancels an early summary or waits for any other, and says whether one was in the way. A rate limit from the summary's
- * own provider is taken for that at once. Any other error that could mean the same counts only once Pi has no retry left.
+ * cancels an early summary or waits for any other, and returns whether a summary was in the way. A rate limit from the
+ * provider that writes the summary is blamed on the summary at once. Any other error that could mean the same is blamed
+ * on it only once Pi has no retry left.
  */
 const freeTheSlot = Effect.fnUntraced(function* ({
   snapshot,
@@ -102,7 +115,7 @@ const freeTheSlot = Effect.fnUntraced(function* ({
   return true;
 });
 
-/** Sends the agent's request in other forms. What that costs is added to Pi's totals. */
+/** Runs a trial, which sends the agent's request in other forms. What that costs is added to Pi's totals. */
 const investigate = Effect.fnUntraced(function* (
   { snapshot, size, config, limits, error, reply, hint, streak }: Failed,
   sent: CachedPrefix,
@@ -130,7 +143,8 @@ const investigate = Effect.fnUntraced(function* (
     namesSize: (hint === "size" && error !== "") || hint === "plan",
     mayBeQuiet: Failure.isSilenceAfterTool(reply, snapshot),
     trustsControl,
-    // A trial is not the agent's request to the byte, so it can pass each time that the agent's is called too large.
+    // A trial's request is not the agent's to the byte, so it can be served while the agent's is refused as too large
+    // each time. After two retries, the agent's failures are believed instead.
     isRefusedWhole: hint === "size" && streak.retries >= 2,
   }).pipe(
     Effect.provideService(Progress, {
@@ -142,7 +156,9 @@ const investigate = Effect.fnUntraced(function* (
   );
 });
 
-/** The remedy for a failure whose cause is not known. A trial that finds none is remembered, so that it is not repeated. */
+/**
+ * The remedy for a failure whose cause is not known. A trial that finds none is remembered, so that it is not repeated.
+ */
 const tryOut = Effect.fnUntraced(function* (failed: Failed) {
   const run = yield* RunState;
   const known = yield* ModelLimits;
@@ -162,7 +178,7 @@ const tryOut = Effect.fnUntraced(function* (failed: Failed) {
 
   const served = Suspects.lastServed(size, snapshot.model);
   const isControlFresh = served !== undefined && served.timestamp === limits.lastServed && isRecent;
-  // In an outage that is known, the control alone is sent, to see whether the outage has ended.
+  // During a known outage, only the control (the request before the failed one) is sent, to see if it has ended.
   const verdict = yield* investigate(failed, lastRequest, earlier === "Outage" || (hint === "mute" && isControlFresh));
   if (verdict._tag === "Found") {
     yield* known.learn(snapshot.model, { lastTrial: undefined });
@@ -177,7 +193,10 @@ const tryOut = Effect.fnUntraced(function* (failed: Failed) {
     : "stuck";
 });
 
-/** `left to Pi`: Pi sends the request again by itself, or shows the provider's error. `stuck`: no remedy was found. */
+/**
+ * Chooses the remedy: the edits with which to send the request again, or one of two words. `left to Pi` means that Pi
+ * retries by itself or shows the provider's error, and `stuck` that no remedy was found.
+ */
 const remedyFor = Effect.fnUntraced(function* (failed: Failed) {
   const { snapshot, size, config, limits, streak, hint, mayPass, willPiRetry } = failed;
   const hasRetries = streak.retries <= Math.max(1, config.overflowRetry.maxRetries);
@@ -185,7 +204,8 @@ const remedyFor = Effect.fnUntraced(function* (failed: Failed) {
     return willPiRetry
       ? "left to Pi"
       : asItIs("The request failed while a summary was being written. Sending it again.");
-  // Pi takes some rate limits for an overflow, and would compact and retry once. No compaction is needed for that retry.
+  // Pi takes some rate limits for an overflow, and would compact and retry once. No compaction is needed for that
+  // retry.
   if (hint === "busy" && failed.isOverflowToPi && streak.retries === 0) {
     yield* Effect.sleep(config.retry.baseDelayMs);
     return asItIs("The provider is busy. Sending the request once more.");
@@ -224,8 +244,8 @@ const whyStuck = ({ error, hint, streak }: Failed, { size, budget, worst }: Situ
 };
 
 /**
- * The drafts that have a failed request sent again, to follow `entries`. There are none if the last reply was good, if
- * Pi will retry it, or if the failure has a cause that the extension cannot mend.
+ * The entries to add after `entries` so that a failed request is sent again. There are none if the last reply was good,
+ * if Pi will retry it, or if the failure has a cause that the extension cannot mend.
  */
 export const afterFailure = Effect.fn("afterFailure")(function* (entries: ReadonlyArray<SessionBoundaryDraft>) {
   const session = yield* PiSession;

@@ -32,7 +32,10 @@ import { recordMasks } from "../refresh.ts";
 import { measureContext, observe, type Situation } from "../situation.ts";
 import { noticeTruncation } from "./checkUsage.ts";
 
-/** The entries that save `shortening`, and tell the user of it. With `retry`, the failed request is then sent again. */
+/**
+ * A rescue shortens messages so that a request fits. This returns the entries that save the edits and tell the user.
+ * With `retry`, the failed request is then sent again.
+ */
 export const rescue = Effect.fn("rescue")(function* ({ edits, notice }: Shortening, retry: boolean = false) {
   const reporter = yield* Reporter;
   const data: Rescue = { version: VERSION, edited: edits.map(({ targetId }) => targetId), retry, notice };
@@ -59,7 +62,10 @@ const holdEdits = Effect.fnUntraced(function* (drafts: ReadonlyArray<SessionBoun
   yield* run.update(({ unsaved }) => ({ unsaved: [...unsaved, ...drafts] }));
 });
 
-/** Other extensions' hooks have already run, so these edits must be cut from what they let through. */
+/**
+ * Shortens this request. Other extensions' hooks have already run, so the shorter texts are made from what those hooks
+ * let through, and not from the stored messages.
+ */
 const shortenAsShown = Effect.fnUntraced(function* (situation: Situation) {
   const { size, snapshot } = situation;
   const items = Masks.asShown(size.items, Masks.on(snapshot.context));
@@ -98,8 +104,8 @@ const prepareContext = Effect.fnUntraced(function* (measured: Situation, message
 });
 
 /**
- * `context_with_system`: the messages to send instead, if they differ. It runs on every turn, and once more after a tool
- * is aborted.
+ * `context_with_system`: the messages to send instead, if they differ. It runs on every turn, and once more after a
+ * tool is aborted.
  */
 export const beforeRequest = Effect.fnUntraced(function* (given: Messages) {
   const session = yield* PiSession;

@@ -1,4 +1,7 @@
-/** What a served request shows: a wall that is gone, a count that is wrong, or a server that reads less than it is sent. */
+/**
+ * Learns from each request that the provider served. It can show that a wall (a limit guessed from refused requests) is
+ * gone, that the provider's token count is wrong, or that the server reads less than it is sent.
+ */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
 import * as ReportedUsage from "../../domain/context/ReportedUsage.ts";
@@ -15,10 +18,13 @@ import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { measureContext, type Situation } from "../situation.ts";
 
-/** Less than this is too little to work in, so the user is only told. */
+/** A smaller window than this is too small to work in, so the user is told of it but it is not adopted. */
 const SMALLEST_WINDOW = 8192;
 
-/** A request that was served is the next control, and is evidence against each wall that it came near or passed. */
+/**
+ * Records a served request. It becomes the control of the next trial, and it is evidence against each wall that it came
+ * near or passed.
+ */
 export const noteServed = Effect.fnUntraced(function* (reply: AssistantMessage) {
   const known = yield* ModelLimits;
   const session = yield* PiSession;
@@ -46,7 +52,10 @@ export const correctUsage = Effect.fnUntraced(function* (reply: AssistantMessage
   return tokens === undefined ? undefined : { ...reply, usage: Usage.corrected(reply.usage, tokens) };
 });
 
-/** Takes the size at which the server's count stands still for its real window. */
+/**
+ * If the server's token count stands still while the requests grow, the server is cutting them short. That count is
+ * then taken as the model's real window.
+ */
 export const noticeTruncation = Effect.fnUntraced(function* ({ size, snapshot, limits }: Situation) {
   const known = yield* ModelLimits;
   const run = yield* RunState;

@@ -20,7 +20,7 @@ import { dropJob } from "../job.ts";
 import { measureContext, type Situation } from "../situation.ts";
 import type { Found } from "./trial.ts";
 
-/** The session as the failed request had it, and the drafts that make it so by hiding the failed reply. */
+/** The session as it was when the request failed. `drafts` restore that state, by hiding the failed reply. */
 export interface Attempt extends Situation {
   readonly drafts: ReadonlyArray<SessionBoundaryDraft>;
   readonly error: string;
@@ -33,8 +33,9 @@ const withNews = (news: ReadonlyArray<string | false>, remedy: Shortening | unde
   remedy && { ...remedy, notice: [...news, remedy.notice].filter(Boolean).join(" ") };
 
 /**
- * Brings the request within the limits as they now are, by edits or by the compaction that the policy makes of a retry
- * at the hard limit. A trial that found a wall in `proven` allows the user's newest content to be cut, if nothing else can go.
+ * Brings the request within the limits as they now are. It uses edits, or else a plain retry, before which the policy
+ * compacts because the context is at its hard limit. `proven` names the measure in which a trial found a wall. With
+ * that proof, the user's newest content may be cut if nothing else can go.
  */
 export const makeRoom = Effect.fnUntraced(function* (
   { drafts, budget: before }: Attempt,
@@ -54,7 +55,7 @@ export const makeRoom = Effect.fnUntraced(function* (
     : undefined;
 });
 
-/** Believes a window that the error has named. */
+/** Adopts the window that the error has named, and makes the request fit it. */
 export const forStatedWindow = Effect.fnUntraced(function* (attempt: Attempt, window: number) {
   const known = yield* ModelLimits;
   const { snapshot, limits } = attempt;
@@ -63,7 +64,10 @@ export const forStatedWindow = Effect.fnUntraced(function* (attempt: Attempt, wi
   return withNews([WallView.stated(snapshot.model, window)], yield* makeRoom(attempt));
 });
 
-/** The user is advised to declare a limit once, and a guessed one only when it is met for the second time. */
+/**
+ * The advice to declare a limit, or false if none is due. It is given once for each limit, and for a guessed limit only
+ * when a request has met it for the second time.
+ */
 const adviceOn = Effect.fnUntraced(function* (
   { snapshot }: Attempt,
   measure: Limits.Measure,
@@ -74,14 +78,14 @@ const adviceOn = Effect.fnUntraced(function* (
   return (yield* run.isFirst(`advice ${keyOf(snapshot.model)} ${measure}`)) && WallView.advice(measure, wall.served);
 });
 
-/** Keeps under a wall that has held again, for longer than last time. */
+/** A request has met a known wall again, so requests are kept under that wall for longer than last time. */
 export const forKnownWall = Effect.fnUntraced(function* (
   attempt: Attempt,
   [measure, wall]: readonly [Limits.Measure, Limits.Wall],
 ) {
   const known = yield* ModelLimits;
   const { snapshot, limits, streak } = attempt;
-  // The retry of a request that met the wall is no second meeting.
+  // If the retry of the same request fails too, that does not count as meeting the wall again.
   if (streak.retries > 0 && wall.requestsLeft > 0) return yield* makeRoom(attempt);
   const walls = Limits.withWall(limits.walls, measure, wall, Limits.isStated(wall));
   yield* known.learn(snapshot.model, { walls });

@@ -1,9 +1,10 @@
 /**
- * Finds out why a request failed, by sending it again in other forms. Nothing is stored, and no reply is used.
+ * Finds out why a request failed, by sending it again in other forms. Nothing is stored, and no reply is used. A
+ * suspect is something of which the request may hold too much, such as tokens or images. These are sent, in order:
  *
- * 1. The control, which is the request before the one that failed. If it fails too, the provider is having an outage.
+ * 1. The control, which is the request before the one that failed. If it fails too, the provider has an outage.
  * 2. The whole request. If it is served now, the failure has passed.
- * 3. The least of each suspect, which tells tokens from bytes, images, messages and roles.
+ * 3. The request with as little as possible of each suspect, which tells tokens from bytes, images, messages and roles.
  * 4. The control and the whole request three times more, unless the error names the cause, to rule out chance.
  * 5. Less and less of the suspect, but never less than the control has, to find how much of it is served.
  *
@@ -61,9 +62,9 @@ const hasOtherCause = ({ _tag, message }: ModelError): boolean =>
   _tag !== "ModelOverflow" && Refusals.hasOtherCause(message);
 
 /**
- * Sends one form of the request, and gives the error with which it was refused, or undefined if it was served. A passing
- * error of another kind than the agent's says nothing, so the request goes again. An error that names another cause, such
- * as the quota or the content, fails the whole trial.
+ * Sends one form of the request, and gives the error with which it was refused, or undefined if it was served. A
+ * transient error that differs from the agent's proves nothing, so the request goes again. An error that names another
+ * cause, such as the quota or the content, fails the whole trial.
  */
 const refusalOf = (
   { config, request, error }: Trial,
@@ -85,7 +86,10 @@ const refusalOf = (
 const isServed = (trial: Trial, form: Probe): Effect.Effect<boolean, ModelError, ModelClient> =>
   Effect.map(refusalOf(trial, form), (refusal) => refusal === undefined);
 
-/** A suspect that the error named is also mended once the error stops naming it. The next trial finds what else is wrong. */
+/**
+ * Whether `variant` mends the request. It also counts as mended if the agent's error named the suspect and the new
+ * error no longer does. The next trial then finds what else is wrong.
+ */
 const isMended = (trial: Trial, suspect: Suspect, variant: Variant): Effect.Effect<boolean, ModelError, ModelClient> =>
   Effect.map(
     refusalOf(trial, variant),
@@ -132,7 +136,7 @@ export const runTrial: (trial: Trial) => Effect.Effect<Verdict, never, ModelClie
     const whole = trial.isRefusedWhole
       ? Effect.succeed(new ModelOverflow({ message: error }))
       : refusalOf(trial, trial);
-    // No limit on size lets a larger request through.
+    // If a larger request gets an answer, no limit on size can have caused the empty reply.
     if (trial.mayBeQuiet && (yield* isServed(trial, { messages: followedBy(messages, "Go on.", request.model) })))
       return { _tag: (yield* whole) ? "Quiet" : "Passed" } as const;
 

@@ -1,5 +1,8 @@
 /**
  * One request to a model, under the timeouts and the retry schedules that the settings give.
+ *
+ * By default only silence ends a request. A slow model that keeps writing is waited for, unless the user has set a
+ * limit on a request or on the whole compaction.
  */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import * as Cause from "effect/Cause";
@@ -23,10 +26,10 @@ import {
 } from "../../services/ModelClient.ts";
 import { Progress } from "../../services/Progress.ts";
 
-// Every retry and timeout, built from the settings. By default only silence ends a request: a slow model that keeps
-// writing is waited for, unless the user has set a limit on a request or on the whole compaction.
-
-/** A Retry-After is waited out up to this long, or `maxDelayMs` if that is more. Past it, the next fallback is quicker. */
+/**
+ * A Retry-After is waited out up to this long, or `maxDelayMs` if that is more. If the provider asks for a longer wait,
+ * the next fallback is quicker.
+ */
 const PATIENCE_MS = 120_000;
 
 const retryAfter = (error: ModelError): number => (error._tag === "ModelUnavailable" ? (error.retryAfterMs ?? 0) : 0);
@@ -96,7 +99,7 @@ export const withDeadlines = <A>(
     );
   });
 
-// Asks a model for one reply, under the timeouts and retries of the settings, and says in words why that failed.
+// Asking for a reply, and putting a failure into words.
 
 /** The model answered, but with nothing that may be saved. `message` completes "unusable, because …". */
 export class UnusableReply extends Data.TaggedError("UnusableReply")<{ readonly message: string }> {}
@@ -104,7 +107,10 @@ export class UnusableReply extends Data.TaggedError("UnusableReply")<{ readonly 
 export const announceRetry = (error: { readonly _tag: string; readonly message: string }): Effect.Effect<void> =>
   Progress.use((progress) => progress.retrying?.(Format.clause(explain(error), 120)) ?? Effect.void);
 
-/** Every attempt is counted. If `anotherWaits`, a stall is not retried, since the next model is the better hope. */
+/**
+ * Asks for one reply, with retries, and reports the cost of every attempt. `anotherWaits` says that there is another
+ * model to fall back on. A stall is then not retried, since that model is the better hope.
+ */
 export const ask = Effect.fn("ask")(function* (config: Config, request: ModelRequest, anotherWaits: boolean = false) {
   const schedule = retrySchedule(config.retry).pipe(
     Schedule.while(({ input }) => !(anotherWaits && input._tag === "ModelStalled")),
@@ -138,7 +144,10 @@ export const explain = (error: { readonly _tag: string; readonly message: string
 
 export const internalError = (defect: unknown): string => `internal error: ${Cause.pretty(Cause.die(defect))}`;
 
-/** Even an empty reply comes in a few pieces. One with more is being served, and the rest is not worth paying for. */
+/**
+ * Even an empty reply streams a few events. After more than this many the request is clearly being served, and the rest
+ * of the reply is not worth paying for.
+ */
 const PIECES = 8;
 
 /** Succeeds as soon as the provider is seen to serve the request. */

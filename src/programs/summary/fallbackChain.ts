@@ -25,9 +25,10 @@ import { explain, internalError, within } from "./ask.ts";
 import { onePass } from "./onePass.ts";
 import { verify } from "./verify.ts";
 
-// Gives the check of quotations the texts of the branch, divided by who wrote them.
-
-/** `notes` with a mark on each quotation that the branch does not bear out. The state may quote any part of it. */
+/**
+ * `notes` with a mark on each quotation that the branch does not bear out. The whole branch is searched, and not only
+ * the span, because the summary's state may quote any part of it.
+ */
 export const checkQuotations = Effect.fn("checkQuotations")(function* (
   { brief, previous }: Summary.Task,
   notes: string,
@@ -50,15 +51,13 @@ export const checkQuotations = Effect.fn("checkQuotations")(function* (
   });
 });
 
-// How a compaction is written: the best of four methods that works. The policy says when, and how urgently.
-
 export class SummaryFailed extends Data.TaggedError("SummaryFailed")<SummaryFailure> {}
 
 export type ChainServices = PiSession | ModelClient | Subagent | History | SecretScanner | FileSystem;
 
 /**
- * Verified, one-pass, Pi's own, offline. It ends in what to commit, or in why not. `urgency` is read again when the
- * model fails, because the context may have filled up while it worked.
+ * Tries the four methods in order, and returns the summary to commit or the reason why there is none. `urgency` is read
+ * again when the model fails, because the context may have filled up while it worked.
  */
 export const fallbackChain = Effect.fn("fallbackChain")(function* (
   task: Summary.Task,
@@ -75,8 +74,8 @@ export const fallbackChain = Effect.fn("fallbackChain")(function* (
 });
 
 /**
- * The first two methods, within any `totalTimeoutMs`: the verified summary, or else the one-pass summary that it started
- * from. Each request in them has the stall and request timeouts and the two retry schedules of `summary/schedules.ts`.
+ * The first two methods, within any `totalTimeoutMs`: the verified summary, or else the one-pass summary that it
+ * started from. Each request in them has the stall and request timeouts and the retry schedules of `ask.ts`.
  */
 export const summarize = Effect.fn("summarize")(function* (
   task: Summary.Task,
@@ -124,7 +123,7 @@ export const summarize = Effect.fn("summarize")(function* (
 const pisOwn = (failure: SummaryFailed, { canLeaveToPi }: Urgency): Effect.Effect<ChainResult, SummaryFailed> =>
   failure.kind === "refused" && canLeaveToPi ? Effect.succeed({ _tag: "LeaveToPi", failure }) : Effect.fail(failure);
 
-/** The last resort: the earlier notes and all that code quotes, with no model. */
+/** The last resort, which needs no model: a checkpoint of the earlier summary and of all that code quotes. */
 const offline = Effect.fnUntraced(function* (task: Summary.Task, failure: SummaryFailed, { mustShrink }: Urgency) {
   const progress = yield* Progress;
   if (!mustShrink) return yield* failure;

@@ -35,7 +35,7 @@ const PLAIN = /^(?:[^\\^$*+?()[\]{}]|\\\W)*$/;
 
 const loadRe2 = Effect.promise(async () => (await import("re2js")).RE2JS);
 
-/** Searches a piece of a line, which has one character more on each side where the line goes on. */
+/** Searches one piece of a line. On each side where the line goes on, the piece has one extra character. */
 type SearchPiece = (piece: string, hasBefore: boolean, hasAfter: boolean) => number;
 
 /** Each piece of a long line overlaps the next by half, so only a match longer than `chars` can be missed. */

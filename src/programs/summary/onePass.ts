@@ -1,7 +1,7 @@
 /**
- * The first draft of a summary. Each of `summaryModels` is asked in turn, and then the session's own model. That model is
- * asked at the end of the agent's last request, so that the provider's cache serves nearly all of the prompt. When the
- * cache cannot be shared, a model reads a transcript instead, which `standalone.ts` does.
+ * The first draft of a summary. Each of `summaryModels` is asked in turn, and then the session's own model. That model
+ * is asked at the end of the agent's last request, so that the provider's cache serves nearly all of the prompt. When
+ * the cache cannot be shared, a model reads a transcript instead, which `standalone.ts` does.
  */
 import type { Message } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
@@ -21,15 +21,18 @@ import { standalone } from "./standalone.ts";
 type Attempt = Effect.Effect<Summary.Written, ModelError | UnusableReply, ModelClient>;
 
 /**
- * Records how many requests in a row the cache has not served. The writer's window is left out: it may be that of a wall
- * which has lapsed since the summary began, and would then be taken for news.
+ * Records how many requests in a row the cache has not served. The writer's window is not reported. It may come from a
+ * wall that has lapsed since the summary began, and `learnFrom` would then record it as a new limit.
  */
 const noteMisses = ({ own }: Summary.Task, cacheMisses: number): Effect.Effect<void> =>
   Progress.use((progress) => progress.learnt({ ...own, window: Infinity, cacheMisses }));
 
 const oneMoreMiss = ({ own }: Summary.Task): number => (own.cacheMisses ?? 0) + 1;
 
-/** Thinking stays at the level of the agent's last request, since providers key their cache on it. */
+/**
+ * Asks for the summary at the end of the agent's last request, `live`. Thinking stays at that request's level, since
+ * providers key their cache on it.
+ */
 const shared = Effect.fn("shared")(function* (task: Summary.Task, live: ReadonlyArray<Message>) {
   const progress = yield* Progress;
   const { own, thinking } = task;
@@ -55,7 +58,10 @@ const shared = Effect.fn("shared")(function* (task: Summary.Task, live: Readonly
   return { narrative: yield* accept(reply, (text) => SummaryReply.parse(text, brief.maxTokens)), writer: own };
 });
 
-/** A provider that is down or stalling would be so for the standalone request too, so those errors stand. */
+/**
+ * Asks the session's own model: with the shared cache if possible, and otherwise from a transcript. If the provider is
+ * down or stalls, the transcript is not tried, since it would fare no better.
+ */
 const withOwnModel = (task: Summary.Task): Attempt => {
   const fromTranscript = (): Attempt => standalone(task, task.own);
   if (!task.live) return fromTranscript();

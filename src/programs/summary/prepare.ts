@@ -1,4 +1,7 @@
-/** Gathers what the fallback chain needs. */
+/**
+ * Builds the task for the fallback chain: the messages to summarize, the earlier summary, the instructions, and the
+ * models that may write. If the provider still has the agent's last request cached, the task carries that request too.
+ */
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
@@ -31,8 +34,9 @@ export const learnFrom = (
   { model, window, cacheMisses = 0 }: Summary.Writer,
 ): Effect.Effect<void> =>
   Effect.flatMap(limits.of(model), (known) =>
-    // A writer starts from what was known, so only a smaller window is news, and then its count of misses is not.
-    // Nothing has checked that window against the requests served, so it is a wall, which the agent's will test.
+    // A writer starts with the known window, so only a smaller window is new. In that case its count of cache misses is
+    // old, and is ignored. The smaller window has not been checked against the requests that were served, so it is
+    // recorded as a wall, which the agent's later requests will test.
     limits.learn(
       model,
       window < windowOf(known)
@@ -43,7 +47,7 @@ export const learnFrom = (
 
 /** The part of a branch that is to be summarized. */
 export interface Subject {
-  /** The visible history that `span` is part of, for the task at hand. */
+  /** All the visible messages, from which the user's current request is read. `span` is the part to summarize. */
   readonly lines: ReadonlyArray<Line>;
   readonly span: ReadonlyArray<Line>;
   readonly tail: ReadonlyArray<Line>;
@@ -52,7 +56,7 @@ export interface Subject {
   readonly instructions: string | undefined;
 }
 
-/** A task that is read from a transcript. */
+/** A task whose writer reads a transcript, and shares no cache with the agent. */
 export const taskOn = Effect.fnUntraced(function* (
   { snapshot, size, config, budget }: Situation,
   { lines, span, tail, cut, previous, instructions }: Subject,
@@ -117,7 +121,8 @@ export const taskFor = Effect.fn("prepare")(function* (
   const thinking = reply?.thinkingLevel ?? live.thinking;
   const room =
     Summary.inputTokens(task, task.own, thinking) - outgoing(size.scale)(Summary.sharedPrompt(task, task.brief));
-  // The live request lacks whatever an offline checkpoint passed over, and a later forget changes what was cached.
+  // The agent's request cannot be reused after an offline checkpoint, since it lacks the messages that were left
+  // unsummarized. Nor can it after a later forget, which changes the text that was cached.
   const reusable =
     sharesCache(limits) &&
     !previous?.uncoveredFrom &&

@@ -1,4 +1,8 @@
-/** The summary of a transcript, read in as many parts as the model's real window needs. */
+/**
+ * Writes a summary from a transcript, for when the agent's cache cannot be shared. The transcript is read in as many
+ * parts as the model's real window needs, oldest first, and each part adds to the notes. If a request is too large, the
+ * parts are made smaller and the reading goes on from there.
+ */
 import * as Effect from "effect/Effect";
 import * as Ref from "effect/Ref";
 import * as Schedule from "effect/Schedule";
@@ -19,7 +23,9 @@ import { accept, announceRetry, ask, overflowSchedule, probe, type UnusableReply
 
 /** A part is never smaller than this, however little room seems left. */
 const MIN_PART_TOKENS = 300;
-/** Of the turns that stay in context: enough for a final answer and the results before it. */
+/**
+ * How much the writer is shown of the turns that stay in context: enough for a final answer and the results before it.
+ */
 const NEWEST_TOKENS = 3000;
 
 /** How far the transcript has been read. It outlives a refused request, so that a retry goes on from there. */
@@ -71,7 +77,7 @@ const write = (
     maxTokens: Summary.outputLimit(task, writer, thinking, tokens, mayThink),
     thinking,
   });
-  /** A refusal or an empty reply was for size if a small piece of the same request is served. */
+  /** Fails with an overflow if a small piece of the same request is served, since size was then the cause. */
   const checkSize = ({ message }: { readonly message: string }): Effect.Effect<void, ModelOverflow, ModelClient> =>
     part.tokens < 2 * LEAST_TOKENS || hasOtherCause(message)
       ? Effect.void
@@ -122,7 +128,7 @@ const readOn = Effect.fnUntraced(function* (task: Summary.Task, state: Ref.Ref<R
   const progress = yield* Progress;
   const start = yield* Ref.get(state);
   const room = capacityOf(task, start);
-  // Later parts are read with a state that is not written yet.
+  // If there are several parts, each leaves room for the state that the earlier parts will have written.
   const isOnePart = tokensIn(start.unread) <= Math.min(start.capacity, room);
   const capacity = Math.max(
     MIN_PART_TOKENS,

@@ -63,7 +63,7 @@ export const verify = Effect.fn("verify")(function* (task: Summary.Task, { narra
   const thinking = Summary.ownThinking(task);
 
   // The agent may have worked on since the draft was begun, so the turns that it keeps are read afresh. A handoff, an
-  // export and a summary for /tree keep none: their cut is no entry of the branch.
+  // export and a summary for /tree keep no turns, which shows in a cut that is not an entry of the branch.
   const branch = (yield* session.snapshot()).branch();
   const keepsTurns = branch.some(({ id }) => id === task.cut);
   const lines = keepsTurns ? (yield* history.read(branch)).filter((line) => !Branch.isBookkeeping(line)) : [];
@@ -131,7 +131,7 @@ interface Turn {
   readonly number: number;
   readonly messages: ReadonlyArray<Message>;
   readonly tokens: number;
-  /** `stopped`: the last reply called no tool. `told`: it has been asked to finish. */
+  /** `stopped` means that the last reply called no tool, and `told` that the model has been asked to finish. */
   readonly phase: "working" | "stopped" | "told";
   readonly rejected: number;
 }
@@ -163,7 +163,9 @@ const resultOf = (call: ToolCall, text: string, isError: boolean): ToolResultMes
   timestamp: 0,
 });
 
-/** Adds `note` to the last message where possible, because strict chat templates refuse a user message after a result. */
+/**
+ * Adds `note` to the last message where possible, because strict chat templates refuse a user message after a result.
+ */
 const withNote = (messages: ReadonlyArray<Message>, note: string): Array<Message> => {
   const last = messages.at(-1);
   return last?.role === "toolResult" || last?.role === "user"
