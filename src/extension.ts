@@ -15,7 +15,7 @@ import type { Runtime } from "./host/runtime.ts";
 import { onSpareEscape, registerRenderers } from "./host/terminal.ts";
 import { compactTool, recallTool } from "./host/toolDefinitions.ts";
 import { keepModel, keepParent, takeParent } from "./layers/newSession.ts";
-import { isServed, notify, watchAgentRequests } from "./layers/piHost.ts";
+import { isActiveSession, notify, watchAgentRequests } from "./layers/piHost.ts";
 import { ownEventOf, watchRunners } from "./layers/piInternals.ts";
 
 export interface ExtensionOptions {
@@ -112,7 +112,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
     const session = sessionOf(ctx);
     const isFirst = !session.ctx;
     session.ctx = ctx;
-    if (!isServed(pi, ctx)) return;
+    if (!isActiveSession(pi, ctx)) return;
     if (isFirst) takeInheritedNames(ctx);
     // Errors are ignored here and in the warm-up. If the runtime fails to load, the first hook that needs it says so.
     if (ctx.mode === "tui")
@@ -134,7 +134,7 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
   pi.on("before_agent_start", async (event, ctx) => {
     const session = sessionOf(ctx);
     // A replaced layer may bring settings of its own.
-    const mayBeLazy = !session.runtime && !layer && !ctx.hasUI && isServed(pi, ctx);
+    const mayBeLazy = !session.runtime && !layer && !ctx.hasUI && isActiveSession(pi, ctx);
     session.lazy = mayBeLazy ? await (await import("./host/lazyStart.ts")).begin(pi, ctx, event) : undefined;
     if (!session.lazy) await (await load(ctx)).beforeRun(event);
   });

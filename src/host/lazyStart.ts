@@ -72,8 +72,8 @@ export const begin = async (
 
   const budget = Budget.make({ model, pi: piSettings(pi, model) }, config, "background", Limits.declared(model), 0);
   const firstAction = Math.min(
-    budget.start,
-    budget.hard,
+    budget.startAt,
+    budget.hardLimit,
     config.compactAt === "auto" ? Budget.EARLIEST.working : Infinity,
   );
   const isQuietAt = (tokens: number): boolean => !config.enabled || tokens * HEADROOM < firstAction;

@@ -10,7 +10,7 @@ import * as Layer from "effect/Layer";
 import { FLAG } from "../domain/Names.ts";
 import { HistoryLive, SessionFilesLive } from "../layers/HistoryLive.ts";
 import { ModelClientLive } from "../layers/ModelClientLive.ts";
-import { isServed } from "../layers/piHost.ts";
+import { isActiveSession } from "../layers/piHost.ts";
 import { PiSessionLive } from "../layers/PiSessionLive.ts";
 import { EditorLive, ReporterLive } from "../layers/ReporterLive.ts";
 import { SecretScannerLive } from "../layers/SecretScannerLive.ts";
@@ -33,7 +33,11 @@ export const live = (
   replacement?: Replacement,
 ): Layer.Layer<AllServices, unknown> => {
   const project = ctx.cwd ? { cwd: ctx.cwd, isTrusted: () => ctx.isProjectTrusted() } : undefined;
-  const settings = SettingsLive(getAgentDir(), project, isServed(pi, ctx) ? pi.getFlag(FLAG)?.toString() : undefined);
+  const settings = SettingsLive(
+    getAgentDir(),
+    project,
+    isActiveSession(pi, ctx) ? pi.getFlag(FLAG)?.toString() : undefined,
+  );
   const adapters = Layer.mergeAll(
     PiSessionLive(pi, ctx),
     ModelClientLive(pi, ctx),

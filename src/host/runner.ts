@@ -19,7 +19,7 @@ import { brief } from "../domain/Format.ts";
 import { NAME } from "../domain/Names.ts";
 import { ACCEPTED } from "../domain/policy/Attempts.ts";
 import type { CommandName } from "../domain/settings/Command.ts";
-import { commandState, isScript, isServed, notify } from "../layers/piHost.ts";
+import { commandState, isScript, isActiveSession, notify } from "../layers/piHost.ts";
 import { runCommand } from "../programs/commands/runCommand.ts";
 import { stopWork } from "../programs/job.ts";
 import { describeFault } from "../programs/notices.ts";
@@ -82,7 +82,7 @@ export const makeCommands = (pi: ExtensionAPI, session: ExtensionContext, run: R
   return {
     onEscape: async () => (state.onEscape.size > 0 ? state.onEscape.forEach((wake) => wake()) : run(stopWork)),
     command: async (name, args, ctx) => {
-      if (!isServed(pi, ctx))
+      if (!isActiveSession(pi, ctx))
         return notify(
           ctx,
           "Compaction is left to Pi here, because another session shares this one's resource loader.",

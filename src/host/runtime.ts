@@ -22,7 +22,7 @@ import * as Schema from "effect/Schema";
 import { userMessage } from "../domain/session/Messages.ts";
 import * as Drops from "../domain/visibility/Drops.ts";
 import * as Forgotten from "../domain/visibility/Forgotten.ts";
-import { agentRequest, isServed } from "../layers/piHost.ts";
+import { agentRequest, isActiveSession } from "../layers/piHost.ts";
 import { makeInheritForgets } from "../programs/carryOver.ts";
 import { noteCancellation } from "../programs/commit.ts";
 import {
@@ -96,7 +96,8 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
   // Nearly any program can begin a summary, so the forgets of earlier sessions are put in force before each of them.
   const runAnyway: RunProgram = (program, signal) => runAlone(Effect.andThen(inheritForgets, program), signal);
   // A session that `pi.*` does not act on is left to Pi. It keeps only recall, and the filter for forgotten text.
-  const run: RunProgram = async (program, signal) => (isServed(pi, ctx) ? runAnyway(program, signal) : undefined);
+  const run: RunProgram = async (program, signal) =>
+    isActiveSession(pi, ctx) ? runAnyway(program, signal) : undefined;
   const isHere = ({ sessionManager }: ExtensionContext): boolean => sessionManager === manager;
   let sentAt = 0;
 
@@ -138,7 +139,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
     afterMessage: (message) => run(Effect.map(needsBoundary(message), listen)),
     beforeCompact: async (event) => {
       const { reason, customInstructions, signal } = event;
-      listen(isServed(pi, ctx));
+      listen(isActiveSession(pi, ctx));
       signal.addEventListener(
         "abort",
         () => void run(noteCancellation({ by: "user", reason: "the user cancelled it" })),
@@ -166,7 +167,7 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
     mayWarm: () => !Forgotten.since(branch(), sentAt),
     correctUsage: (reply) => run(Effect.andThen(noteServed(reply), correctUsage(reply))),
     standDown: async () => {
-      if (isServed(pi, ctx)) return;
+      if (isActiveSession(pi, ctx)) return;
       listen(false);
       stopHearing();
       await runAlone(dropJob("another session has started"));

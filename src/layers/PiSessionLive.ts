@@ -24,7 +24,7 @@ import type { Snapshot } from "../domain/session/Snapshot.ts";
 import * as Forgotten from "../domain/visibility/Forgotten.ts";
 import { NoModel, PiCompactionFailed, PiSession } from "../services/PiSession.ts";
 import { startSession } from "./newSession.ts";
-import { type AgentRequest, agentRequest, commandState, isServed, piSettings } from "./piHost.ts";
+import { type AgentRequest, agentRequest, commandState, isActiveSession, piSettings } from "./piHost.ts";
 import { type Internals, internalsOf } from "./piInternals.ts";
 import { project } from "./projection.ts";
 
@@ -146,7 +146,8 @@ const make = Effect.fnUntraced(function* (pi: ExtensionAPI, ctx: ExtensionContex
     return found;
   };
   /** Runs `action` only while `pi.*` still acts on this session, so that nothing is written to another one. */
-  const write = (action: () => void): Effect.Effect<void> => Effect.sync(() => void (isServed(pi, ctx) && action()));
+  const write = (action: () => void): Effect.Effect<void> =>
+    Effect.sync(() => void (isActiveSession(pi, ctx) && action()));
 
   return PiSession.of({
     snapshot: (upcoming = []) =>
@@ -206,7 +207,7 @@ const make = Effect.fnUntraced(function* (pi: ExtensionAPI, ctx: ExtensionContex
     label: (id, label) =>
       Effect.sync(() => {
         const existing = ctx.sessionManager.getLabel(id);
-        if (existing === undefined && isServed(pi, ctx)) pi.setLabel(id, label);
+        if (existing === undefined && isActiveSession(pi, ctx)) pi.setLabel(id, label);
         return existing ?? label;
       }),
     recordUsage: (usage, note, model = ctx.model) =>

@@ -110,7 +110,7 @@ export const agentRequest = (ctx: ExtensionContext): AgentRequest => requests.ge
  * Whether `pi.*` acts on the session of `ctx`. If it does not, whatever this extension wrote would go to another
  * session. If Pi's internals cannot be reached, `pi.*` is assumed to act on the session that started last.
  */
-export const isServed = (pi: ExtensionAPI, ctx: ExtensionContext): boolean => {
+export const isActiveSession = (pi: ExtensionAPI, ctx: ExtensionContext): boolean => {
   try {
     // Once any of the sessions that share a resource loader is disposed, `pi.*` throws for all of them.
     pi.getThinkingLevel();
@@ -123,7 +123,8 @@ export const isServed = (pi: ExtensionAPI, ctx: ExtensionContext): boolean => {
 export const watchAgentRequests = (pi: ExtensionAPI): void => {
   const note = (ctx: ExtensionContext, seen: () => AgentRequest): undefined => {
     if (!requests.has(ctx.sessionManager)) newestSession.set(pi, ctx.sessionManager);
-    if (!ownEventOf(ctx) && isServed(pi, ctx)) requests.set(ctx.sessionManager, { ...agentRequest(ctx), ...seen() });
+    if (!ownEventOf(ctx) && isActiveSession(pi, ctx))
+      requests.set(ctx.sessionManager, { ...agentRequest(ctx), ...seen() });
   };
   pi.on("session_start", (_, ctx) => note(ctx, () => ({})));
   pi.on("before_agent_start", (event, ctx) => note(ctx, () => ({ options: event.systemPromptOptions })));

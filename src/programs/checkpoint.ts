@@ -15,7 +15,7 @@ import * as ContextSize from "../domain/context/ContextSize.ts";
 import * as CutPoint from "../domain/context/CutPoint.ts";
 import * as Format from "../domain/Format.ts";
 import { EntryType, NAME, RECALL_TOOL } from "../domain/Names.ts";
-import type { Line } from "../domain/session/Branch.ts";
+import type { HistoryMessage } from "../domain/session/Branch.ts";
 import { textOf } from "../domain/session/Messages.ts";
 import type { Compaction } from "../domain/session/Pending.ts";
 import {
@@ -34,7 +34,7 @@ import { type Job, totalOf } from "../services/CompactionJob.ts";
 import { History } from "../services/History.ts";
 import { PiSession, type Upcoming } from "../services/PiSession.ts";
 import { RunState } from "../services/RunState.ts";
-import { type Redactor, redactorOf } from "./secrets.ts";
+import { type Redactor, redactorIfNeeded } from "./secrets.ts";
 import { measureContext, type Situation } from "./situation.ts";
 
 export interface Rendered extends Checkpoint.Checkpoint {
@@ -52,14 +52,14 @@ interface Options {
 /** Renders `contents` within the budget. `lines` are the messages that they came from, where secrets are looked for. */
 export const renderContents = Effect.fnUntraced(function* (
   { size, config, budget }: Situation,
-  lines: ReadonlyArray<Line>,
+  lines: ReadonlyArray<HistoryMessage>,
   contents: Checkpoint.Contents,
   { share = 1, canRecall }: Options = {},
 ) {
   const session = yield* PiSession;
   const run = yield* RunState;
   // Secrets are taken out before anything is clipped, since half of a secret would not be recognised.
-  const hide = yield* redactorOf(config, lines, contents);
+  const hide = yield* redactorIfNeeded(config, lines, contents);
   const { isRunning } = yield* run.current;
   // If a tool ended the last run, the branch still looks like work in progress. Only the idle agent shows otherwise.
   const hasEnded = !isRunning && contents.conversation.status === "in progress";

@@ -295,7 +295,7 @@ export const takeCommit = Effect.gen(function* () {
  * Writes the receipt if the offer led to a compaction, and records the job's cost if its summary went unused. The
  * branch decides, since another extension can cancel a compaction or answer with its own summary.
  */
-export const concludeCommit = Effect.fnUntraced(function* ({ offer, job, cancellation }: StateOf<"Committing">) {
+export const recordOutcome = Effect.fnUntraced(function* ({ offer, job, cancellation }: StateOf<"Committing">) {
   const reporter = yield* Reporter;
   const situation = yield* measureContext();
   const saved = savedSince(offer, situation);
@@ -312,5 +312,5 @@ export const concludeCommit = Effect.fnUntraced(function* ({ offer, job, cancell
 
 /** Writes the receipt of the compaction that was on offer, or records that it was not saved. */
 export const confirmCommit: Effect.Effect<void, NoModel, AllServices> = Effect.flatMap(takeCommit, (state) =>
-  state ? concludeCommit(state) : Effect.void,
+  state ? recordOutcome(state) : Effect.void,
 );

@@ -89,7 +89,7 @@ export const runDelegation = Effect.fn("runDelegation")(function* ({
   }
 
   const { snapshot, budget, config } = yield* measureContext();
-  const { call } = Attempts.fold(snapshot.branch(), budget.start);
+  const { call } = Attempts.fold(snapshot.branch(), budget.startAt);
   const resume = (note: Note): Effect.Effect<void, never, AllServices> => wake(note, prompts, snapshot.headless);
   // After the user's Escape, nothing starts by itself. After another extension's cancel, the model is woken only if it
   // called `compact` or if input is queued.

@@ -19,7 +19,7 @@ import type { Reach } from "../domain/settings/Config.ts";
 import * as Drops from "../domain/visibility/Drops.ts";
 import * as Forgotten from "../domain/visibility/Forgotten.ts";
 import type { Filter } from "../domain/visibility/Forgotten.ts";
-import { linesOf, SessionFiles, SessionUnreadable } from "../services/History.ts";
+import { historyOf, SessionFiles, SessionUnreadable } from "../services/History.ts";
 import { Reporter } from "../services/Reporter.ts";
 import type { Situation } from "./situation.ts";
 
@@ -115,7 +115,7 @@ const episodesOn = (branch: Entries, filter: Filter): ReadonlyArray<Records.Reco
 export const ownRecords = Effect.fnUntraced(function* ({ snapshot, size }: Situation, filter: Filter) {
   const branch = snapshot.branch();
   const inContext = new Set(size.items.map(({ id }) => id)).difference(Drops.on(branch));
-  const lines = filter(yield* linesOf(Drops.without(branch)));
+  const lines = filter(yield* historyOf(Drops.without(branch)));
   return [...Records.ofLines(lines, inContext), ...episodesOn(branch, filter)];
 });
 
@@ -151,7 +151,7 @@ export const savedRecords = Effect.fnUntraced(
     });
     // The whole file is given, so that whatever was hidden on one branch is hidden on all.
     const searchable = Drops.without(session.entries).filter(isNoForget);
-    const lines = filter((yield* linesOf(searchable)).filter(({ id }) => times.has(id)));
+    const lines = filter((yield* historyOf(searchable)).filter(({ id }) => times.has(id)));
     const compaction = branch.findLast(isCompaction);
     return [
       ...Records.ofLines(lines, new Set()).map((record) =>

@@ -265,7 +265,11 @@ export const staleness = (state: JobState, situation: Situation): string | undef
   if (!job) return undefined;
   const { config, budget, snapshot, mayBeEarly } = situation;
   if (!config.enabled) return "compaction was switched off";
-  if (job.waiter === "nobody" && job.trigger === "threshold" && (job.isEarly ? !mayBeEarly : budget.start === Infinity))
+  if (
+    job.waiter === "nobody" &&
+    job.trigger === "threshold" &&
+    (job.isEarly ? !mayBeEarly : budget.startAt === Infinity)
+  )
     return "the settings no longer ask for it";
   // A finished summary is as good for one model as for another.
   if (state._tag === "Running" && job.model !== keyOf(snapshot.model)) return "the model was changed";

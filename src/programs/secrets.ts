@@ -8,7 +8,7 @@
 import * as Effect from "effect/Effect";
 import { identity } from "effect/Function";
 import type * as Summary from "../domain/prompts/Summary.ts";
-import type { Line } from "../domain/session/Branch.ts";
+import type { HistoryMessage } from "../domain/session/Branch.ts";
 import * as Messages from "../domain/session/Messages.ts";
 import { keyOf } from "../domain/session/Models.ts";
 import type { Config } from "../domain/settings/Config.ts";
@@ -30,7 +30,7 @@ const STEP_CHARS = 128_000;
  */
 const finderFor = Effect.fnUntraced(function* (
   { redactSecrets, summaryModels = [] }: Config,
-  lines: ReadonlyArray<Line>,
+  lines: ReadonlyArray<HistoryMessage>,
 ) {
   if (redactSecrets === false) return undefined;
   const scanner = yield* SecretScanner;
@@ -51,9 +51,9 @@ const finderFor = Effect.fnUntraced(function* (
  * Makes a redactor. It replaces each secret of `lines` with a placeholder that names the entry, and each secret that is
  * found only in `more` with a plain placeholder.
  */
-export const redactorFor = Effect.fn("findSecrets")(function* (
+export const historyRedactor = Effect.fn("findSecrets")(function* (
   config: Config,
-  lines: ReadonlyArray<Line>,
+  lines: ReadonlyArray<HistoryMessage>,
   more: unknown,
 ) {
   const find = yield* finderFor(config, lines);
@@ -75,18 +75,22 @@ export const redactorFor = Effect.fn("findSecrets")(function* (
 });
 
 /**
- * Makes a redactor for `value`. It is cheaper than `redactorFor`, because `lines` are scanned only if `value` holds a
+ * Makes a redactor for `value`. It is cheaper than `historyRedactor`, because `lines` are scanned only if `value` holds a
  * secret, to find the entry that the secret came from.
  */
-export const redactorOf = Effect.fnUntraced(function* (config: Config, lines: ReadonlyArray<Line>, value: unknown) {
+export const redactorIfNeeded = Effect.fnUntraced(function* (
+  config: Config,
+  lines: ReadonlyArray<HistoryMessage>,
+  value: unknown,
+) {
   const find = yield* finderFor(config, lines);
-  return find && (yield* find(allText(value))).length > 0 ? yield* redactorFor(config, lines, value) : unchanged;
+  return find && (yield* find(allText(value))).length > 0 ? yield* historyRedactor(config, lines, value) : unchanged;
 });
 
 /** The task as `writer` may see it. The session's own model has seen the secrets already. */
 export const taskSeenBy = Effect.fnUntraced(function* (task: Summary.Task, writer: Summary.Writer) {
   if (keyOf(writer.model) === keyOf(task.own.model)) return task;
   const { span, tail, brief, previous } = task;
-  const hide = yield* redactorFor(task.config, [...span, ...tail], [brief, previous]);
+  const hide = yield* historyRedactor(task.config, [...span, ...tail], [brief, previous]);
   return { ...task, ...hide({ span, tail, brief, previous }) };
 });

@@ -71,15 +71,15 @@ const pressureIn = (
   // Whether an earlier process had already passed the point at which background work starts. If so, the work waits for
   // the hard limit. Otherwise each of a series of short scripted runs would begin a summary and exit before using it.
   const isInherited = size.items.some(
-    ({ message, carried }) =>
-      !carried &&
+    ({ message, predatesCompaction }) =>
+      !predatesCompaction &&
       message.role === "assistant" &&
       message.timestamp < since &&
-      Usage.context(message.usage) >= budget.start,
+      Usage.context(message.usage) >= budget.startAt,
   );
   return pressureOf(
     size,
-    isInherited && config.compactAt === "auto" ? { ...budget, start: budget.hard } : budget,
+    isInherited && config.compactAt === "auto" ? { ...budget, startAt: budget.hardLimit } : budget,
     pays,
   );
 };
@@ -182,7 +182,7 @@ const planFor = (o: Omit<Observed, "plan">): Option.Option<CutPoint.Plan> => {
 const whenPiAsks = ({ snapshot: { pi, model }, size, budget }: Situation): Observation.Observation["piAsks"] => {
   if (!CutPoint.piCanCut(size, pi)) return "never";
   const threshold = pi.autoCompact ? model.contextWindow - pi.reserveTokens : Infinity;
-  return size.byPi > threshold ? "now" : threshold <= budget.hard ? "in time" : "too late";
+  return size.byPi > threshold ? "now" : threshold <= budget.hardLimit ? "in time" : "too late";
 };
 
 export const observe = Effect.fnUntraced(function* (situation: Situation, occasion: Occasion) {
@@ -191,7 +191,7 @@ export const observe = Effect.fnUntraced(function* (situation: Situation, occasi
   const { isRunning } = yield* run.current;
   const { snapshot, size, budget } = situation;
 
-  const attempts = Attempts.fold(snapshot.branch(), budget.start);
+  const attempts = Attempts.fold(snapshot.branch(), budget.startAt);
   const isInput = (message: AgentMessage): boolean =>
     message.role !== "custom" || message.customType !== MessageType.pin;
   const pendingInput = occasion.pending ? occasion.pending.some(isInput) : yield* session.hasQueuedInput;

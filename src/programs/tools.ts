@@ -43,7 +43,7 @@ export const declareTools = Effect.fnUntraced(function* (situation: Situation) {
         (config.trimOldResults === true ||
           config.recall === "project" ||
           size.previous !== undefined ||
-          size.worst > budget.ceiling)),
+          size.worst > budget.maxRequest)),
   );
   yield* session.declareTool(COMPACT_TOOL, yield* isCompactOffered(situation));
 });
@@ -166,7 +166,7 @@ export const recall = (args: Recall): Effect.Effect<string, ToolFailed | NoModel
 export const callCompact = Effect.fnUntraced(function* (message: string) {
   const situation = yield* measureContext();
   const reply = lastReply(situation.snapshot)?.reply;
-  const { failed } = Attempts.fold(situation.snapshot.branch(), situation.budget.start);
+  const { failed } = Attempts.fold(situation.snapshot.branch(), situation.budget.startAt);
   const refusal = [
     !(yield* isCompactOffered(situation)) && AgentNotes.callNotDue,
     (!reply || callsOf(reply).length !== 1) && AgentNotes.callNotAlone,
@@ -199,6 +199,6 @@ export const answerDanglingCall = Effect.fnUntraced(function* ({ snapshot, budge
   const isCalled = snapshot.context.some(
     ({ messages: [message] }) => message?.role === "toolResult" && message.toolName === COMPACT_TOOL,
   );
-  const call = isCalled ? Attempts.fold(snapshot.branch(), budget.start).call : undefined;
+  const call = isCalled ? Attempts.fold(snapshot.branch(), budget.startAt).call : undefined;
   if (call) yield* session.send(answerTo(call), false);
 });

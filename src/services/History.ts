@@ -5,7 +5,7 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
-import { isBookkeeping, type Line } from "../domain/session/Branch.ts";
+import { isBookkeeping, type HistoryMessage } from "../domain/session/Branch.ts";
 import type { Header, SessionFile } from "../domain/session/SessionFile.ts";
 
 /** The one way into past messages, for checkpoints, summaries, the verifier and recall. */
@@ -13,12 +13,14 @@ export class History extends Context.Service<
   History,
   {
     /** The messages of `branch` that the model may see, oldest first. */
-    readonly read: (branch: ReadonlyArray<SessionEntry>) => Effect.Effect<ReadonlyArray<Line>>;
+    readonly read: (branch: ReadonlyArray<SessionEntry>) => Effect.Effect<ReadonlyArray<HistoryMessage>>;
   }
 >()("pi-effect-compact/History") {}
 
 /** The history that a summary or a search may read: the visible messages, less pins and continuations. */
-export const linesOf = (branch: ReadonlyArray<SessionEntry>): Effect.Effect<ReadonlyArray<Line>, never, History> =>
+export const historyOf = (
+  branch: ReadonlyArray<SessionEntry>,
+): Effect.Effect<ReadonlyArray<HistoryMessage>, never, History> =>
   History.use(({ read }) => Effect.map(read(branch), (lines) => lines.filter((line) => !isBookkeeping(line))));
 
 /** The file is missing, cannot be opened, or is no session. */

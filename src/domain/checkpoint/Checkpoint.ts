@@ -14,7 +14,7 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { present } from "../Format.ts";
 import { RECALL_TOOL } from "../Names.ts";
 import * as Branch from "../session/Branch.ts";
-import type { Line } from "../session/Branch.ts";
+import type { HistoryMessage } from "../session/Branch.ts";
 import * as Stored from "../session/Stored.ts";
 import { escapeClosers, fit, paragraphs, quote } from "../Text.ts";
 import { type Counter, fairShare, sum } from "../Tokens.ts";
@@ -23,7 +23,7 @@ import * as Conversation from "./Conversation.ts";
 import { isUsersInput, type Item } from "./Conversation.ts";
 import * as Episodes from "./Episodes.ts";
 import * as Notes from "./Notes.ts";
-import { inert, type Reader, type Row, type Section, type Tally } from "./Quoting.ts";
+import { escapeUserTags, type Reader, type Row, type Section, type Tally } from "./Quoting.ts";
 import * as Repeats from "./Repeats.ts";
 import * as Talk from "./Talk.ts";
 import * as Work from "./work/Work.ts";
@@ -160,7 +160,7 @@ export const render = (contents: Contents, layout: Layout): Checkpoint => {
   left -= Talk.tokensOf(current.rows, reader);
   const typed = Talk.typed(unpromised, roomFor("typed"));
   left -= sizeOf(typed);
-  const state = notes.state && fit(inert(notes.state), roomFor("state"), count);
+  const state = notes.state && fit(escapeUserTags(notes.state), roomFor("state"), count);
   left -= count(state);
   const forPastes = unpromised.length > typed.length ? MIN_PASTE_TOKENS : 0;
   const episodes = Episodes.render(notes.episodes, spare(budget * FLOORS.episodes + forPastes) - forPastes, reader);
@@ -192,7 +192,7 @@ export const render = (contents: Contents, layout: Layout): Checkpoint => {
     kept: tallies.flatMap(({ kept }) => kept),
     omitted: [
       ...tallies.flatMap(({ omitted }) => omitted),
-      ...(state === inert(notes.state) ? [] : ["the middle of the state"]),
+      ...(state === escapeUserTags(notes.state) ? [] : ["the middle of the state"]),
     ],
     warnings: present([pins.cut, "pin"]).map(
       (what) =>
@@ -221,7 +221,7 @@ export interface Contents {
  */
 export const contentsOf = (
   branch: ReadonlyArray<SessionEntry>,
-  lines: ReadonlyArray<Line>,
+  lines: ReadonlyArray<HistoryMessage>,
   cut: string | undefined,
   written: Notes.Written | undefined,
   cwd: string,

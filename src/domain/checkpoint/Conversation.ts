@@ -5,7 +5,7 @@
  */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { NAME } from "../Names.ts";
-import { type Line, said } from "../session/Branch.ts";
+import { type HistoryMessage, said } from "../session/Branch.ts";
 import { pointsAtRecall } from "../session/Edits.ts";
 import { callsOf, isCompaction, textOf } from "../session/Messages.ts";
 import { type Details, handoffIn, type Utterance, wordsIn } from "../session/Stored.ts";
@@ -47,7 +47,7 @@ const UNANSWERED: Partial<Record<Runs.Status, string>> = {
 export const isUsersInput = ({ type }: Utterance): boolean => type === "user" || type === "shell";
 
 /** What one message says. The results of tools are read apart from this. */
-const utterancesIn = (line: Line): ReadonlyArray<Utterance> => {
+const utterancesIn = (line: HistoryMessage): ReadonlyArray<Utterance> => {
   const { id, message } = line;
   switch (message.role) {
     case "user": {
@@ -75,7 +75,7 @@ const utterancesIn = (line: Line): ReadonlyArray<Utterance> => {
 };
 
 /** The user's answers to question tools, the skills that the agent read, and its to-do list, which began as `list`. */
-const fromTools = (lines: ReadonlyArray<Line>, list: Item | undefined): ReadonlyArray<Item> => {
+const fromTools = (lines: ReadonlyArray<HistoryMessage>, list: Item | undefined): ReadonlyArray<Item> => {
   const items: Array<Item> = [];
   let todos = list;
   for (const use of ToolUse.allIn(lines, (tool, args) => mayAskOrPlan(tool) || mayLoadSkill(args))) {
@@ -116,7 +116,7 @@ const copiesOn = (branch: Branch): ReadonlySet<string> =>
   );
 
 /** The messages of `lines` and of the sessions and branches before them, oldest first. No tool's result is read. */
-export const messagesIn = (branch: Branch, lines: ReadonlyArray<Line>): ReadonlyArray<Item> => {
+export const messagesIn = (branch: Branch, lines: ReadonlyArray<HistoryMessage>): ReadonlyArray<Item> => {
   const skipped = Runs.attachedIn(branch).union(copiesOn(branch));
   const onOtherBranches = new Map(
     branch.flatMap((entry) => wordsIn(entry) ?? []).map((words) => [words.id, words.said]),
@@ -132,7 +132,7 @@ export const messagesIn = (branch: Branch, lines: ReadonlyArray<Line>): Readonly
 };
 
 /** Everything that was said in `lines` and before them, oldest first. */
-export const allIn = (branch: Branch, lines: ReadonlyArray<Line>): ReadonlyArray<Item> => {
+export const allIn = (branch: Branch, lines: ReadonlyArray<HistoryMessage>): ReadonlyArray<Item> => {
   const messages = messagesIn(branch, lines);
   const list = messages.find(({ type }) => type === "todos");
   return [...messages.filter((item) => item !== list), ...fromTools(lines, list)].toSorted((a, b) => a.at - b.at);
@@ -187,7 +187,12 @@ const promisedBy = (whole: Details["whole"], branch: Branch): ReadonlySet<string
 };
 
 /** The conversation when the first `end` of `lines` leave the context. */
-export const of = (branch: Branch, lines: ReadonlyArray<Line>, end: number, whole?: Details["whole"]): Conversation => {
+export const of = (
+  branch: Branch,
+  lines: ReadonlyArray<HistoryMessage>,
+  end: number,
+  whole?: Details["whole"],
+): Conversation => {
   const positions = new Map<string, number>();
   lines.forEach(({ id, message: { role } }, at) => (role === "user" || role === "custom") && positions.set(id, at));
   const runs = Runs.of(branch);

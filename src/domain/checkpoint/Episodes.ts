@@ -3,7 +3,7 @@ import { present } from "../Format.ts";
 import { RECALL_TOOL } from "../Names.ts";
 import { type Episode, episodeId } from "../session/Stored.ts";
 import { fit, slice } from "../Text.ts";
-import { gapIn, inert, quoteInert, type Reader, type Section } from "./Quoting.ts";
+import { gapIn, escapeUserTags, quoteInert, type Reader, type Section } from "./Quoting.ts";
 
 const HEADING = "# Episodes\nWhat was done and decided, oldest first. Where two disagree, the later one holds.";
 const BULLET_CHARS = 150;
@@ -41,7 +41,7 @@ const formsOf = ({ from, to, text }: Episode, index: number, canRecall: boolean)
         condensed(text),
         `${id} note="condensed${canRecall ? `: ${RECALL_TOOL} opens it whole` : ""}"`,
       ),
-    line: () => `${episodeId(index)}: ${inert(shortened(opening().replace(/^[-*] /, ""), LINE_CHARS))}`,
+    line: () => `${episodeId(index)}: ${escapeUserTags(shortened(opening().replace(/^[-*] /, ""), LINE_CHARS))}`,
   };
 };
 

@@ -1,7 +1,7 @@
 /** What a handoff stores in the new session, so that the checkpoints there hold the same conversation. */
 import type { Message } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Line } from "../session/Branch.ts";
+import type { HistoryMessage } from "../session/Branch.ts";
 import { replyIn, textOf } from "../session/Messages.ts";
 import type { Utterance } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
@@ -16,7 +16,10 @@ export const conversationOf = ({ items }: Conversation): ReadonlyArray<Utterance
  * The user's last request and the reply that ended it, as messages. Pi saves and names a session only once it has a
  * message, and these are the new session's latest request until the user writes again.
  */
-export const messagesOf = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>): ReadonlyArray<Message> => {
+export const messagesOf = (
+  branch: ReadonlyArray<SessionEntry>,
+  lines: ReadonlyArray<HistoryMessage>,
+): ReadonlyArray<Message> => {
   const visible = new Map(lines.map(({ id, message }) => [id, message]));
   const requestsOf = (run: Runs.Run | undefined): ReadonlyArray<Message> =>
     (run?.requests ?? []).map((id) => visible.get(id)).filter((message) => message?.role === "user");

@@ -4,7 +4,7 @@
  */
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Format from "../Format.ts";
-import type { Line } from "../session/Branch.ts";
+import type { HistoryMessage } from "../session/Branch.ts";
 import { body, isCompaction } from "../session/Messages.ts";
 import {
   type Details,
@@ -18,7 +18,7 @@ import {
 import { paragraphs } from "../Text.ts";
 import * as Forgotten from "../visibility/Forgotten.ts";
 import * as Narrative from "./Narrative.ts";
-import { inert, wholeIn } from "./Quoting.ts";
+import { escapeUserTags, wholeIn } from "./Quoting.ts";
 
 /** The part of a compaction's details from which its checkpoint can be rendered again. */
 export type Written = Pick<Details, "narrative" | "asOf" | "span" | "follows" | "earlier" | "uncoveredFrom" | "whole">;
@@ -146,7 +146,7 @@ export const after = (
   return { narrative, ...(asOf && { asOf }), ...covered, ...(whole && { whole }) };
 };
 
-const messageAt = (lines: ReadonlyArray<Line>, id: string | undefined): Notes["lastSeen"] => {
+const messageAt = (lines: ReadonlyArray<HistoryMessage>, id: string | undefined): Notes["lastSeen"] => {
   const line = lines.findLast((each) => each.id === id);
   return line && { id: line.id, text: body(line.message) };
 };
@@ -155,7 +155,7 @@ const messageAt = (lines: ReadonlyArray<Line>, id: string | undefined): Notes["l
  * The notes of the compaction that stores `own`. If `own` has no `follows`, that compaction is about to be added to
  * `branch`. The last message that the writer saw is looked up in `lines`.
  */
-export const of = (branch: Branch, own: Written | undefined, lines: ReadonlyArray<Line> = []): Notes =>
+export const of = (branch: Branch, own: Written | undefined, lines: ReadonlyArray<HistoryMessage> = []): Notes =>
   own
     ? {
         state: Narrative.split(own.narrative).state,
@@ -177,7 +177,7 @@ const OPENING_CHARS = 80;
 export const heading = ({ state, episodes, lastSeen }: Notes): string => {
   if (!state && episodes.length === 0) return "";
   const moment = lastSeen
-    ? `the message that begins ${inert(JSON.stringify(Format.brief(lastSeen.text, OPENING_CHARS)))} (entry ${lastSeen.id})`
+    ? `the message that begins ${escapeUserTags(JSON.stringify(Format.brief(lastSeen.text, OPENING_CHARS)))} (entry ${lastSeen.id})`
     : "an earlier point in the conversation";
   return `# Notes\nThese notes hold as of ${moment}. Later messages outrank them, episodes included: a next step may be done by now, or a decision reversed.`;
 };

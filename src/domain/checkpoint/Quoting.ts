@@ -43,7 +43,7 @@ const USERS_TAG = /<(?=\s*\/?\s*(?:user-message|user-answer|pin)(?![\w-]))/gi;
 const USERS_HEADING = /^(?=#+ *(?:The latest request|Pinned by the user))/gim;
 
 /** Escapes text that the user did not write: each tag or heading that would mark it as the user's gets a backslash. */
-export const inert = (text: string): string => text.replace(USERS_TAG, "<\\").replace(USERS_HEADING, "\\");
+export const escapeUserTags = (text: string): string => text.replace(USERS_TAG, "<\\").replace(USERS_HEADING, "\\");
 
 /** The attributes that have a value. No value can end its attribute, its line or the tag. */
 export const attributes = (values: Readonly<Record<string, string | number | false | undefined>>): string =>
@@ -53,7 +53,7 @@ export const attributes = (values: Readonly<Record<string, string | number | fal
 
 /** Quotes text that the user did not write. */
 export const quoteInert = (tag: string, text: string, tagAttributes?: string): string =>
-  quote(tag, inert(text), tagAttributes);
+  quote(tag, escapeUserTags(text), tagAttributes);
 
 /** Matches a quoted input of the user's. Earlier releases put the latest request in a `request` tag. */
 const USERS_INPUT = /^<(user-message|user-answer|shell|request) id="([^"]+)"[^\n]*>\n([^]*?)\n<\/\1>$/gm;

@@ -10,7 +10,7 @@ import type { Conversation, Item } from "./Conversation.ts";
 import {
   attributes,
   gapIn,
-  inert,
+  escapeUserTags,
   quoteInert,
   type Reader,
   type Row,
@@ -242,7 +242,7 @@ const NOTICE_CHARS = 200;
 export const notices = (items: ReadonlyArray<Item>, room: number, { count }: Reader): ReadonlyArray<Row> => {
   const rows = items.map(({ id, at, source = "", text }) => ({
     at,
-    text: inert(`[${id}] the extension ${brief(source, 40)} said: ${brief(text, NOTICE_CHARS)}`),
+    text: escapeUserTags(`[${id}] the extension ${brief(source, 40)} said: ${brief(text, NOTICE_CHARS)}`),
   }));
   return takeWithin(rows.toReversed(), room, ({ text }) => count(text) + 1);
 };

@@ -1,8 +1,8 @@
 /**
  * Every threshold and allowance of a compaction, in tokens. All are derived from the window, so none needs tuning.
  *
- * As the context grows it reaches `start`, where a summary is begun, and then `hard`, where the context must shrink.
- * `ceiling` is the largest request that still leaves room for a reply. The other fields size what a compaction leaves.
+ * As the context grows it reaches `startAt`, where a summary is begun, and then `hardLimit`, where the context must shrink.
+ * `maxRequest` is the largest request that still leaves room for a reply. The other fields size what a compaction leaves.
  */
 import * as Limits from "../provider/Limits.ts";
 import { windowOf } from "../provider/Limits.ts";
@@ -34,19 +34,19 @@ export interface Budget {
   /** Room that a reply needs. */
   readonly reply: number;
   /** The largest request that leaves room for `reply`. */
-  readonly ceiling: number;
-  /** The hard limit: `ceiling`, or the size at which Pi would compact if that is lower. */
-  readonly hard: number;
-  /** What `hard` would be without the limits that trials have only guessed. */
-  readonly certain: number;
+  readonly maxRequest: number;
+  /** The hard limit: `maxRequest`, or the size at which Pi would compact if that is lower. */
+  readonly hardLimit: number;
+  /** What `hardLimit` would be without the limits that trials have only guessed. */
+  readonly certainLimit: number;
   /** The size at which the agent must wait for a compaction. Infinite if all automatic compaction is off. */
-  readonly force: number;
+  readonly blockAt: number;
   /** `compactAt`, capped at the hard limit. Infinite if the timing is Pi's. */
   readonly threshold: number;
   /** The size at which work on a compaction begins. */
-  readonly start: number;
+  readonly startAt: number;
   /** The largest context that a compaction should leave. */
-  readonly goal: number;
+  readonly targetSize: number;
   /** The tokens of recent messages that a compaction keeps. `maxRetained` is the most that it may keep. */
   readonly keep: number;
   readonly maxRetained: number;
@@ -68,10 +68,11 @@ export const outputRoom = ({ reply, window }: Budget, tokens: number): number =>
   Math.floor(Math.max(reply, window * 0.98 - tokens));
 
 /**
- * Whether a context of `tokens` is within every certain limit, while a guessed limit has lowered `hard`. A guess is no
+ * Whether a context of `tokens` is within every certain limit, while a guessed limit has lowered `hardLimit`. A guess is no
  * reason to compact without a summary.
  */
-export const restsOnGuess = ({ hard, certain }: Budget, tokens: number): boolean => hard < certain && tokens < certain;
+export const restsOnGuess = ({ hardLimit, certainLimit }: Budget, tokens: number): boolean =>
+  hardLimit < certainLimit && tokens < certainLimit;
 
 export const modeFor = (config: Config, model: Model, limits: Limits.Limits, canAskModel: boolean): Mode => {
   if (config.mode === "model-led" && canAskModel && takesSystemMessages(model)) return "model-led";
@@ -90,37 +91,37 @@ export const make = (
 ): Budget => {
   const window = windowOf(limits);
   const replyIn = (tokens: number): number => Math.floor(Math.min(model.maxTokens, tokens / 8, MAX_REPLY_ROOM));
-  const ceilingIn = (tokens: number): number => Math.max(1, requestRoom(model, tokens, replyIn(tokens)));
-  const [reply, ceiling] = [replyIn(window), ceilingIn(window)];
+  const maxRequestIn = (tokens: number): number => Math.max(1, requestRoom(model, tokens, replyIn(tokens)));
+  const [reply, maxRequest] = [replyIn(window), maxRequestIn(window)];
   // On a small window Pi's threshold is near zero, but it finds nothing to compact below `keepRecentTokens`.
   const piCompactsAt = Math.max(model.contextWindow - pi.reserveTokens, fixed + pi.keepRecentTokens * 0.8);
-  const hardIn = (tokens: number): number => Math.min(ceilingIn(tokens), pi.autoCompact ? piCompactsAt : Infinity);
-  const hard = hardIn(window);
+  const hardIn = (tokens: number): number => Math.min(maxRequestIn(tokens), pi.autoCompact ? piCompactsAt : Infinity);
+  const hardLimit = hardIn(window);
   const isTimedByPi = config.compactAt === false;
-  const threshold = isTimedByPi ? Infinity : Math.min(hard, thresholdTokens(config.compactAt, window));
+  const threshold = isTimedByPi ? Infinity : Math.min(hardLimit, thresholdTokens(config.compactAt, window));
   const headStart = {
     background: Math.min(MAX_HEAD_START, window * 0.15),
     "model-led": Math.min(MAX_HEAD_START, window * 0.05),
     blocking: 0,
   }[mode];
 
-  const goal = Math.min(hard / 2, threshold * 0.6);
+  const targetSize = Math.min(hardLimit / 2, threshold * 0.6);
   const checkpoint = Math.floor(
-    Math.min(checkpointCap(window), Math.max(MIN_CHECKPOINT, Math.min(hard, threshold) * 0.3)),
+    Math.min(checkpointCap(window), Math.max(MIN_CHECKPOINT, Math.min(hardLimit, threshold) * 0.3)),
   );
-  const tailRoom = Math.max(0, Math.floor(goal - fixed - checkpoint / 2));
+  const tailRoom = Math.max(0, Math.floor(targetSize - fixed - checkpoint / 2));
   const keep = config.summarizer === "pi" ? pi.keepRecentTokens : Math.min(pi.keepRecentTokens, tailRoom);
   const adaptive = Math.min(MAX_RETAINED, (window - 2 * pi.reserveTokens) / 4);
   return {
     window,
     reply,
-    ceiling,
-    hard,
-    certain: hardIn(limits.window),
-    force: !isTimedByPi ? hard : pi.autoCompact ? ceiling : Infinity,
+    maxRequest,
+    hardLimit,
+    certainLimit: hardIn(limits.window),
+    blockAt: !isTimedByPi ? hardLimit : pi.autoCompact ? maxRequest : Infinity,
     threshold,
-    start: isTimedByPi ? Infinity : Math.floor(Math.min(threshold, hard - headStart)),
-    goal,
+    startAt: isTimedByPi ? Infinity : Math.floor(Math.min(threshold, hardLimit - headStart)),
+    targetSize,
     keep,
     maxRetained: Math.max(keep, Math.min(config.maxRetainedTokens ?? adaptive, tailRoom)),
     checkpoint,
@@ -148,10 +149,10 @@ export const withinMessages = (
   return {
     ...budget,
     limitsMessages: true,
-    hard: lower(budget.hard, full),
-    certain: Limits.isStated(walls.messages) ? lower(budget.certain, full) : budget.certain,
-    force: lower(budget.force, full),
-    start: lower(budget.start, used + growthTo(most * 0.8)),
+    hardLimit: lower(budget.hardLimit, full),
+    certainLimit: Limits.isStated(walls.messages) ? lower(budget.certainLimit, full) : budget.certainLimit,
+    blockAt: lower(budget.blockAt, full),
+    startAt: lower(budget.startAt, used + growthTo(most * 0.8)),
     keep: lower(budget.keep, kept),
     maxRetained: lower(budget.maxRetained, kept),
   };

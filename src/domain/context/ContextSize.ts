@@ -32,7 +32,7 @@ export interface Item extends Size {
   readonly id: string;
   readonly message: AgentMessage;
   /** Whether the message is older than the previous compaction, which kept it in the context. */
-  readonly carried: boolean;
+  readonly predatesCompaction: boolean;
 }
 
 export interface ContextSize {
@@ -160,7 +160,7 @@ export const measure = ({ context, systemPrompt, model }: Snapshot, sizeOf: Weig
   let checkpoint = NOTHING;
   const words = wordsBeside(context);
   const inForceSince = compactionId(previous);
-  let carried = previous !== undefined;
+  let predatesCompaction = previous !== undefined;
   /** Entries from here on came after the last reported size. An edit to any other makes that size out of date. */
   let uncounted = 0;
   let places: ReadonlyMap<string, number> | undefined;
@@ -171,8 +171,9 @@ export const measure = ({ context, systemPrompt, model }: Snapshot, sizeOf: Weig
 
   context.forEach(({ sourceEntry: entry, messages }, at) => {
     // A compaction that was pending has been in force since then, not only since its copy was saved.
-    const isNew: boolean = carried && at > 0 && (entry.parentId === inForceSince || entry.parentId === previous?.id);
-    carried &&= !isNew;
+    const isNew: boolean =
+      predatesCompaction && at > 0 && (entry.parentId === inForceSince || entry.parentId === previous?.id);
+    predatesCompaction &&= !isNew;
     if (isNew || entry.type === "compaction" || (entry.type === "context_edit" && isCounted(entry.targetId))) {
       tally.reported = 0;
     }
@@ -200,7 +201,7 @@ export const measure = ({ context, systemPrompt, model }: Snapshot, sizeOf: Weig
       else if (message.role === "compactionSummary") checkpoint = size;
       else {
         const { tokens, reasoning, chars, imageBytes } = size;
-        const item = { id: entry.id, message, carried, tokens, reasoning, chars, imageBytes };
+        const item = { id: entry.id, message, predatesCompaction, tokens, reasoning, chars, imageBytes };
         items.push(item);
         // An edit replaces the whole of a reply, and with it the blocks that stand for its hidden reasoning.
         if (tally.step && tally.tokens === 0 && !isEdited) replies.set(tally.step, item);
@@ -220,7 +221,7 @@ export const measure = ({ context, systemPrompt, model }: Snapshot, sizeOf: Weig
     Math.ceil(systemPrompt.length / 4),
   );
   const chars = promptChars + checkpoint.chars + sum(items, (item) => item.chars);
-  const reported = carried ? 0 : tally.reported;
+  const reported = predatesCompaction ? 0 : tally.reported;
   const guessed =
     reported > 0 ? tally.tokens * scale : fixed + checkpoint.tokens * scale + sum(items, (item) => item.tokens);
   return {

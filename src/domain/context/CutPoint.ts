@@ -89,7 +89,7 @@ const cutFor = (
 
   const extend = (current: Cut, index: number): Cut => {
     const wider = cuts.find((cut) => cut.index <= index);
-    return wider && wider.index < current.index && wider.tail <= budget.maxRetained && !wider.item.carried
+    return wider && wider.index < current.index && wider.tail <= budget.maxRetained && !wider.item.predatesCompaction
       ? wider
       : current;
   };
@@ -136,7 +136,7 @@ const latestImages = (items: ReadonlyArray<Item>): number => {
 };
 
 /** The most tokens of the user's words that a checkpoint keeps whole for an early compaction. */
-export const maxPromised = ({ hard }: Budget): number => hard / 2;
+export const maxPromised = ({ hardLimit }: Budget): number => hardLimit / 2;
 /** A plan uses only this share of `maxPromised`, because the checkpoint counts its text more cautiously. */
 const PROMISE_MARGIN = 0.7;
 
@@ -166,7 +166,7 @@ export const early = (size: ContextSize, budget: Budget, config: Config): Option
  * the hard limit will be kept as well.
  */
 export const held = (size: ContextSize, budget: Budget): Option.Option<Plan> => {
-  const keep = Math.max(budget.keep / 2, budget.keep - Math.max(0, budget.hard - size.used));
+  const keep = Math.max(budget.keep / 2, budget.keep - Math.max(0, budget.hardLimit - size.used));
   // Of the two tails on either side of `keep`, the nearer one is taken.
   const cut = cutFor(size, { ...budget, keep }, [], (cuts) =>
     Math.min(budget.maxRetained, 2 * keep - (cuts.findLast(({ tail }) => tail < keep)?.tail ?? 0)),

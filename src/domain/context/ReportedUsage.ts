@@ -50,8 +50,8 @@ export const correction = (usage: PiUsage, size: ContextSize, model: Model): num
 
 /** The size at which the server truncates prompts, if its count has stopped growing while the context grew a lot. */
 export const plateau = ({ items }: ContextSize, model: Model): number | undefined => {
-  const replies = items.flatMap(({ message, carried }, at) =>
-    message.role === "assistant" && !carried && wrote(model, message)
+  const replies = items.flatMap(({ message, predatesCompaction }, at) =>
+    message.role === "assistant" && !predatesCompaction && wrote(model, message)
       ? [{ at, tokens: Usage.billed(message.usage) }]
       : [],
   );

@@ -220,7 +220,7 @@ const lengthOf = ({ message, chars, imageBytes }: Item): number =>
 
 /** Shortens the messages that must be kept, largest first, if they would not fit even after a compaction. */
 export const oversized = (size: ContextSize, budget: Budget.Budget, canRecall: boolean): Shortening => {
-  if (size.worst <= budget.ceiling) return nothing;
+  if (size.worst <= budget.maxRequest) return nothing;
   const at = unanswered(size.items);
   const tail = size.items.slice(at);
   // What the provider counts beyond the estimate must lie in the newest messages, if the older ones are too few for it.
@@ -229,9 +229,9 @@ export const oversized = (size: ContextSize, budget: Budget.Budget, canRecall: b
     size.fixed +
     (surplus > tokensOf(size.items.slice(0, at)) ? surplus : 0) +
     (at > 0 ? Math.min(budget.checkpoint, size.checkpoint + sum(size.items.slice(0, at), worstOf)) : size.checkpoint);
-  if (overhead + sum(tail, worstOf) <= budget.ceiling) return nothing;
+  if (overhead + sum(tail, worstOf) <= budget.maxRequest) return nothing;
 
-  const room = Math.max(budget.goal - overhead, (budget.ceiling - overhead) / 2, budget.window / 20);
+  const room = Math.max(budget.targetSize - overhead, (budget.maxRequest - overhead) / 2, budget.window / 20);
   const count = outgoing(size.scale);
   const fair = fairShare(tail.map(worstOf), room);
   const narrowed = (): Shortening => narrow(tail, room, count, canRecall);

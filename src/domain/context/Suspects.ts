@@ -79,7 +79,7 @@ const lastReplyAt = (messages: ReadonlyArray<AgentMessage>): number =>
 export const lastServed = (size: ContextSize, model: Model): (Amounts & { readonly timestamp: number }) | undefined => {
   const at = lastReplyAt(size.items.map(({ message }) => message));
   const item = size.items[at];
-  return item?.message.role === "assistant" && !item.carried && wrote(model, item.message)
+  return item?.message.role === "assistant" && !item.predatesCompaction && wrote(model, item.message)
     ? { ...amountsOf(size, at), timestamp: item.message.timestamp }
     : undefined;
 };

@@ -51,7 +51,7 @@ export const plan = (
       }
     }
     after += tokens;
-    if (message.role === "assistant" && !item.carried) replies.push(after);
+    if (message.role === "assistant" && !item.predatesCompaction) replies.push(after);
   }
   const { read, write } = Prices.at(Prices.inForce(model, items), after);
   const isDue =

@@ -76,19 +76,19 @@ export interface Observation extends Measurement {
 }
 
 export const pressureOf = (size: Pick<Measurement, "used" | "worst">, budget: Budget, pays: boolean): Pressure => {
-  if (size.worst >= budget.force) return "limit";
+  if (size.worst >= budget.blockAt) return "limit";
   if (pays) return "early";
-  return size.used >= budget.start ? "due" : "low";
+  return size.used >= budget.startAt ? "due" : "low";
 };
 
 /** No further request follows unless something is added. */
 export const isStopping = ({ next }: Pick<Observation, "next">): boolean => next === "idle" || next === "exit";
 
 /** The next reply would have the room that it needs. */
-export const hasRoom = ({ worst, budget }: Measurement): boolean => worst < budget.ceiling;
+export const hasRoom = ({ worst, budget }: Measurement): boolean => worst < budget.maxRequest;
 
 /** True only if `Policy.decide` would wait after this turn. Such a turn skips Pi's boundary hooks, which cost time. */
-export const isQuiet = (o: Measurement): boolean => {
+export const hasNothingToDo = (o: Measurement): boolean => {
   if (!o.config.enabled) return o.job === "none";
   const isOrdinary = o.outcome === "working" || o.outcome === "finished";
   const isWaiting =
@@ -124,5 +124,5 @@ export const outcomeOf = (snapshot: Snapshot, size: ContextSize, budget: Budget,
   if (callsOf(reply).length > 0) return "working";
   if (reply.stopReason !== "length") return "finished";
   const output = reply.usage?.output || estimate(textOf(reply));
-  return size.worst > budget.ceiling && output < budget.reply / 2 ? "failed" : "capped";
+  return size.worst > budget.maxRequest && output < budget.reply / 2 ? "failed" : "capped";
 };

@@ -76,8 +76,9 @@ export const of = (facts: Facts, reread = Rereads.inContext(facts)): { carrying:
   const estimated = size.fixed + size.checkpoint + sum(size.items, ({ tokens }) => tokens);
   const left = size.used * (1 - freed / estimated);
   let [carrying, before] = [0, 0];
-  for (const { message, carried } of size.items) {
-    if (carried || message.role !== "assistant" || message.timestamp < since || !Usage.prompt(message.usage)) continue;
+  for (const { message, predatesCompaction } of size.items) {
+    if (predatesCompaction || message.role !== "assistant" || message.timestamp < since || !Usage.prompt(message.usage))
+      continue;
     const [prompt, isWarm] = [Math.min(Usage.prompt(message.usage), size.used), Prices.wasWarm(message.usage)];
     // Text that is sent for the first time would have been paid for anyway.
     const cost = Prices.toCarry(model, Math.min(prompt, before), isWarm) - Prices.toCarry(model, left, isWarm);

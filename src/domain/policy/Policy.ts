@@ -34,7 +34,7 @@ export const waitsForPi = (o: Omit<Observation, "plan">): boolean =>
 
 /** What the fallback chain may do. A compaction that the user or the model asked for ignores earlier failures. */
 const urgencyOf = (o: Observation, trigger: Trigger): Urgency => {
-  if (o.moment === "manual") return { mustShrink: o.worst >= o.budget.hard, canLeaveToPi: hasRoom(o) };
+  if (o.moment === "manual") return { mustShrink: o.worst >= o.budget.hardLimit, canLeaveToPi: hasRoom(o) };
   const mustShrink = o.moment !== "turn" || o.pressure === "limit" || trigger === "overflow";
   const mayGoOffline = mustShrink && (trigger === "manual" || !restsOnGuess(o.budget, o.worst));
   if (trigger === "manual" || trigger === "model") return { mustShrink: mayGoOffline, canLeaveToPi: false };
@@ -113,7 +113,7 @@ type Rule = (o: Observation) => Decision | undefined;
 
 /** A cheap test that needs only a measurement. If it is false, so is `isModelDue`. */
 export const mayBeModelDue = (o: Measurement): boolean =>
-  o.config.enabled && o.mode === "model-led" && (o.instructed || o.used >= o.budget.start);
+  o.config.enabled && o.mode === "model-led" && (o.instructed || o.used >= o.budget.startAt);
 
 /** Whether the `compact` tool is offered. */
 export const isModelDue = (o: Observation): boolean => mayBeModelDue(o) && (o.instructed || !futility(o));
@@ -192,7 +192,7 @@ const afterTurn = (o: Observation): Decision => {
 
 /** Pi has started a compaction and asks for a summary. Waiting with the reason `declined` lets Pi write its own. */
 const whenPiAsks = (o: Observation): Decision => {
-  if (o.moment === "threshold" && o.hasJustDropped && o.worst < o.budget.hard) return wait("not needed");
+  if (o.moment === "threshold" && o.hasJustDropped && o.worst < o.budget.hardLimit) return wait("not needed");
   if (o.config.summarizer === "pi" || o.job === "delegated") return wait("declined");
   if (o.moment === "manual") return o.plan || o.job !== "none" ? compact(o, "manual", "final") : wait("declined");
   const trigger = o.moment === "overflow" ? "overflow" : "limit";
@@ -200,7 +200,7 @@ const whenPiAsks = (o: Observation): Decision => {
   if (o.job !== "none") return compact(o, trigger, o.job === "awaited" ? "final" : "first");
   // Pi can report an overflow where there is none: for a reply that stops short or reports too many tokens, or from an
   // error's wording alone.
-  const isFalseAlarm = o.outcome !== "working" && o.worst < o.budget.hard;
+  const isFalseAlarm = o.outcome !== "working" && o.worst < o.budget.hardLimit;
   return o.moment === "overflow" && isFalseAlarm ? wait("not needed") : atLimit(o, trigger);
 };
 

@@ -6,7 +6,7 @@
 import type { Message, ModelThinkingLevel } from "@earendil-works/pi-ai";
 import { type Narrative, split } from "../checkpoint/Narrative.ts";
 import { requestRoom } from "../context/Budget.ts";
-import type { Line } from "../session/Branch.ts";
+import type { HistoryMessage } from "../session/Branch.ts";
 import * as Messages from "../session/Messages.ts";
 import type { Model } from "../session/Models.ts";
 import type { Rung } from "../session/Stored.ts";
@@ -36,10 +36,10 @@ export interface Task {
   readonly scale: number;
   readonly previous: Narrative | undefined;
   /** Everything before the cut that `previous` does not cover. */
-  readonly span: ReadonlyArray<Line>;
+  readonly span: ReadonlyArray<HistoryMessage>;
   readonly cut: string;
   /** What stays in context, from the cut on. */
-  readonly tail: ReadonlyArray<Line>;
+  readonly tail: ReadonlyArray<HistoryMessage>;
   /** The agent's last request, if the provider still has it cached and an instruction fits after it. */
   readonly live: ReadonlyArray<Message> | undefined;
   /** The size of `live`. `reportsCache` says whether the provider has shown that it reports cache hits. */

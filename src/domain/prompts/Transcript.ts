@@ -4,7 +4,7 @@
  */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ToolCall } from "@earendil-works/pi-ai";
-import type { Line } from "../session/Branch.ts";
+import type { HistoryMessage } from "../session/Branch.ts";
 import { body, callsOf, speaker } from "../session/Messages.ts";
 import { clip, quote, slice } from "../Text.ts";
 import { type Counter, estimate, sum } from "../Tokens.ts";
@@ -70,7 +70,7 @@ const entry = (message: AgentMessage, text: string): string =>
   quote("entry", text, `from=${JSON.stringify(speaker(message))}`);
 
 /** An entry for each line. Long calls and results are clipped, but never the user's answer to a question tool. */
-export const brief = (lines: ReadonlyArray<Line>): ReadonlyArray<string> => {
+export const brief = (lines: ReadonlyArray<HistoryMessage>): ReadonlyArray<string> => {
   const calls = new Map<string, ToolCall>();
   return lines.map(({ message }) => {
     for (const call of callsOf(message)) calls.set(call.id, call);
@@ -84,9 +84,10 @@ export const brief = (lines: ReadonlyArray<Line>): ReadonlyArray<string> => {
 };
 
 /** The end of `lines`, in at most `tokens`. */
-export const newest = (lines: ReadonlyArray<Line>, tokens: number, count: Counter): string =>
+export const newest = (lines: ReadonlyArray<HistoryMessage>, tokens: number, count: Counter): string =>
   endOf(brief(lines.slice(-20)), tokens, count);
 
-export const full = ({ message }: Line): string => entry(message, body(message));
+export const full = ({ message }: HistoryMessage): string => entry(message, body(message));
 
-export const tokensIn = (lines: ReadonlyArray<Line>): number => sum(lines, ({ message }) => estimate(body(message)));
+export const tokensIn = (lines: ReadonlyArray<HistoryMessage>): number =>
+  sum(lines, ({ message }) => estimate(body(message)));

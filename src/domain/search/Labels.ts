@@ -3,7 +3,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ToolCall } from "@earendil-works/pi-ai";
 import * as Predicate from "effect/Predicate";
 import { brief } from "../Format.ts";
-import type { Line } from "../session/Branch.ts";
+import type { HistoryMessage } from "../session/Branch.ts";
 import { callsOf } from "../session/Messages.ts";
 
 const MAX_CHARS = 200;
@@ -28,7 +28,7 @@ const subjectOf = (message: AgentMessage, calls: ReadonlyMap<string, ToolCall>):
  * For each of `lines`, the tool and the file or command that it belongs to, such as "read src/tax.js". It is empty for
  * a message that is neither a call nor a result.
  */
-export const subjectsOf = (lines: ReadonlyArray<Line>): ReadonlyArray<string> => {
+export const subjectsOf = (lines: ReadonlyArray<HistoryMessage>): ReadonlyArray<string> => {
   // Some providers give every call the same id, so a result belongs to the latest call with its id.
   const calls = new Map<string, ToolCall>();
   return lines.map(({ message }) => {

@@ -2,7 +2,7 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ImageContent } from "@earendil-works/pi-ai";
 import { RECALL_TOOL } from "../Names.ts";
-import type { Line } from "../session/Branch.ts";
+import type { HistoryMessage } from "../session/Branch.ts";
 import * as Messages from "../session/Messages.ts";
 import { blocksOf, callsOf, imagesOf } from "../session/Messages.ts";
 import type { Header } from "../session/SessionFile.ts";
@@ -91,7 +91,10 @@ const textOf = (message: AgentMessage): string => {
 };
 
 /** `inContext` holds the ids of the messages that the model still sees. */
-export const ofLines = (lines: ReadonlyArray<Line>, inContext: ReadonlySet<string>): ReadonlyArray<Record> => {
+export const ofLines = (
+  lines: ReadonlyArray<HistoryMessage>,
+  inContext: ReadonlySet<string>,
+): ReadonlyArray<Record> => {
   const subjects = Labels.subjectsOf(lines);
   return lines.map(({ id, message: original }, at) => {
     const message = withoutEchoes(original);

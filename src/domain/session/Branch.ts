@@ -1,6 +1,6 @@
 /**
  * A branch is the path of entries from the session's root to its newest entry. Most of the domain reads a branch as a
- * list of `Line`s, each of which is a whole message with the id of its entry.
+ * list of `HistoryMessage`s, each of which is a whole message with the id of its entry.
  */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { parseSkillBlock, type SessionEntry } from "@earendil-works/pi-coding-agent";
@@ -8,7 +8,7 @@ import { MessageType } from "../Names.ts";
 import { imagesOf, textOf } from "./Messages.ts";
 
 /** A message, and the id of its entry. */
-export interface Line {
+export interface HistoryMessage {
   readonly id: string;
   readonly message: AgentMessage;
 }
@@ -17,15 +17,15 @@ export interface Line {
  * Leaves out everything after the last reply. No request has carried those messages yet, so other extensions' hooks
  * have had no chance to mask them.
  */
-export const withoutUnsent = (lines: ReadonlyArray<Line>): ReadonlyArray<Line> =>
+export const withoutUnsent = (lines: ReadonlyArray<HistoryMessage>): ReadonlyArray<HistoryMessage> =>
   lines.slice(0, lines.findLastIndex(({ message }) => message.role === "assistant") + 1);
 
 /** Splits `lines` before the entry `id`, which need not be one of them. */
 export const splitAt = (
   branch: ReadonlyArray<SessionEntry>,
-  lines: ReadonlyArray<Line>,
+  lines: ReadonlyArray<HistoryMessage>,
   id: string | undefined,
-): readonly [before: ReadonlyArray<Line>, from: ReadonlyArray<Line>] => {
+): readonly [before: ReadonlyArray<HistoryMessage>, from: ReadonlyArray<HistoryMessage>] => {
   const from = branch.findLastIndex((entry) => entry.id === id);
   const later = new Set(branch.slice(Math.max(0, from)).map((entry) => entry.id));
   const at = lines.findLastIndex((line) => !later.has(line.id)) + 1;
@@ -36,7 +36,7 @@ export const splitAt = (
  * Whether the message is a pin notice or a continuation. A summary must not see these: a pin that was copied into the
  * notes would stay there after the user removed it.
  */
-export const isBookkeeping = ({ message }: Line): boolean =>
+export const isBookkeeping = ({ message }: HistoryMessage): boolean =>
   message.role === "custom" &&
   (message.customType === MessageType.pin || message.customType === MessageType.continuation);
 
@@ -55,7 +55,7 @@ export interface Said {
  * What the user typed. Pi stores `/skill:name words` with the skill's whole text in front, and that text is separated
  * here because the user did not write it.
  */
-export const said = ({ id, message }: Line): Said | undefined => {
+export const said = ({ id, message }: HistoryMessage): Said | undefined => {
   if (message.role !== "user") return undefined;
   const text = textOf(message);
   const images = imagesOf(message).length;
@@ -67,4 +67,5 @@ export const said = ({ id, message }: Line): Said | undefined => {
   return { ...base, skill: location, steps: content, text: `/skill:${name} ${userMessage}`.trimEnd() };
 };
 
-export const allSaid = (lines: ReadonlyArray<Line>): ReadonlyArray<Said> => lines.flatMap((line) => said(line) ?? []);
+export const allSaid = (lines: ReadonlyArray<HistoryMessage>): ReadonlyArray<Said> =>
+  lines.flatMap((line) => said(line) ?? []);

@@ -1,7 +1,7 @@
 /** A call together with its result, whether the model, another tool or the user (with `!`) made it. */
 import type { ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
 import * as Predicate from "effect/Predicate";
-import type { Line } from "../session/Branch.ts";
+import type { HistoryMessage } from "../session/Branch.ts";
 import { callsOf, textOf } from "../session/Messages.ts";
 
 type Fields = Readonly<Record<string, unknown>>;
@@ -12,7 +12,7 @@ export interface ToolUse {
   /** The index of that entry among the lines. */
   readonly at: number;
   /** The reply that made the call, if there is one. */
-  readonly caller?: Line | undefined;
+  readonly caller?: HistoryMessage | undefined;
   readonly tool: string;
   /** A script's calls come just before the call that ran the script, and share its id. */
   readonly by: "agent" | "script" | "user";
@@ -50,11 +50,11 @@ export const of = (call: ToolCall | undefined, result: ToolResultMessage, id: st
 
 /** Every finished call in `lines` that `isWanted` accepts, oldest first. */
 export const allIn = (
-  lines: ReadonlyArray<Line>,
+  lines: ReadonlyArray<HistoryMessage>,
   isWanted: (tool: string, args: Fields, at: number) => boolean = () => true,
 ): ReadonlyArray<ToolUse> => {
   // Some providers give every call the same id, so a result belongs to the latest call with its id.
-  const calls = new Map<string, { readonly call: ToolCall; readonly caller: Line }>();
+  const calls = new Map<string, { readonly call: ToolCall; readonly caller: HistoryMessage }>();
   const uses: Array<ToolUse> = [];
   for (let at = 0; at < lines.length; at++) {
     const line = lines[at]!;

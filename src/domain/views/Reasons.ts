@@ -58,7 +58,7 @@ export const forFailure = ({ kind, reason }: Pick<FailedAttempt, "kind" | "reaso
   `${WORDS[kind][0]}: ${Format.clause(reason, 600)}. ${WORDS[kind][1]}`.trimEnd();
 
 /** Says so if the system prompt and the tool list, which no compaction can free, take most of the room. */
-export const forOverhead = ({ fixed }: ContextSize, { ceiling }: Budget): string | undefined =>
-  fixed > ceiling / 2
-    ? `The system prompt and tools alone take about ${Format.tokens(fixed)} tokens, and this model has room for ${Format.tokens(ceiling)}. No compaction can free them: turn some tools off, shorten the prompt, or use a model with a larger window`
+export const forOverhead = ({ fixed }: ContextSize, { maxRequest }: Budget): string | undefined =>
+  fixed > maxRequest / 2
+    ? `The system prompt and tools alone take about ${Format.tokens(fixed)} tokens, and this model has room for ${Format.tokens(maxRequest)}. No compaction can free them: turn some tools off, shorten the prompt, or use a model with a larger window`
     : undefined;

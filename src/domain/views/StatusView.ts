@@ -76,7 +76,7 @@ const BEGINS = {
 };
 
 const canBeEarly = (status: Status): boolean =>
-  status.mayBeEarly && !Payback.obstacle(status) && EARLIEST.finished < status.budget.start;
+  status.mayBeEarly && !Payback.obstacle(status) && EARLIEST.finished < status.budget.startAt;
 
 /** Says how far off an early compaction is. `left` is the number of tokens until an ordinary compaction is due. */
 const nextIfEarly = (status: Status, left: string): string => {
@@ -101,16 +101,16 @@ const next = (status: Status): string => {
   if (!snapshot.canCommit && config.summarizer !== "pi")
     return "This Pi lets no extension start a compaction,\nso the extension only answers Pi's own compactions.";
   if (status.pressure === "limit") return "Next: a compaction before the next request";
-  if (budget.start === Infinity)
+  if (budget.startAt === Infinity)
     return snapshot.pi.autoCompact
-      ? `Next: in about ${until(budget.hard)} tokens, when Pi asks`
+      ? `Next: in about ${until(budget.hardLimit)} tokens, when Pi asks`
       : "Next: only when you run /compaction now";
   const held = heldBy(status);
   if (held) return `Next: none until the context grows, because of the ${held}`;
-  if (size.used >= budget.start) return `Next: as soon as the agent goes on, ${BEGINS[mode]}`;
+  if (size.used >= budget.startAt) return `Next: as soon as the agent goes on, ${BEGINS[mode]}`;
   return canBeEarly(status)
-    ? nextIfEarly(status, until(budget.start))
-    : `Next: in ${until(budget.start)} tokens, at ${Format.tokens(budget.start)}, ${BEGINS[mode]}`;
+    ? nextIfEarly(status, until(budget.startAt))
+    : `Next: in ${until(budget.startAt)} tokens, at ${Format.tokens(budget.startAt)}, ${BEGINS[mode]}`;
 };
 
 const soFar = ({ totals: { compactions, undone, saved, recalls } }: Status): string => {
@@ -130,7 +130,7 @@ const early = (status: Status): Lines => {
   return [
     `Carrying old context has cost ${amount(carrying)}. It is compacted`,
     `  when the agent stops: ${rule("finished")}`,
-    EARLIEST.working < status.budget.start && `  while it works: ${rule("working")}`,
+    EARLIEST.working < status.budget.startAt && `  while it works: ${rule("working")}`,
     `  and only if the bill so far has reached ${amount(price / Payback.MAX_SHARE_OF_BILL)}`,
   ];
 };
@@ -143,8 +143,8 @@ const thresholds = (status: Status): Lines => {
     Reasons.forMode(config, mode, snapshot.model),
     ...(canBeEarly(status) ? early(status) : []),
     obstacle && `It is never early, because ${obstacle}.`,
-    budget.start < budget.hard && `At ${Format.tokens(budget.start)} ${BEGINS[mode]}.`,
-    budget.force < Infinity && `At ${Format.tokens(budget.force)} it compacts even if the agent must wait.`,
+    budget.startAt < budget.hardLimit && `At ${Format.tokens(budget.startAt)} ${BEGINS[mode]}.`,
+    budget.blockAt < Infinity && `At ${Format.tokens(budget.blockAt)} it compacts even if the agent must wait.`,
   ];
 };
 
@@ -234,8 +234,8 @@ export const json = ({
     job,
     contextTokens: ContextSize.shown(size),
     windowTokens: budget.window,
-    startTokens: isOn && budget.start < Infinity ? budget.start : undefined,
-    limitTokens: budget.hard,
+    startTokens: isOn && budget.startAt < Infinity ? budget.startAt : undefined,
+    limitTokens: budget.hardLimit,
     ...totals,
     savedUsd: saved.usd,
     savedTokens: saved.tokens,

@@ -11,7 +11,7 @@ import type { ToolCall } from "@earendil-works/pi-ai";
 import type { SessionBeforeCompactEvent, SessionBeforeTreeEvent, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Predicate from "effect/Predicate";
 import { RECALL_TOOL } from "../Names.ts";
-import type { Line } from "../session/Branch.ts";
+import type { HistoryMessage } from "../session/Branch.ts";
 import { placesOf } from "../session/Copies.ts";
 import { callsOf, messageIn } from "../session/Messages.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
@@ -74,7 +74,7 @@ const pointer = (message: AgentMessage, id: string, canRecall: boolean = false):
   }
 };
 
-export const inLines = (lines: ReadonlyArray<Line>, branch: Entries): ReadonlyArray<Line> => {
+export const inLines = (lines: ReadonlyArray<HistoryMessage>, branch: Entries): ReadonlyArray<HistoryMessage> => {
   const dropped = on(branch);
   return lines.map((line) => (dropped.has(line.id) ? { ...line, message: pointer(line.message, line.id) } : line));
 };

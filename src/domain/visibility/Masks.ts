@@ -4,7 +4,7 @@
  * those in the session, and each difference is stored as a mask.
  */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import type { Line } from "../session/Branch.ts";
+import type { HistoryMessage } from "../session/Branch.ts";
 import { placesOf } from "../session/Copies.ts";
 import { textsIn } from "../session/Edits.ts";
 import { blocksOf, imagesOf, textOf } from "../session/Messages.ts";
@@ -37,7 +37,7 @@ export const on = (context: Snapshot["context"]): ReadonlyMap<string, Mask["show
 };
 
 /** `items` with the text that the model is shown, and the sizes that they have in the session. */
-export const asShown = <A extends Line>(
+export const asShown = <A extends HistoryMessage>(
   items: ReadonlyArray<A>,
   masks: ReadonlyMap<string, Mask["shown"]>,
 ): ReadonlyArray<A> =>
@@ -69,7 +69,7 @@ const holds = (copy: unknown, value: unknown): boolean => {
  * Whether all of `items` are sent unchanged and in order. This is true on nearly every turn, so the check is kept cheap
  * and builds no index.
  */
-const isIntact = (items: ReadonlyArray<Line>, sent: ReadonlyArray<AgentMessage>): boolean => {
+const isIntact = (items: ReadonlyArray<HistoryMessage>, sent: ReadonlyArray<AgentMessage>): boolean => {
   let found = 0;
   for (const copy of sent) {
     const message = items[found]?.message;
@@ -95,7 +95,7 @@ export interface Comparison {
  * - The message is among the oldest ones, which a sliding window drops.
  */
 export const compare = (
-  items: ReadonlyArray<Line>,
+  items: ReadonlyArray<HistoryMessage>,
   sent: ReadonlyArray<AgentMessage>,
   known: ReadonlyMap<string, Mask["shown"]>,
   unread: ReadonlySet<string>,

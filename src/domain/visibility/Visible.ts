@@ -1,6 +1,6 @@
 /** The whole branch as the model was allowed to see it. Checkpoints, summaries and recall read nothing else. */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Line } from "../session/Branch.ts";
+import type { HistoryMessage } from "../session/Branch.ts";
 import { foreignEdits } from "../session/Edits.ts";
 import { isSent, messageIn } from "../session/Messages.ts";
 import { type Mask, maskIn } from "../session/Stored.ts";
@@ -9,7 +9,7 @@ import * as Forgotten from "./Forgotten.ts";
 import * as Masks from "./Masks.ts";
 
 /** The entry as one line, or none if the model is never sent it. */
-const linesIn = (entry: SessionEntry): ReadonlyArray<Line> => {
+const linesIn = (entry: SessionEntry): ReadonlyArray<HistoryMessage> => {
   const message = messageIn(entry);
   return message && message.role !== "system" && isSent(message) ? [{ id: entry.id, message }] : [];
 };
@@ -42,9 +42,9 @@ const shownOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyMap<string, Mask[
  * Leaves out system messages, failed replies, `!!` commands, forgotten text, and whatever another extension hides.
  * A message that the user has dropped is a pointer.
  */
-export const lines = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Line> => {
+export const lines = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<HistoryMessage> => {
   const shown = shownOn(branch);
-  const asShown = (line: Line): Line | ReadonlyArray<Line> => {
+  const asShown = (line: HistoryMessage): HistoryMessage | ReadonlyArray<HistoryMessage> => {
     const fields = shown.get(line.id);
     if (fields === undefined) return line;
     return fields ? { id: line.id, message: Masks.showing(line.message, fields) } : [];

@@ -18,7 +18,7 @@ import {
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { weigh } from "../../domain/context/ContextSize.ts";
-import type { Line } from "../../domain/session/Branch.ts";
+import type { HistoryMessage } from "../../domain/session/Branch.ts";
 import { callsOf, userMessage } from "../../domain/session/Messages.ts";
 import { keyOf, type Model } from "../../domain/session/Models.ts";
 import * as SessionFile from "../../domain/session/SessionFile.ts";
@@ -206,5 +206,5 @@ export const memorySessionFiles = (managers: Readonly<Record<string, SessionMana
 };
 
 /** The usual history, less each message that `isVisible` rejects. */
-export const filteredHistory = (isVisible: (line: Line) => boolean): Layer.Layer<History> =>
+export const filteredHistory = (isVisible: (line: HistoryMessage) => boolean): Layer.Layer<History> =>
   Layer.succeed(History, { read: (branch) => Effect.sync(() => Visible.lines(branch).filter(isVisible)) });

@@ -30,8 +30,8 @@ const whileOff = ({ enabled }: Config): string => (enabled ? "" : " Compaction i
 const timing = (when: Threshold, { budget }: Situation): string => {
   if (when === false) return "Pi now chooses when to compact.";
   if (when === "auto")
-    return `Compacting when it saves money, and otherwise from ${Format.tokens(budget.start)} tokens.`;
-  const isCapped = budget.threshold === budget.hard;
+    return `Compacting when it saves money, and otherwise from ${Format.tokens(budget.startAt)} tokens.`;
+  const isCapped = budget.threshold === budget.hardLimit;
   return `Compacting at ${when}: ${Format.tokens(budget.threshold)} tokens on this model${isCapped ? ", which is all that it has room for" : ""}.`;
 };
 

@@ -14,7 +14,7 @@ import { detailsIn, type Drop, VERSION } from "../../domain/session/Stored.ts";
 import { TOOL_PREFIX } from "../../domain/views/ContextView.ts";
 import * as Drops from "../../domain/visibility/Drops.ts";
 import { CompactionJob, isBusy } from "../../services/CompactionJob.ts";
-import { linesOf } from "../../services/History.ts";
+import { historyOf } from "../../services/History.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { renderCheckpoint } from "../checkpoint.ts";
 import { dropJob } from "../job.ts";
@@ -83,7 +83,7 @@ export const drop = Effect.fn("drop")(function* (asked: Ids) {
     return yield* refuse(
       `Only messages can be dropped. To go without this tool, start Pi with --exclude-tools ${Format.brief(tool, 60)}.`,
     );
-  const known = new Set((yield* linesOf(branch)).map(({ id }) => id));
+  const known = new Set((yield* historyOf(branch)).map(({ id }) => id));
   const unknown = asked.filter((id) => !known.has(id));
   if (unknown.length > 0)
     return yield* refuse(

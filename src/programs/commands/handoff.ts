@@ -28,7 +28,7 @@ import { compactionEntry, renderCheckpoint, renderContents } from "../checkpoint
 import { bookUsage, summarizeFor } from "../job.ts";
 import { refuse } from "../notices.ts";
 import { learnMasks } from "../refresh.ts";
-import { redactorOf } from "../secrets.ts";
+import { redactorIfNeeded } from "../secrets.ts";
 import { measureContext } from "../situation.ts";
 import { taskFor } from "../summary/prepare.ts";
 
@@ -124,7 +124,7 @@ export const handoff = Effect.fn("handoff")(function* (goal: string | undefined)
   const pins = contents.pins.map((text): Pin => ({ version: VERSION, text, pinned: true }));
   const forgets = Forgotten.on(branch);
   const messages = HandedOver.messagesOf(branch, lines);
-  const hide = yield* redactorOf(situation.config, lines, [messages, contents]);
+  const hide = yield* redactorIfNeeded(situation.config, lines, [messages, contents]);
   const size = Format.tokens(total(compaction.details.receipt.after));
   const isStarted = yield* session.newSession({
     messages: hide(messages),

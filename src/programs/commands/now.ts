@@ -45,7 +45,9 @@ export const compactNow = Effect.fnUntraced(function* () {
   }
 
   const isOurs =
-    config.enabled && snapshot.canCommit && (config.summarizer !== "pi" || (piAsks === "never" && used >= budget.hard));
+    config.enabled &&
+    snapshot.canCommit &&
+    (config.summarizer !== "pi" || (piAsks === "never" && used >= budget.hardLimit));
   if (isOurs && !plan && job === "none")
     return "There is nothing to compact: everything in context belongs to the newest exchange.";
   if (isOurs) yield* request;

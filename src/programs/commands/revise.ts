@@ -11,7 +11,7 @@ import { isCompaction } from "../../domain/session/Messages.ts";
 import { isSelfHosted } from "../../domain/session/Models.ts";
 import { compactionId, detailsIn, handoffIn } from "../../domain/session/Stored.ts";
 import { CompactionJob, isBusy, totalOf } from "../../services/CompactionJob.ts";
-import { linesOf } from "../../services/History.ts";
+import { historyOf } from "../../services/History.ts";
 import { Editor, Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { type Change, compactionEntry, renderCheckpoint } from "../checkpoint.ts";
@@ -60,8 +60,8 @@ export const revise = Effect.fn("revise")(function* (
   const rung = detailsIn(compaction)?.receipt.rung ?? "pi";
   const entry = yield* compactionEntry({ rung, ...change }, { ...rendered, text: text ?? rendered.text }, now.size);
   const { used, budget } = yield* measureContext([entry]);
-  if (change.cut !== compaction.firstKeptEntryId && used >= budget.hard) {
-    const [needed, room, over] = [used, budget.hard, used - budget.hard].map(Format.tokens);
+  if (change.cut !== compaction.firstKeptEntryId && used >= budget.hardLimit) {
+    const [needed, room, over] = [used, budget.hardLimit, used - budget.hardLimit].map(Format.tokens);
     return yield* refuse(
       `Not undone: the context would be about ${needed} tokens, ${over} over the ${room} that this model has room for. Switch to a model with a larger window, or use /compaction search.`,
     );
@@ -115,7 +115,7 @@ export const redo = Effect.fnUntraced(function* (instructions: string | undefine
   const cut = compaction.firstKeptEntryId;
   // A handoff's compaction keeps no entry, and so names itself as the first.
   if (branch.some(handoffIn) && cut === branch.find(isCompaction)?.id) return yield* handedOver("redo");
-  const lines = yield* linesOf(branch);
+  const lines = yield* historyOf(branch);
   const [before, tail] = Branch.splitAt(branch, lines, cut);
   const from = written.uncoveredFrom ?? written.span?.from ?? cut;
   const [older, span] = Branch.splitAt(branch, before, from);

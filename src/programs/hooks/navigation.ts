@@ -13,7 +13,7 @@ import * as Transcript from "../../domain/prompts/Transcript.ts";
 import * as SessionFile from "../../domain/session/SessionFile.ts";
 import { type KeptWords, VERSION } from "../../domain/session/Stored.ts";
 import { totalOf } from "../../services/CompactionJob.ts";
-import { linesOf, SessionFiles } from "../../services/History.ts";
+import { historyOf, SessionFiles } from "../../services/History.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
@@ -51,7 +51,7 @@ export const beforeNavigation = Effect.fn("beforeNavigation")(function* ({
   if (!userWantsSummary || !situation.config.enabled || entries.length === 0) return undefined;
 
   const left = new Set(entries.map(({ id }) => id));
-  const span = (yield* linesOf(situation.snapshot.branch())).filter(({ id }) => left.has(id));
+  const span = (yield* historyOf(situation.snapshot.branch())).filter(({ id }) => left.has(id));
   // The branch that is left has no latest request any more, and its pins are not in force.
   const all = Checkpoint.contentsOf(entries, span, undefined, undefined, situation.snapshot.cwd);
   const contents = { ...all, conversation: { ...all.conversation, request: [] }, pins: [] };
@@ -63,7 +63,7 @@ export const beforeNavigation = Effect.fn("beforeNavigation")(function* ({
   if (situation.config.summarizer === "pi" || replaceInstructions || span.length === 0) return undefined;
 
   // Pi's own summary is worth a try only if the branch fits its one request.
-  const urgency = { mustShrink: true, canLeaveToPi: Transcript.tokensIn(span) < situation.budget.hard };
+  const urgency = { mustShrink: true, canLeaveToPi: Transcript.tokensIn(span) < situation.budget.hardLimit };
   const task = taskOn(situation, { lines: span, span, tail: [], cut: "", previous: undefined, instructions });
   const result = yield* Effect.option(summarizeFor("/tree", situation, urgency, task));
   if (Option.isNone(result)) return undefined;

@@ -16,7 +16,7 @@ import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { restorePins } from "../carryOver.ts";
-import { concludeCommit, confirmCommit, offerFrom, takeCommit } from "../commit.ts";
+import { recordOutcome, confirmCommit, offerFrom, takeCommit } from "../commit.ts";
 import { compact, compactWhileIdle, decideNow, explainWait } from "../compact.ts";
 import { dropJob, updateJob } from "../job.ts";
 import { recordFailedAttempt } from "../notices.ts";
@@ -74,7 +74,7 @@ export const beforeCompact: (ask: Ask) => Effect.Effect<SessionBeforeCompactResu
 export const afterCompaction = Effect.fn("afterCompaction")(function* (isSaved: boolean, redraws: boolean) {
   const run = yield* RunState;
   const commit = yield* takeCommit;
-  if (commit) yield* redraws ? run.fork(Effect.delay(concludeCommit(commit), 1)) : concludeCommit(commit);
+  if (commit) yield* redraws ? run.fork(Effect.delay(recordOutcome(commit), 1)) : recordOutcome(commit);
   const situation = yield* sync();
   if (isSaved) yield* restorePins(situation);
 });
@@ -83,7 +83,7 @@ export const afterCompaction = Effect.fn("afterCompaction")(function* (isSaved: 
 export const afterNothingToCompact = Effect.gen(function* () {
   const reporter = yield* Reporter;
   const { config, worst, budget, snapshot } = yield* measureContext();
-  if (!config.enabled || !snapshot.canCommit || worst < budget.hard) return;
+  if (!config.enabled || !snapshot.canCommit || worst < budget.hardLimit) return;
   yield* reporter.notify(
     "Pi found nothing to compact by its own rule, but the context is full, so it is compacted now.",
     "info",

@@ -9,7 +9,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { BoundaryResult, SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as ContinuedAnswer from "../../domain/context/ContinuedAnswer.ts";
-import { isQuiet, lastReply } from "../../domain/policy/Observation.ts";
+import { hasNothingToDo, lastReply } from "../../domain/policy/Observation.ts";
 import * as Policy from "../../domain/policy/Policy.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
 import type { Snapshot } from "../../domain/session/Snapshot.ts";
@@ -97,10 +97,10 @@ export const needsBoundary = Effect.fnUntraced(function* (message: AgentMessage)
   const situation = yield* measureContext([{ type: "message", message }]);
   const { size, snapshot } = situation;
   // After a compaction that Pi did not write, Pi updates its own list of messages only at a boundary with a listener.
-  const replies = size.items.filter((item) => item.message.role === "assistant" && !item.carried).length;
+  const replies = size.items.filter((item) => item.message.role === "assistant" && !item.predatesCompaction).length;
   if (size.previous && replies <= 1) return true;
   if (snapshot.headless && ContinuedAnswer.isContinuation(snapshot)) return true;
-  return !isQuiet(situation) && !(yield* canWait(situation));
+  return !hasNothingToDo(situation) && !(yield* canWait(situation));
 });
 
 /**

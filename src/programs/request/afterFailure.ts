@@ -74,7 +74,7 @@ const believableWindow = ({ snapshot, size, limits, error }: Attempt): number | 
 
 /** Whether the request was bound to fail under the limits that are certain. */
 const wasOversized = ({ snapshot, size, config, mode, limits }: Attempt): boolean =>
-  size.worst > Budget.make(snapshot, config, mode, { ...limits, walls: {} }, size.fixed).ceiling;
+  size.worst > Budget.make(snapshot, config, mode, { ...limits, walls: {} }, size.fixed).maxRequest;
 
 /**
  * Some providers serve one request at a time, and turn the agent away while a summary of ours is being written. This
@@ -230,10 +230,10 @@ const remedyFor = Effect.fnUntraced(function* (failed: Failed) {
 
 /** Why the task has stopped, in the provider's own words where it gave any, and how to go on. */
 const whyStuck = ({ error, hint, streak }: Failed, { size, budget, worst }: Situation): string => {
-  const isTooLarge = hint === "size" || worst > budget.ceiling;
+  const isTooLarge = hint === "size" || worst > budget.maxRequest;
   const overhead = isTooLarge && Reasons.forOverhead(size, budget);
   if (overhead) return `the request is too large. ${overhead}`;
-  if (isTooLarge && budget.force === Infinity)
+  if (isTooLarge && budget.blockAt === Infinity)
     return "the context is full and automatic compaction is off. Run /compaction now, and then write again";
   const answer = error ? `the provider answers "${Format.brief(error, 200)}"` : "the model's reply is empty";
   if (streak.failedSummaries > 0)

@@ -147,7 +147,7 @@ export const beforeRequest = Effect.fnUntraced(function* (given: Messages) {
     wholeLeaf: isWhole ? leaf : lastRequest?.wholeLeaf,
     followsAnother: lastRequest !== undefined && keyOf(lastRequest.model) === keyOf(snapshot.model),
     outputRoom: config.enabled ? Budget.outputRoom(budget, size.worst) : Infinity,
-    outputFloor: config.enabled && size.reported === 0 && size.worst < budget.hard ? Math.floor(budget.reply) : 0,
+    outputFloor: config.enabled && size.reported === 0 && size.worst < budget.hardLimit ? Math.floor(budget.reply) : 0,
   };
   yield* run.update(() => ({ lastRequest: request }));
   if (config.enabled && isWhole) yield* noticeTruncation(situation);

@@ -50,7 +50,7 @@ export const makeRoom = Effect.fnUntraced(function* (
   const shortening = Shorten.plan(now, proven === "tokens" && canCompact ? "a known limit" : proven);
   if (shortening.edits.length > 0) return shortening;
   if (canCompact) return asItIs("The request was too large. Compacting and sending it again.");
-  return isNarrowed && size.worst <= budget.ceiling
+  return isNarrowed && size.worst <= budget.maxRequest
     ? asItIs("Sending the request again with a lower output limit.")
     : undefined;
 });

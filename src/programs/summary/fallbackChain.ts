@@ -20,7 +20,7 @@ import { PiSession } from "../../services/PiSession.ts";
 import { Progress } from "../../services/Progress.ts";
 import type { SecretScanner } from "../../services/SecretScanner.ts";
 import type { Subagent } from "../../services/Subagent.ts";
-import { redactorFor } from "../secrets.ts";
+import { historyRedactor } from "../secrets.ts";
 import { explain, internalError, within } from "./ask.ts";
 import { onePass } from "./onePass.ts";
 import { verify } from "./verify.ts";
@@ -97,7 +97,7 @@ export const summarize = Effect.fn("summarize")(function* (
   const asOf = [...task.span, ...task.tail].findLast(({ message }) => message.role !== "toolResult")?.id;
   const finish = Effect.fnUntraced(function* (rung: Summary.Summary["rung"], { text }: Narrative) {
     // Notes may quote a password without the URL that marks it as one, so the span's secrets are looked for in them.
-    const hide = yield* redactorFor(task.config, task.span, text);
+    const hide = yield* historyRedactor(task.config, task.span, text);
     return { rung, asOf, narrative: { text: hide(yield* checkQuotations(task, text)) } };
   });
   const draft = yield* finish("one-pass", written.narrative);

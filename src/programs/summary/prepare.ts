@@ -15,13 +15,13 @@ import * as SummaryPrompt from "../../domain/prompts/SummaryPrompt.ts";
 import * as Limits from "../../domain/provider/Limits.ts";
 import { sharesCache, windowOf } from "../../domain/provider/Limits.ts";
 import * as Branch from "../../domain/session/Branch.ts";
-import type { Line } from "../../domain/session/Branch.ts";
+import type { HistoryMessage } from "../../domain/session/Branch.ts";
 import type { Model } from "../../domain/session/Models.ts";
 import { paragraphs } from "../../domain/Text.ts";
 import { outgoing } from "../../domain/Tokens.ts";
 import * as Forgotten from "../../domain/visibility/Forgotten.ts";
 import type { AllServices } from "../../services/AllServices.ts";
-import { linesOf } from "../../services/History.ts";
+import { historyOf } from "../../services/History.ts";
 import { ModelLimits } from "../../services/ModelClient.ts";
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Progress } from "../../services/Progress.ts";
@@ -48,9 +48,9 @@ export const learnFrom = (
 /** The part of a branch that is to be summarized. */
 export interface Subject {
   /** All the visible messages, from which the user's current request is read. `span` is the part to summarize. */
-  readonly lines: ReadonlyArray<Line>;
-  readonly span: ReadonlyArray<Line>;
-  readonly tail: ReadonlyArray<Line>;
+  readonly lines: ReadonlyArray<HistoryMessage>;
+  readonly span: ReadonlyArray<HistoryMessage>;
+  readonly tail: ReadonlyArray<HistoryMessage>;
   readonly cut: string;
   readonly previous: string | undefined;
   readonly instructions: string | undefined;
@@ -108,7 +108,7 @@ export const taskFor = Effect.fn("prepare")(function* (
   const session = yield* PiSession;
   const { snapshot, size, limits } = situation;
   const branch = snapshot.branch();
-  const lines = yield* linesOf(branch);
+  const lines = yield* historyOf(branch);
   const previous = Notes.writtenIn(branch, size.previous);
   const [beforeCut, kept] = Branch.splitAt(branch, lines, cut);
   const [, span] = Branch.splitAt(branch, beforeCut, previous?.uncoveredFrom ?? size.previous?.firstKeptEntryId);

@@ -8,11 +8,11 @@ const at = (contextWindow, config, { pi, ...model } = {}) =>
 
 it.each([16_384, 20_000, 32_768, 128_000, 1_000_000])("scales to a window of %i", (window) => {
   const { budget } = at(window);
-  expect(budget.start).toBeLessThanOrEqual(budget.hard - Math.min(30_000, window * 0.15));
-  expect(budget.hard + budget.reply + 4096).toBeLessThanOrEqual(window);
-  expect(budget.hard).toBeGreaterThan(window * 0.45);
+  expect(budget.startAt).toBeLessThanOrEqual(budget.hardLimit - Math.min(30_000, window * 0.15));
+  expect(budget.hardLimit + budget.reply + 4096).toBeLessThanOrEqual(window);
+  expect(budget.hardLimit).toBeGreaterThan(window * 0.45);
   expect(budget.checkpoint).toBeLessThanOrEqual(window * 0.15);
-  expect(budget.maxRetained).toBeLessThan(budget.hard / 2);
+  expect(budget.maxRetained).toBeLessThan(budget.hardLimit / 2);
 });
 
 it("reads compactAt as a share or a count, per model, capped at the hard limit", () => {

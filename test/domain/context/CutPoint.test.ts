@@ -89,7 +89,9 @@ it("does not extend the tail across the previous compaction", () => {
   const { session, start } = longTurn();
   session.apply([{ type: "compaction", summary: "earlier", firstKeptEntryId: start }]);
   for (let n = 0; n < 32; n++) session.tool("read", { path: `${n}` }, text("prose", 4000, n));
-  expect(planOf(session, { keepRecentMessages: 70 }).tail.some(({ carried }) => carried)).toBe(false);
+  expect(planOf(session, { keepRecentMessages: 70 }).tail.some(({ predatesCompaction }) => predatesCompaction)).toBe(
+    false,
+  );
 });
 
 it("can cut past a large ! command, which Pi cannot edit", () => {
@@ -116,7 +118,7 @@ it.each([
     session.tool("read", {}, SAMPLE.slice(0, 20_000));
     const { size, budget } = situationOf(session);
     const keep = tokensOf(size.items.slice(-2)) + tokensOf(size.items.slice(-4, -2)) * share;
-    const { cut } = Option.getOrThrow(CutPoint.held(size, { ...budget, keep, hard: size.used }));
+    const { cut } = Option.getOrThrow(CutPoint.held(size, { ...budget, keep, hardLimit: size.used }));
     expect(cut).toBe(size.items.at(-2 * reads).id);
   },
 );

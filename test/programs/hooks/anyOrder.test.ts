@@ -2,7 +2,7 @@ import { assert, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import { dice, text } from "../../../harness/content.ts";
 import { MessageType } from "../../../src/domain/Names.ts";
-import { isQuiet } from "../../../src/domain/policy/Observation.ts";
+import { hasNothingToDo } from "../../../src/domain/policy/Observation.ts";
 import * as Policy from "../../../src/domain/policy/Policy.ts";
 import { ModelRefused } from "../../../src/index.ts";
 import { testModel } from "../../../src/layers/testing/memorySession.ts";
@@ -47,7 +47,7 @@ const randomEvents = (seed, seen) => {
     const situation = yield* measureContext();
     const first = Policy.decide(yield* observe(situation, { moment: "turn", pending: [] }));
     seen.add(first._tag);
-    if (isQuiet(situation))
+    if (hasNothingToDo(situation))
       assert.deepInclude([undefined, "Wait"], first.tell ?? first._tag, `seed ${seed}: quiet, yet ${first._tag}`);
     apply(yield* afterTurn(boundary));
     yield* confirmCommit;

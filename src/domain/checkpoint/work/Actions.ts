@@ -13,7 +13,7 @@ import { COMPACT_TOOL } from "../../Names.ts";
 import { valueText } from "../../session/Messages.ts";
 import { slice } from "../../Text.ts";
 import { sum } from "../../Tokens.ts";
-import { inert, type Reader, type Row, type Rows, takeWithin } from "../Quoting.ts";
+import { escapeUserTags, type Reader, type Row, type Rows, takeWithin } from "../Quoting.ts";
 import { type Call, relativeTo } from "./Files.ts";
 import * as Output from "./Output.ts";
 import { kindOf, stepsOf } from "./Shell.ts";
@@ -237,7 +237,7 @@ const lineOf = (action: Action, cwd: string, before?: Action): string => {
   const later = isClipped && type === "command" ? laterSteps(call) : [];
   const cd = folder && start(folder, CALL_CHARS);
   const place = cd && (folder === before?.folder && cd.length > 8 ? "(same folder) " : `cd ${cd} && `);
-  const excerpts = Output.telling(relative(action.output), type === "command", wentWrong ? ERROR_CHARS : OUTPUT_CHARS);
+  const excerpts = Output.excerpt(relative(action.output), type === "command", wentWrong ? ERROR_CHARS : OUTPUT_CHARS);
   const pieces = [
     // A result does not show its call, so a clipped call points at the entry that has the rest of it.
     `[${isClipped ? action.callId : action.id}]`,
@@ -246,7 +246,7 @@ const lineOf = (action: Action, cwd: string, before?: Action): string => {
     remarks.length > 0 && `(${remarks.join(", ")})`,
     excerpts.length > 0 && `→ ${excerpts.join(" ⏎ ")}`,
   ];
-  return inert(pieces.filter(Boolean).join(" "));
+  return escapeUserTags(pieces.filter(Boolean).join(" "));
 };
 
 /** Wraps the kinds that stand next to each other in the conversation. */
@@ -281,7 +281,7 @@ export const render = (
   );
   return {
     rows,
-    kinds: others.toReversed().map(({ at, text }) => ({ at, text: inert(start(text, STEP_CHARS)) })),
+    kinds: others.toReversed().map(({ at, text }) => ({ at, text: escapeUserTags(start(text, STEP_CHARS)) })),
     tokens: sum(rows, ({ text }) => count(text) + 1) + sum(others, kindSize),
     kept: present([shown.length, "action"]),
     omitted: [],

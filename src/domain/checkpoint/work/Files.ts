@@ -4,13 +4,13 @@
  */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Schema from "effect/Schema";
-import { allSaid, type Line } from "../../session/Branch.ts";
+import { allSaid, type HistoryMessage } from "../../session/Branch.ts";
 import { callsOf } from "../../session/Messages.ts";
 import { detailsIn, handoffIn } from "../../session/Stored.ts";
 import { paragraphs } from "../../Text.ts";
 import { isSkill, type Meaning, outcomeOf } from "../../tools/KnownTools.ts";
 import * as ToolUse from "../../tools/ToolUse.ts";
-import { inert, quoteInert, type Reader, type Row, takeWithin } from "../Quoting.ts";
+import { escapeUserTags, quoteInert, type Reader, type Row, takeWithin } from "../Quoting.ts";
 
 /** A finished call, with what it would do if it succeeded. */
 export interface Call extends ToolUse.ToolUse {
@@ -60,7 +60,7 @@ const changedBy = (meaning: Meaning): ReadonlyArray<string> =>
   meaning.kind === "edit" ? meaning.paths : ("changed" in meaning && meaning.changed) || [];
 
 /** The paths that the calls in `lines` changed. */
-export const changedIn = (lines: ReadonlyArray<Line>): ReadonlyArray<string> => [
+export const changedIn = (lines: ReadonlyArray<HistoryMessage>): ReadonlyArray<string> => [
   ...new Set(ToolUse.allIn(lines).flatMap((use) => changedBy(outcomeOf(use)))),
 ];
 
@@ -87,7 +87,7 @@ const inheritedOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<FileLis
 /** The files of `calls`, which were made in `lines`. */
 export const of = (
   branch: ReadonlyArray<SessionEntry>,
-  lines: ReadonlyArray<Line>,
+  lines: ReadonlyArray<HistoryMessage>,
   calls: ReadonlyArray<Call>,
   cwd: string,
 ): Files => {
@@ -127,7 +127,7 @@ export const of = (
 };
 
 /** One path a line, so a path that holds a line break is written as JSON. */
-const rowText = (path: string): string => inert(/[\r\n]/.test(path) ? JSON.stringify(path) : path);
+const rowText = (path: string): string => escapeUserTags(/[\r\n]/.test(path) ? JSON.stringify(path) : path);
 
 /** Wraps the changed files that stand next to each other in the conversation. */
 export const modifiedFiles = (rows: ReadonlyArray<string>): string => quoteInert("modified-files", rows.join("\n"));

@@ -5,7 +5,7 @@
 import { present } from "../../Format.ts";
 import { RECALL_TOOL } from "../../Names.ts";
 import { valueText } from "../../session/Messages.ts";
-import { inert, type Reader, type Section, takeWithin } from "../Quoting.ts";
+import { escapeUserTags, type Reader, type Section, takeWithin } from "../Quoting.ts";
 import type { Call } from "./Files.ts";
 
 const TOKENS = 500;
@@ -74,7 +74,7 @@ export const render = (sources: ReadonlyArray<string>, inView: string, room: num
     .filter((name) => !inView.includes(name));
   const shown = takeWithin(names, Math.min(room, TOKENS) - count(HEADING), (name) => count(` ${name}`));
   return {
-    text: shown.length > 0 ? `${HEADING}\n${inert(shown.join(" "))}` : "",
+    text: shown.length > 0 ? `${HEADING}\n${escapeUserTags(shown.join(" "))}` : "",
     kept: present([shown.length, "name"]),
     omitted: [],
   };

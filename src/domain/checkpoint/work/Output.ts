@@ -46,7 +46,7 @@ export const showsError = (output: string): boolean => linesOf(output).some(isEr
  * errors, the last error and the last two results. It also takes the start of a tool's output, or the end of a
  * command's output if that has no error or result.
  */
-export const telling = (output: string, isCommand: boolean, chars: number): ReadonlyArray<string> => {
+export const excerpt = (output: string, isCommand: boolean, chars: number): ReadonlyArray<string> => {
   const lines = [...new Set(linesOf(output))];
   const isShort = lines.join(" ").length <= chars && (lines.length <= SHORT_LINES || !isCommand);
   if (isShort) return lines;

@@ -4,7 +4,7 @@
  */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { present } from "../../Format.ts";
-import type { Line } from "../../session/Branch.ts";
+import type { HistoryMessage } from "../../session/Branch.ts";
 import { paragraphs } from "../../Text.ts";
 import { mayChangeFiles, mayLoadSkill, meaningOf } from "../../tools/KnownTools.ts";
 import * as ToolUse from "../../tools/ToolUse.ts";
@@ -31,7 +31,12 @@ const RECENT_LINES = 2000;
 /**
  * The work in the first `end` of `lines`. A run in the lines after that still replaces the earlier runs of its command.
  */
-export const of = (branch: ReadonlyArray<SessionEntry>, lines: ReadonlyArray<Line>, end: number, cwd: string): Work => {
+export const of = (
+  branch: ReadonlyArray<SessionEntry>,
+  lines: ReadonlyArray<HistoryMessage>,
+  end: number,
+  cwd: string,
+): Work => {
   const from = end - RECENT_LINES;
   const calls = ToolUse.allIn(lines, (tool, args, at) => at >= from || mayChangeFiles(tool, args) || mayLoadSkill(args))
     .filter(({ by }) => by !== "user")
