@@ -15,7 +15,7 @@ import type { Runtime } from "./host/runtime.ts";
 import { onSpareEscape, registerRenderers } from "./host/terminal.ts";
 import { compactTool, recallTool } from "./host/toolDefinitions.ts";
 import { keepModel, keepParent, takeParent } from "./layers/newSession.ts";
-import { isActiveSession, notify, watchAgentRequests } from "./layers/piHost.ts";
+import { hasHistory, isActiveSession, notify, watchAgentRequests } from "./layers/piHost.ts";
 import { ownEventOf, watchRunners } from "./layers/piInternals.ts";
 
 export interface ExtensionOptions {
@@ -130,7 +130,11 @@ const register = (pi: ExtensionAPI, { layer }: ExtensionOptions): void => {
     await (await loaded(ctx))?.dispose();
   });
 
-  pi.on("input", async (_, ctx) => void (await (await loaded(ctx))?.input()));
+  pi.on("input", async (_, ctx) => {
+    // Only a session with history can have a summary that waits.
+    const runtime = loaded(ctx) ?? (hasHistory(ctx) ? load(ctx) : undefined);
+    await (await runtime)?.input();
+  });
   pi.on("before_agent_start", async (event, ctx) => {
     const session = sessionOf(ctx);
     // A replaced layer may bring settings of its own.

@@ -18,7 +18,7 @@ import { isEmpty } from "../domain/session/Messages.ts";
 import { keyOf } from "../domain/session/Models.ts";
 import * as Config from "../domain/settings/Config.ts";
 import type { File } from "../domain/settings/Config.ts";
-import { piSettings } from "../layers/piHost.ts";
+import { hasHistory, piSettings } from "../layers/piHost.ts";
 import { projectFile, userFile } from "../layers/settings/settingsPaths.ts";
 
 /**
@@ -64,9 +64,8 @@ export const begin = async (
   const { model } = ctx;
   if (!model || event.messageType === "custom" || event.images?.length || pi.getFlag(FLAG) !== undefined)
     return undefined;
-  const hasHistory = ctx.sessionManager.getEntries().some(({ type }) => type === "message");
   const hasToolsToWithdraw = pi.getActiveTools().some((name) => name === RECALL_TOOL || name === COMPACT_TOOL);
-  const file = hasHistory || hasToolsToWithdraw ? undefined : await settingsOf(ctx);
+  const file = hasHistory(ctx) || hasToolsToWithdraw ? undefined : await settingsOf(ctx);
   const config = file && Config.resolve(file, keyOf(model));
   if (!config || config.trimOldResults || config.recall === "project" || config.mode === "model-led") return undefined;
 

@@ -19,7 +19,7 @@ import { brief } from "../domain/Format.ts";
 import { NAME } from "../domain/Names.ts";
 import { ACCEPTED } from "../domain/policy/Attempts.ts";
 import type { CommandName } from "../domain/settings/Command.ts";
-import { commandState, isScript, isActiveSession, notify } from "../layers/piHost.ts";
+import { commandState, isActiveSession, isScript, notify } from "../layers/piHost.ts";
 import { runCommand } from "../programs/commands/runCommand.ts";
 import { stopWork } from "../programs/job.ts";
 import { describeFault } from "../programs/notices.ts";

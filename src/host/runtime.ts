@@ -19,10 +19,13 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { RECALL_TOOL } from "../domain/Names.ts";
 import { userMessage } from "../domain/session/Messages.ts";
 import * as Drops from "../domain/visibility/Drops.ts";
 import * as Forgotten from "../domain/visibility/Forgotten.ts";
-import { agentRequest, isActiveSession } from "../layers/piHost.ts";
+import * as Redaction from "../domain/visibility/Redaction.ts";
+import { agentRequest, isActiveSession, watchPayloads } from "../layers/piHost.ts";
+import { internalsOf } from "../layers/piInternals.ts";
 import { makeInheritForgets } from "../programs/carryOver.ts";
 import { noteCancellation } from "../programs/commit.ts";
 import {
@@ -45,9 +48,10 @@ import {
   shutDown,
 } from "../programs/hooks/run.ts";
 import { dropJob } from "../programs/job.ts";
-import { learnMasks, refresh } from "../programs/refresh.ts";
+import { learnMasks, recordLaterMasks, refresh } from "../programs/refresh.ts";
 import { beforeRequest, fitPayload } from "../programs/request/beforeRequest.ts";
 import { correctUsage, noteServed } from "../programs/request/checkUsage.ts";
+import { declareRecall } from "../programs/tools.ts";
 import type { Replacement } from "./live.ts";
 import {
   type Commands,
@@ -101,6 +105,16 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
   const isHere = ({ sessionManager }: ExtensionContext): boolean => sessionManager === manager;
   let sentAt = 0;
 
+  // Extensions that load after this one can still change a request, or the tools of a run.
+  let hasRecall = false;
+  let handedOn: ReadonlyArray<string> = [];
+  watchPayloads(ctx);
+  internalsOf(ctx)?.watch("emitContext", () => {
+    handedOn = [];
+    return (messages) => Redaction.lacksAny(messages, handedOn) && run(recordLaterMasks(messages));
+  });
+  internalsOf(ctx)?.watch("emitBeforeAgentStart", () => () => hasRecall && run(declareRecall));
+
   // The boundary handlers come and go, because Pi copies the whole branch for each boundary that has one.
   let listeners: Array<() => void> = [];
   const listen = (isWanted: boolean): void => {
@@ -125,13 +139,17 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
     ...makeTools(runAnyway),
     refresh: () => run(refresh),
     input: () => run(onInput),
-    beforeRun: (event) => run(beforeRun(event.messageType === "custom" ? event.message : userMessage(event.prompt))),
+    beforeRun: async (event) => {
+      await run(beforeRun(event.messageType === "custom" ? event.message : userMessage(event.prompt)));
+      hasRecall = isActiveSession(pi, ctx) && pi.getActiveTools().includes(RECALL_TOOL);
+    },
     beforeRequest: async (event) => {
       await runAlone(inheritForgets);
       sentAt = Date.now();
       const fitted = (await run(beforeRequest(event.messages))) ?? event.messages;
       // Forgotten text is removed last and outside the program, so that it is removed even if the program fails.
       const messages = Forgotten.inRequest(fitted, branch());
+      handedOn = Redaction.textsIn(messages);
       return messages === event.messages ? undefined : { messages: [...messages] };
     },
     beforeTools: () => run(beforeTools, ctx.signal),

@@ -162,6 +162,7 @@ const make = Effect.fnUntraced(function* (pi: ExtensionAPI, ctx: ExtensionContex
           model,
           headless,
           canCommit: internalsOf(ctx) !== undefined,
+          isRedacted: agentRequest(ctx).isRedacted ?? false,
           cwd: ctx.cwd,
           lastResponse: agentRequest(ctx).response,
           isRouted: ctx.model?.api === "pi-virtual",
@@ -233,7 +234,7 @@ const make = Effect.fnUntraced(function* (pi: ExtensionAPI, ctx: ExtensionContex
       Effect.promise((signal) =>
         internals().ask(
           { type: "session_before_compact", ...question, branchEntries: ctx.sessionManager.getBranch(), signal },
-          { compaction: ours },
+          ours && { compaction: ours },
         ),
       ),
     appendCompaction: (compaction) => Effect.sync(() => internals().write(compaction)),

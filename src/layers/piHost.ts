@@ -15,6 +15,7 @@ import { printable } from "../domain/Format.ts";
 import { NAME } from "../domain/Names.ts";
 import { keyOf, type Model } from "../domain/session/Models.ts";
 import type { PiSettings } from "../domain/session/Snapshot.ts";
+import * as Redaction from "../domain/visibility/Redaction.ts";
 import type { Level } from "../services/Reporter.ts";
 import { internalsOf, ownEventOf } from "./piInternals.ts";
 
@@ -34,6 +35,9 @@ export const isScript = (ctx: ExtensionContext): boolean => {
   const { mode, print } = parseArgs(process.argv.slice(2));
   return mode !== "rpc" && (mode === "json" || print === true || !process.stdin.isTTY || !process.stdout.isTTY);
 };
+
+export const hasHistory = (ctx: ExtensionContext): boolean =>
+  ctx.sessionManager.getEntries().some(({ type }) => type === "message");
 
 /** What applies to a user who has set nothing. */
 export const PI_DEFAULTS: PiSettings = {
@@ -81,6 +85,8 @@ export interface AgentRequest {
   readonly response?: ProviderResponse | undefined;
   /** Pi has begun to repeat the request, to keep the provider's cache warm. */
   readonly isWarming?: boolean;
+  /** Another extension has taken text out of a payload in this session. */
+  readonly isRedacted?: boolean;
 }
 
 /** The state of the user's commands in one session. */
@@ -135,3 +141,13 @@ export const watchAgentRequests = (pi: ExtensionAPI): void => {
   );
   pi.on("after_provider_response", ({ status, headers }, ctx) => note(ctx, () => ({ response: { status, headers } })));
 };
+
+/** Notes whether other extensions take text out of the agent's payloads. */
+export const watchPayloads = (ctx: ExtensionContext): void =>
+  internalsOf(ctx)?.watch("emitBeforeProviderRequest", (payload) => {
+    const texts = agentRequest(ctx).isRedacted ? [] : Redaction.textsIn(payload);
+    return (sent) =>
+      texts.length > 0 &&
+      Redaction.lacksAny(sent, texts) &&
+      requests.set(ctx.sessionManager, { ...agentRequest(ctx), isRedacted: true });
+  });

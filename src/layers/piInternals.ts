@@ -1,7 +1,7 @@
 /**
  * Every use of a part of Pi that is not documented. Pi exports its `ExtensionRunner` class but hands out no instance,
  * and an instance is the only way to run other extensions' handlers. With one, this extension can announce its own
- * compactions, and put its own requests through the hooks that the agent's requests pass.
+ * compactions, put its own requests through the hooks that the agent's requests pass, and see what later hooks did.
  *
  * `internalsOf` checks for each part, and gives nothing if one is missing. Pi loads this file as it starts, so it
  * imports no Effect.
@@ -18,14 +18,23 @@ type Headers = Parameters<Runner["emitBeforeProviderHeaders"]>[0];
 const RUNNERS = Symbol.for(`${NAME}/runners`);
 const OWN_EVENT = Symbol.for(`${NAME}/own-event`);
 
-const METHODS = ["emit", "emitContext", "emitBeforeProviderRequest", "emitBeforeProviderHeaders"] as const;
+const METHODS = [
+  "emit",
+  "emitBeforeAgentStart",
+  "emitContext",
+  "emitBeforeProviderRequest",
+  "emitBeforeProviderHeaders",
+] as const;
+
+type Method = (typeof METHODS)[number];
+type Outcome<M extends Method> = Awaited<ReturnType<Runner[M]>>;
 
 /** What is attached to the context of an event that this extension emits. */
 export interface OwnEvent {
   /** The model that a request is for, which handlers then see as `ctx.model`. */
   readonly model?: Model;
   /** What this extension's own handler answers. */
-  readonly answer?: Pi.SessionBeforeCompactResult;
+  readonly answer?: Pi.SessionBeforeCompactResult | undefined;
 }
 
 export interface Internals {
@@ -33,13 +42,18 @@ export interface Internals {
   readonly isActive: () => boolean;
   readonly ask: (
     event: Pi.SessionBeforeCompactEvent,
-    answer: Pi.SessionBeforeCompactResult,
+    answer: Pi.SessionBeforeCompactResult | undefined,
   ) => Promise<Pi.SessionBeforeCompactResult | undefined>;
   readonly write: (compaction: Pi.CompactionResult) => Pi.CompactionEntry;
   readonly tell: (event: Pi.SessionCompactEvent | Pi.SessionCompactFailedEvent) => Promise<unknown>;
   readonly contextHooks: (messages: Array<AgentMessage>) => Promise<Array<AgentMessage>>;
   readonly payloadHooks: (payload: unknown, model: Model) => Promise<unknown>;
   readonly headerHooks: (headers: Headers, model: Model) => Promise<Headers>;
+  /**
+   * Calls `begin` before the first handler of one of Pi's events, and what it returns after the last. A handler of our
+   * own would miss the extensions that load after this one.
+   */
+  readonly watch: <M extends Method>(method: M, begin: (given: unknown) => (outcome: Outcome<M>) => unknown) => void;
 }
 
 const prototype: Partial<Runner> & { [RUNNERS]?: WeakMap<object, Runner> } = Pi.ExtensionRunner?.prototype ?? {};
@@ -93,5 +107,13 @@ export const internalsOf = (ctx: Pi.ExtensionContext): Internals | undefined => 
     contextHooks: (messages) => marked(runner).emitContext(messages),
     payloadHooks: (payload, model) => marked(runner, { model }).emitBeforeProviderRequest(payload),
     headerHooks: (headers, model) => marked(runner, { model }).emitBeforeProviderHeaders(headers),
+    watch: (method, begin) =>
+      void Reflect.set(runner, method, async function (this: Runner, ...args: Array<unknown>) {
+        // The events that this extension emits come from a marked view of the runner.
+        const end = this === runner ? begin(args[0]) : undefined;
+        const outcome = await Reflect.apply(Object.getPrototypeOf(runner)[method], this, args);
+        await end?.(outcome as Outcome<typeof method>);
+        return outcome;
+      }),
   };
 };

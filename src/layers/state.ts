@@ -11,7 +11,7 @@ import * as Stream from "effect/Stream";
 import * as SubscriptionRef from "effect/SubscriptionRef";
 import { declared, type Limits } from "../domain/provider/Limits.ts";
 import { keyOf } from "../domain/session/Models.ts";
-import { CompactionJob, IDLE, type JobState } from "../services/CompactionJob.ts";
+import { CompactionJob, IDLE, type JobState, type StateOf } from "../services/CompactionJob.ts";
 import { ModelLimits } from "../services/ModelClient.ts";
 import { type AgentRun, RunState } from "../services/RunState.ts";
 
@@ -21,15 +21,24 @@ export const CompactionJobLive: Layer.Layer<CompactionJob> = Layer.effect(
     const ref = yield* SubscriptionRef.make(IDLE);
     const worker = yield* FiberHandle.make<void, never>();
 
+    const move: CompactionJob["Service"]["move"] = (next) =>
+      SubscriptionRef.modifyEffect(ref, (state) => {
+        const moved = next(state);
+        return Effect.map(Effect.isEffect(moved) ? moved : Effect.succeed(moved), (to) =>
+          to ? [state, to] : ([undefined, state] as readonly [JobState | undefined, JobState]),
+        );
+      }).pipe(Effect.uninterruptible);
+
     return CompactionJob.of({
       state: SubscriptionRef.get(ref),
-      move: (next) =>
-        SubscriptionRef.modifyEffect(ref, (state) => {
-          const moved = next(state);
-          return Effect.map(Effect.isEffect(moved) ? moved : Effect.succeed(moved), (to) =>
-            to ? [state, to] : ([undefined, state] as readonly [JobState | undefined, JobState]),
-          );
-        }).pipe(Effect.uninterruptible),
+      begin: (state) =>
+        Effect.map(
+          move(({ _tag }) => (_tag === "Idle" || _tag === "Requested" ? state : undefined)),
+          Boolean,
+        ),
+      leave: <Tag extends JobState["_tag"]>(tag: Tag) =>
+        move(({ _tag }) => (_tag === tag ? IDLE : undefined)) as Effect.Effect<StateOf<Tag> | undefined>,
+      move,
       until: (isReached) =>
         SubscriptionRef.changes(ref).pipe(
           Stream.filter(isReached),

@@ -26,14 +26,7 @@ import {
 import { brief, FIRST_EARLY, plain } from "../domain/views/ReceiptView.ts";
 import * as Forgotten from "../domain/visibility/Forgotten.ts";
 import type { AllServices } from "../services/AllServices.ts";
-import {
-  activeJob,
-  type Cancellation,
-  CompactionJob,
-  IDLE,
-  type Offer,
-  type StateOf,
-} from "../services/CompactionJob.ts";
+import { activeJob, type Cancellation, CompactionJob, type Offer, type StateOf } from "../services/CompactionJob.ts";
 import { type NoModel, PiSession, type Upcoming } from "../services/PiSession.ts";
 import { Reporter } from "../services/Reporter.ts";
 import { RunState } from "../services/RunState.ts";
@@ -145,7 +138,9 @@ export const commit = Effect.fn("commit")(function* (compaction: OwnCompaction, 
   const ours: CompactionResult = { ...fields, tokensBefore: preparation.tokensBefore };
   let whyNot = "another extension cancelled it";
 
-  const ask = session.askToCompact({ ...occasion, preparation }, ours);
+  const isEarly = receipt.early && situation.pressure !== "limit";
+  // When it is early, this extension's own handler gives no answer, since that would hide an earlier extension's.
+  const ask = session.askToCompact({ ...occasion, preparation }, isEarly ? undefined : ours);
   const askBriefly = Effect.timeoutOrElse(ask, {
     duration: EARLY_PATIENCE_MS,
     orElse: () => {
@@ -155,7 +150,7 @@ export const commit = Effect.fn("commit")(function* (compaction: OwnCompaction, 
   });
 
   const askAndWrite = Effect.gen(function* () {
-    const answer = yield* receipt.early ? askBriefly : ask;
+    const answer = yield* isEarly ? askBriefly : ask;
     const state = yield* jobs.state;
     if (state._tag !== "Committing" || state.offer !== offer) whyNot = "the session changed meanwhile";
     else if (answer?.cancel) whyNot = state.cancellation?.reason ?? whyNot;
@@ -163,7 +158,7 @@ export const commit = Effect.fn("commit")(function* (compaction: OwnCompaction, 
     else if (revision || answer?.compaction?.summary === ours.summary)
       return yield* session.appendCompaction(revision ? ours : (answer?.compaction ?? ours));
     // Another extension's summary might lose more than ours, which is acceptable only when the window is full.
-    else if (receipt.early && answer?.compaction) whyNot = "another extension wants to write the summary itself";
+    else if (isEarly && answer?.compaction) whyNot = "another extension wants to write the summary itself";
     else return yield* session.appendCompaction(answer?.compaction ?? ours);
     return undefined;
   });
@@ -285,11 +280,7 @@ export const noteCancellation = Effect.fnUntraced(function* (cancellation: Cance
 });
 
 /** Moves from Committing to Idle, and returns the Committing state. In any other state it does nothing. */
-export const takeCommit = Effect.gen(function* () {
-  const jobs = yield* CompactionJob;
-  const left = yield* jobs.move(({ _tag }) => (_tag === "Committing" ? IDLE : undefined));
-  return left?._tag === "Committing" ? left : undefined;
-});
+export const takeCommit = CompactionJob.use((jobs) => jobs.leave("Committing"));
 
 /**
  * Writes the receipt if the offer led to a compaction, and records the job's cost if its summary went unused. The

@@ -9,7 +9,7 @@ import type { DecisionOf } from "../domain/policy/Decision.ts";
 import * as Policy from "../domain/policy/Policy.ts";
 import { offlineInPisPlace } from "../domain/policy/Policy.ts";
 import * as Reasons from "../domain/views/Reasons.ts";
-import { activeJob, CompactionJob, IDLE, isForCommand, jobIn } from "../services/CompactionJob.ts";
+import { activeJob, CompactionJob, isForCommand, jobIn } from "../services/CompactionJob.ts";
 import { RunState } from "../services/RunState.ts";
 import { commit, draftCompaction } from "./commit.ts";
 import { awaitJob, dropJob, type Order, startJob, syncJob, updateJob } from "./job.ts";
@@ -37,7 +37,7 @@ export const explainWait = Effect.fnUntraced(function* (
   if (!decision.tell) return;
   const { kind, text } = decision.tell;
   const jobs = yield* CompactionJob;
-  yield* jobs.move(({ _tag }) => (_tag === "Requested" ? IDLE : undefined));
+  yield* jobs.leave("Requested");
   yield* recordFailedAttempt(
     { kind, reason: text, cut: plan?.cut ?? "", tokens: used },
     requested || moment === "manual",

@@ -12,7 +12,7 @@ import * as Policy from "../domain/policy/Policy.ts";
 import * as AgentNotes from "../domain/prompts/AgentNotes.ts";
 import type { Trigger } from "../domain/session/Stored.ts";
 import type { AllServices } from "../services/AllServices.ts";
-import { CompactionJob, IDLE, type StateOf } from "../services/CompactionJob.ts";
+import { CompactionJob, type StateOf } from "../services/CompactionJob.ts";
 import { type Note, PiSession } from "../services/PiSession.ts";
 import { Reporter } from "../services/Reporter.ts";
 import { RunState } from "../services/RunState.ts";
@@ -31,8 +31,8 @@ const HELD_INPUT_MS = 50;
 export const delegate = Effect.fn("delegate")(function* (observed: Observed, trigger: Trigger) {
   const reporter = yield* Reporter;
   const session = yield* PiSession;
-  const { plan, attempts, outcome, used } = observed;
   const jobs = yield* CompactionJob;
+  const { plan, attempts, outcome, used } = observed;
   const offer = yield* offerFrom(observed, trigger);
   const delegated = {
     _tag: "Delegated",
@@ -40,7 +40,7 @@ export const delegate = Effect.fn("delegate")(function* (observed: Observed, tri
     cut: plan?.cut ?? "",
     instructions: attempts.call?.instructions,
   } as const;
-  yield* jobs.move(({ _tag }) => (_tag === "Idle" || _tag === "Requested" ? delegated : undefined));
+  if (!(yield* jobs.begin(delegated))) return;
   yield* reporter.publish({ type: "start", trigger, tokens: used });
   if (outcome === "working" && !isStopping(observed)) yield* session.abort;
 });
@@ -67,14 +67,13 @@ export const runDelegation = Effect.fn("runDelegation")(function* ({
   const session = yield* PiSession;
   const reporter = yield* Reporter;
   const run = yield* RunState;
+  const jobs = yield* CompactionJob;
   const { prompts } = yield* run.current;
   const stopped = yield* measureContext();
 
   // Pi's own threshold may have got there first.
   const result = yield* Effect.result(savedSince(before, stopped) ? Effect.void : session.compact(instructions));
-  const jobs = yield* CompactionJob;
-  const left = yield* jobs.move(({ _tag }) => (_tag === "Delegated" ? IDLE : undefined));
-  const cancellation = left?._tag === "Delegated" ? left.cancellation : undefined;
+  const cancellation = (yield* jobs.leave("Delegated"))?.cancellation;
   const failure = Result.isFailure(result) ? result.failure : undefined;
   const situation = yield* measureContext();
   const saved = savedSince(before, situation);

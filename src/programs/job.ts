@@ -150,10 +150,7 @@ export const startJob = Effect.fn("startJob")(function* (
     if (!isRunning) yield* Effect.ignoreCause(storeSummary);
   });
 
-  const left = yield* jobs.move(({ _tag }) =>
-    _tag === "Idle" || _tag === "Requested" ? { _tag: "Running", job } : undefined,
-  );
-  if (!left) return undefined;
+  if (!(yield* jobs.begin({ _tag: "Running", job }))) return undefined;
   if (!isForCommand(job)) yield* reporter.publish({ type: "start", trigger: job.trigger, tokens: situation.used });
   yield* jobs.run(work);
   return job;

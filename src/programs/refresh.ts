@@ -9,6 +9,7 @@ import { COMPACT_TOOL, EntryType, NAME } from "../domain/Names.ts";
 import { keyOf } from "../domain/session/Models.ts";
 import * as Config from "../domain/settings/Config.ts";
 import { unknownModels } from "../domain/settings/Hints.ts";
+import * as Forgotten from "../domain/visibility/Forgotten.ts";
 import * as Masks from "../domain/visibility/Masks.ts";
 import type { AllServices } from "../services/AllServices.ts";
 import { type NoModel, PiSession } from "../services/PiSession.ts";
@@ -86,6 +87,18 @@ export const recordMasks = Effect.fnUntraced(function* (
   const { masks, isWhole } = Masks.compare(items, messages, Masks.on(context), unread);
   yield* Effect.forEach(masks, (mask) => session.append(EntryType.mask, mask));
   return isWhole;
+});
+
+/** Records what hooks after this extension's own hid. `messages` is what the last of them let through. */
+export const recordLaterMasks = Effect.fnUntraced(function* (messages: ReadonlyArray<AgentMessage>) {
+  const run = yield* RunState;
+  yield* run.update(({ lastRequest: last }) => ({
+    lastRequest: last && { ...last, messages, wholeLeaf: last.wholeLeafBefore },
+  }));
+  const situation = yield* measureContext();
+  // This extension took the forgotten text out itself, and an unforget must be able to bring it back.
+  const items = Forgotten.filterOn(situation.snapshot.branch())(situation.size.items);
+  yield* recordMasks({ ...situation, size: { ...situation.size, items } }, messages);
 });
 
 /**

@@ -133,7 +133,8 @@ export const measureContext = Effect.fnUntraced(function* (upcoming: ReadonlyArr
     limits,
     writer,
     // An early compaction needs the recall tool, or the model could not get back what leaves the context.
-    mayBeEarly: timing.compactAt === "auto" && canRecall,
+    // A checkpoint clips text and quotes it in another role, where a hook that redacts payloads may no longer find it.
+    mayBeEarly: timing.compactAt === "auto" && canRecall && !snapshot.isRedacted,
     since: snapshot.headless ? performance.timeOrigin : 0,
   };
   const mayTrim = config.trimOldResults && canRecall;

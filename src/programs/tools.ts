@@ -29,6 +29,9 @@ export const isCompactOffered = (situation: Situation): Effect.Effect<boolean, n
     ? Effect.map(observe(situation, { moment: "request" }), Policy.isModelDue)
     : Effect.succeed(false);
 
+/** Declares the recall tool again, after another extension has replaced the set of tools while texts point at it. */
+export const declareRecall = PiSession.use((session) => session.declareTool(RECALL_TOOL, true));
+
 export const declareTools = Effect.fnUntraced(function* (situation: Situation) {
   const session = yield* PiSession;
   const { config, size, snapshot, budget } = situation;

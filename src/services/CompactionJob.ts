@@ -110,9 +110,13 @@ export class CompactionJob extends Context.Service<
   CompactionJob,
   {
     readonly state: Effect.Effect<JobState>;
+    /** Enters `state` if nothing is under way, and says whether it did. */
+    readonly begin: (state: JobState) => Effect.Effect<boolean>;
+    /** Goes back to Idle if the state has this tag, and returns the state that was left. */
+    readonly leave: <Tag extends JobState["_tag"]>(tag: Tag) => Effect.Effect<StateOf<Tag> | undefined>;
     /**
-     * Moves to the state that `next` gives, and returns the state that was left. If `next` gives undefined, nothing
-     * changes and the result is undefined. No other move can begin while `next` runs.
+     * Any other change. It enters the state that `next` gives, and returns the state that was left. If `next` gives
+     * undefined, nothing changes and the result is undefined. No other change can begin while `next` runs.
      */
     readonly move: <R = never>(
       next: (state: JobState) => Effect.Effect<JobState | undefined, never, R> | JobState | undefined,

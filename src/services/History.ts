@@ -5,7 +5,7 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
-import { isBookkeeping, type HistoryMessage } from "../domain/session/Branch.ts";
+import { type HistoryMessage, isBookkeeping } from "../domain/session/Branch.ts";
 import type { Header, SessionFile } from "../domain/session/SessionFile.ts";
 
 /** The one way into past messages, for checkpoints, summaries, the verifier and recall. */

@@ -80,14 +80,8 @@ export class PiSession extends Context.Service<
     readonly isOverflow: (reply: AssistantMessage) => boolean;
     /** Whether Pi sends a request again by itself after this error. */
     readonly isRetryable: (reply: AssistantMessage) => boolean;
-    /**
-     * `messages` as Pi sends them under `systemPrompt`, with no forgotten text, or undefined if that cannot be
-     * reproduced.
-     */
-    readonly asSent: (
-      messages: ReadonlyArray<AgentMessage>,
-      systemPrompt: string,
-    ) => Effect.Effect<ReadonlyArray<Message> | undefined>;
+    /** `messages` as Pi sends them, with no forgotten text, or undefined if that cannot be reproduced. */
+    readonly asSent: (messages: ReadonlyArray<AgentMessage>) => Effect.Effect<ReadonlyArray<Message> | undefined>;
 
     /** Saves an entry that the model never sees. */
     readonly append: (customType: string, data: unknown) => Effect.Effect<void>;
@@ -110,7 +104,7 @@ export class PiSession extends Context.Service<
      */
     readonly askToCompact: (
       question: Question,
-      ours: CompactionResult,
+      ours: CompactionResult | undefined,
     ) => Effect.Effect<SessionBeforeCompactResult | undefined>;
     readonly appendCompaction: (compaction: CompactionResult) => Effect.Effect<CompactionEntry>;
     /** Tells other extensions how a compaction ended. */

@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { expect, it, vi } from "vitest";
 import { live } from "../../src/host/live.ts";
-import { makeExtension, Settings } from "../../src/index.ts";
-import { memoryFileSystem, memorySettings } from "../../src/testing.ts";
+import { makeExtension, SessionFiles, Settings, SettingsFiles } from "../../src/index.ts";
+import { memoryFileSystem, memorySettings, testLayer } from "../../src/testing.ts";
 
 vi.mock("@earendil-works/pi-coding-agent", async (original) => ({
   ...(await original()),
@@ -32,14 +32,25 @@ it.each([
   expect(file).toEqual({ maxTurns: 7 });
 });
 
-it("shows a replacement layer the settings as they are now", async () => {
-  const disk = memoryFileSystem({ "/nowhere/extensions/pi-effect-compact.json": '{"maxTurns": 7}' });
+it("gives a replacement layer the same settings service that the programs use", async () => {
   let seen;
   const watcher = Layer.effectDiscard(Settings.use((settings) => Effect.sync(() => (seen = settings))));
   const program = Effect.gen(function* () {
-    yield* (yield* Settings).save(["maxTurns"], 9);
-    return (yield* seen.current).file;
+    return (yield* Settings) === seen;
   });
-  const layer = live({}, {}, Layer.merge(watcher, disk.layer));
-  expect(await Effect.runPromise(Effect.provide(program, layer))).toEqual({ maxTurns: 9 });
+  expect(await Effect.runPromise(Effect.provide(program, live({}, {}, watcher)))).toBe(true);
+});
+
+it("reads saved sessions through a replaced file system", async () => {
+  const header = { type: "session", version: 3, id: "elsewhere", timestamp: "2026-01-01T00:00:00Z", cwd: "/" };
+  const disk = memoryFileSystem({ "/sessions/a.jsonl": `${JSON.stringify(header)}\n` });
+  const read = SessionFiles.use((files) => files.read("/sessions/a.jsonl"));
+  expect(await Effect.runPromise(Effect.provide(read, live({}, {}, disk.layer)))).toMatchObject({
+    file: "/sessions/a.jsonl",
+  });
+});
+
+it("lets a test replace the service that chooses the settings file", () => {
+  const own = {};
+  expect(Effect.runSync(Effect.provide(SettingsFiles, testLayer(Layer.succeed(SettingsFiles, own))))).toBe(own);
 });

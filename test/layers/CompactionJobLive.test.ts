@@ -14,7 +14,8 @@ it.effect("returns the state that a move left, and wakes a waiter even for a sta
     yield* Effect.yieldNow;
     assert.isUndefined(yield* jobs.move(() => undefined));
     assert.deepStrictEqual(yield* jobs.move(() => ({ _tag: "Requested" })), { _tag: "Idle" });
-    yield* jobs.move(() => Effect.succeed({ _tag: "Idle" }));
+    assert.isUndefined(yield* jobs.leave("Committing"));
+    assert.deepStrictEqual(yield* jobs.leave("Requested"), { _tag: "Requested" });
     assert.deepStrictEqual(yield* Fiber.join(waiter), { _tag: "Requested" });
   }).pipe(Effect.provide(memoryJob)),
 );

@@ -9,6 +9,8 @@ import { connect, startPi } from "../../harness/rpc.ts";
 import { ROOT, sandbox, STOCK } from "../../harness/sandbox.ts";
 import { nextRequest, otherExtension, say } from "../support/pi.ts";
 
+const REFUSED = { error: [401, "The key has expired."] };
+
 const withOutput = (output) => {
   const session = emptySession();
   session.user("Why did the order fail?");
@@ -74,6 +76,17 @@ it("prints an answer whole that was continued twice", async () => {
   const parts = [{ text: "One, ", capped: true }, { text: "two, ", capped: true }, { text: "three." }];
   await using box = await sandbox({ agent: (_, n) => parts[n] });
   expect(await box.run("-p", "Count.")).toMatchObject({ code: 0, stdout: "One, two, three.\n" });
+});
+
+it("prints an answer whole that called a tool between its parts", async () => {
+  const parts = [{ text: "One, ", capped: true }, { calls: [["bash", { command: "true" }]] }, { text: "two." }];
+  await using box = await sandbox({ agent: (_, n) => parts[n] });
+  expect(await box.run("-p", "Count.")).toMatchObject({ code: 0, stdout: "One, two.\n" });
+});
+
+it("prints the first part of an answer, and fails, if the request for the rest is refused", async () => {
+  await using box = await sandbox({ agent: (_, n) => (n === 0 ? { text: "One, ", capped: true } : REFUSED) });
+  expect(await box.run("-p", "Count.")).toMatchObject({ code: 1, stdout: "One, \n" });
 });
 
 it("keeps apart the sessions of a program that shares one resource loader", async () => {

@@ -3,7 +3,7 @@ import { present } from "../Format.ts";
 import { RECALL_TOOL } from "../Names.ts";
 import { type Episode, episodeId } from "../session/Stored.ts";
 import { fit, slice } from "../Text.ts";
-import { gapIn, escapeUserTags, quoteInert, type Reader, type Section } from "./Quoting.ts";
+import { escapeUserTags, gapIn, quoteInert, type Reader, type Section } from "./Quoting.ts";
 
 const HEADING = "# Episodes\nWhat was done and decided, oldest first. Where two disagree, the later one holds.";
 const BULLET_CHARS = 150;

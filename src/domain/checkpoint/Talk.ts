@@ -9,8 +9,8 @@ import { fairShare, sum } from "../Tokens.ts";
 import type { Conversation, Item } from "./Conversation.ts";
 import {
   attributes,
-  gapIn,
   escapeUserTags,
+  gapIn,
   quoteInert,
   type Reader,
   type Row,

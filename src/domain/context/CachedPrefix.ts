@@ -39,6 +39,8 @@ export interface CachedPrefix {
   readonly sentAt: number;
   /** The newest entry when a request last went out with nothing hidden by another extension. */
   readonly wholeLeaf: string | undefined;
+  /** `wholeLeaf` before this request, in case a later hook turns out to hide something from it. */
+  readonly wholeLeafBefore: string | undefined;
   /** Whether an earlier request from this process could have filled the cache. */
   readonly followsAnother: boolean;
 }

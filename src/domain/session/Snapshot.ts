@@ -28,6 +28,8 @@ export interface Snapshot {
   readonly cacheMs: number | undefined;
   /** Whether this Pi lets the extension write and announce a compaction. If not, it can only answer Pi's own. */
   readonly canCommit: boolean;
+  /** Another extension takes text out of the agent's payloads. */
+  readonly isRedacted: boolean;
   /** The working folder. */
   readonly cwd: string;
   /** The status and headers with which the provider answered the agent's latest request, if Pi saw them. */

@@ -100,7 +100,9 @@ const next = (status: Status): string => {
   if (job !== "none") return JOBS[job];
   if (!snapshot.canCommit && config.summarizer !== "pi")
     return "This Pi lets no extension start a compaction,\nso the extension only answers Pi's own compactions.";
-  if (status.pressure === "limit") return "Next: a compaction before the next request";
+  // Until a reply has reported its size, the worst case is only a guess, and the next request corrects it.
+  if (status.pressure === "limit" && (size.reported > 0 || size.used >= budget.blockAt))
+    return "Next: a compaction before the next request";
   if (budget.startAt === Infinity)
     return snapshot.pi.autoCompact
       ? `Next: in about ${until(budget.hardLimit)} tokens, when Pi asks`
@@ -137,7 +139,9 @@ const early = (status: Status): Lines => {
 
 const thresholds = (status: Status): Lines => {
   const { config, mode, budget, snapshot } = status;
-  const obstacle = config.compactAt === "auto" && Payback.obstacle(status);
+  const obstacle =
+    config.compactAt === "auto" &&
+    (snapshot.isRedacted ? "another extension redacts the agent's requests" : Payback.obstacle(status));
   return [
     `Mode: ${mode} · Summarizer: ${config.summarizer}`,
     Reasons.forMode(config, mode, snapshot.model),

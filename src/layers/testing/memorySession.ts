@@ -143,6 +143,7 @@ export const memorySession = (options: SessionOptions = {}): MemorySession => {
           systemPrompt: "",
           cacheMs: getPromptCacheTtlMs(session.model, undefined),
           canCommit: true,
+          isRedacted: false,
           cwd: manager.getCwd(),
           lastResponse: undefined,
           pi,
@@ -174,7 +175,7 @@ export const memorySession = (options: SessionOptions = {}): MemorySession => {
         Effect.sync(() => void (declared && hasTool(name) ? declaredTools.add(name) : declaredTools.delete(name))),
       askToCompact: Effect.fnUntraced(function* (question, compaction) {
         announced.push("session_before_compact");
-        return (options.beforeCompact && (yield* options.beforeCompact(question))) ?? { compaction };
+        return (options.beforeCompact && (yield* options.beforeCompact(question))) ?? (compaction && { compaction });
       }),
       appendCompaction: ({ summary, firstKeptEntryId, tokensBefore, details, usage }) =>
         Effect.sync(() => {

@@ -3,7 +3,7 @@
  * stopped. While Pi is idle it compacts at once, or has Pi do so if this extension is not to write the summary.
  */
 import * as Effect from "effect/Effect";
-import { activeJob, CompactionJob, IDLE, isBusy } from "../../services/CompactionJob.ts";
+import { activeJob, CompactionJob, isBusy } from "../../services/CompactionJob.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
@@ -52,10 +52,7 @@ export const compactNow = Effect.fnUntraced(function* () {
     return "There is nothing to compact: everything in context belongs to the newest exchange.";
   if (isOurs) yield* request;
   const work = isOurs
-    ? Effect.ensuring(
-        compactWhileIdle(),
-        jobs.move(({ _tag }) => (_tag === "Requested" ? IDLE : undefined)),
-      )
+    ? Effect.ensuring(compactWhileIdle(), jobs.leave("Requested"))
     : Effect.catch(session.compact(undefined), ({ cancelled, message }) =>
         cancelled ? Effect.void : reporter.echo(`Not compacted: ${message}`),
       );

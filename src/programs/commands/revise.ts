@@ -49,6 +49,7 @@ export const revise = Effect.fn("revise")(function* (
   change: Omit<Change, "rung"> & Partial<Change>,
   text?: string,
 ) {
+  const jobs = yield* CompactionJob;
   const rendered = yield* renderCheckpoint(yield* measureContext(), change.cut, change.written);
   const now = yield* measureContext();
   if (compactionId(now.size.previous) !== compactionId(compaction)) {
@@ -66,12 +67,10 @@ export const revise = Effect.fn("revise")(function* (
       `Not undone: the context would be about ${needed} tokens, ${over} over the ${room} that this model has room for. Switch to a model with a larger window, or use /compaction search.`,
     );
   }
-  const jobs = yield* CompactionJob;
   yield* dropJob("the history that it covered has changed");
   const offer = yield* offerFrom(now, "manual");
-  const isFree = yield* jobs.move((state) =>
-    isBusy(state) ? undefined : { _tag: "Committing", offer, job: change.job },
-  );
+  const isFree = yield* jobs.begin({ _tag: "Committing", offer, job: change.job });
+  if (!isFree) yield* bookUsage(change.job?.spent ?? [], "Summary not used: a compaction began meanwhile");
   const whyNot = isFree ? yield* commit(entry, now) : "a compaction began meanwhile";
   if (whyNot) return yield* refuse(`Nothing was changed: ${Format.clause(whyNot)}.`);
   yield* sync();

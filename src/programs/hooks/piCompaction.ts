@@ -16,7 +16,7 @@ import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
 import { restorePins } from "../carryOver.ts";
-import { recordOutcome, confirmCommit, offerFrom, takeCommit } from "../commit.ts";
+import { confirmCommit, offerFrom, recordOutcome, takeCommit } from "../commit.ts";
 import { compact, compactWhileIdle, decideNow, explainWait } from "../compact.ts";
 import { dropJob, updateJob } from "../job.ts";
 import { recordFailedAttempt } from "../notices.ts";
@@ -60,9 +60,7 @@ export const beforeCompact: (ask: Ask) => Effect.Effect<SessionBeforeCompactResu
         if (decision.reason !== "declined") return decision.reason === "disabled" ? undefined : { cancel: true };
       }
       const offer = yield* offerFrom(observed, reason);
-      yield* jobs.move(({ _tag }) =>
-        _tag === "Idle" || _tag === "Requested" ? { _tag: "Committing", offer } : undefined,
-      );
+      yield* jobs.begin({ _tag: "Committing", offer });
       return undefined;
     },
     Effect.onInterrupt(() => dropJob("it was aborted")),

@@ -3,7 +3,7 @@
  * the run, and the end of the session. Each measures the context, asks the policy and carries out the answer.
  *
  * A background summary usually starts in `beforeTools`. Once it is ready, it is committed in `afterTurn`, or in
- * `beforeRun` if Pi was idle meanwhile, or it is held until Pi starts its own compaction (see `piCompaction.ts`).
+ * `onInput` if Pi was idle meanwhile, or it is held until Pi starts its own compaction (see `piCompaction.ts`).
  */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { BoundaryResult, SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
@@ -39,12 +39,21 @@ export const awaitCompaction = Effect.gen(function* () {
   yield* jobs.until((state) => state._tag === "Delegated" || (state._tag !== "Requested" && !isBusy(state)));
 });
 
+/** Commits what waited while Pi was idle. Pi, too, compacts before other extensions prepare a run. */
+const commitWaiting = Effect.gen(function* () {
+  yield* awaitCompaction;
+  yield* loadSettings();
+  const before = yield* measureContext();
+  yield* savePending(before);
+  yield* commitReady((yield* syncJob(before)) ? yield* measureContext() : before);
+});
+
 /** `input`: the user has sent a prompt, and it has not started a run yet. */
 export const onInput = Effect.gen(function* () {
   const run = yield* RunState;
   const session = yield* PiSession;
   yield* run.update(({ prompts }) => ({ prompts: prompts + 1 }));
-  if (yield* session.isIdle) yield* awaitCompaction;
+  if (yield* session.isIdle) yield* commitWaiting;
 });
 
 /** `before_agent_start`, with the message that starts the run. */
@@ -52,13 +61,11 @@ export const beforeRun = Effect.fn("beforeRun")(function* (message: AgentMessage
   const run = yield* RunState;
   const jobs = yield* CompactionJob;
   const reporter = yield* Reporter;
-  yield* awaitCompaction;
-  yield* loadSettings();
-  yield* Effect.gen(function* () {
-    const before = yield* measureContext();
-    yield* savePending(before);
-    yield* commitReady((yield* syncJob(before)) ? yield* measureContext() : before);
-  }).pipe(Effect.ensuring(run.update(() => ({ isRunning: true }))));
+  // A run that an extension starts has no `input`, and a summary can finish between the two events.
+  yield* Effect.ensuring(
+    commitWaiting,
+    run.update(() => ({ isRunning: true })),
+  );
 
   if (!activeJob(yield* jobs.state)) yield* reporter.status(undefined);
   const situation = yield* sync(message);
@@ -99,7 +106,8 @@ export const needsBoundary = Effect.fnUntraced(function* (message: AgentMessage)
   // After a compaction that Pi did not write, Pi updates its own list of messages only at a boundary with a listener.
   const replies = size.items.filter((item) => item.message.role === "assistant" && !item.predatesCompaction).length;
   if (size.previous && replies <= 1) return true;
-  if (snapshot.headless && ContinuedAnswer.isContinuation(snapshot)) return true;
+  if (snapshot.headless && situation.outcome !== "working" && ContinuedAnswer.joined(snapshot.branch()).length > 0)
+    return true;
   return !hasNothingToDo(situation) && !(yield* canWait(situation));
 });
 
@@ -215,7 +223,7 @@ export const afterRun = Effect.fn("afterRun")(function* (aborted: boolean) {
 
   const state = yield* jobs.state;
   if (state._tag === "Delegated") return yield* runDelegation(state);
-  if (yield* jobs.move(({ _tag }) => (_tag === "Requested" ? IDLE : undefined)))
+  if (yield* jobs.leave("Requested"))
     yield* reporter.notify("The run ended before the requested compaction. Use /compaction now again.", "info");
   if (aborted && state._tag === "Running") {
     const isUnclaimed = Effect.map(

@@ -126,9 +126,7 @@ const investigate = Effect.fnUntraced(function* (
   const progress = yield* Progress;
   const original = sent.messages.filter(isSent);
   // If the user has blocked images, Pi has sent a placeholder for each.
-  const messages =
-    (yield* session.asSent(original, sent.systemPrompt)) ??
-    (yield* session.asSent(original.map(Shorten.withoutImages), sent.systemPrompt));
+  const messages = (yield* session.asSent(original)) ?? (yield* session.asSent(original.map(Shorten.withoutImages)));
   if (!messages) return { _tag: "Unexplained" } satisfies Verdict;
   const { model } = snapshot;
   const { alternates } = limits;

@@ -123,6 +123,7 @@ export const beforeRequest = Effect.fnUntraced(function* (given: Messages) {
   const edited = Request.editedBy(unsaved);
   let sent = Request.withWords(Request.withEdits(messages, snapshot.context, edited), snapshot.context);
   sent = yield* withAttached(situation, sent);
+  if (!situation.canRecall) sent = Request.withoutRecall(sent);
   if (
     size.reported === 0 &&
     snapshot.context.some(({ sourceEntry }) => sourceEntry.type === "context_edit" || dropIn(sourceEntry))
@@ -145,6 +146,7 @@ export const beforeRequest = Effect.fnUntraced(function* (given: Messages) {
     previous: compactionId(size.previous),
     sentAt: now,
     wholeLeaf: isWhole ? leaf : lastRequest?.wholeLeaf,
+    wholeLeafBefore: lastRequest?.wholeLeaf,
     followsAnother: lastRequest !== undefined && keyOf(lastRequest.model) === keyOf(snapshot.model),
     outputRoom: config.enabled ? Budget.outputRoom(budget, size.worst) : Infinity,
     outputFloor: config.enabled && size.reported === 0 && size.worst < budget.hardLimit ? Math.floor(budget.reply) : 0,

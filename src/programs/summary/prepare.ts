@@ -128,7 +128,7 @@ export const taskFor = Effect.fn("prepare")(function* (
     !previous?.uncoveredFrom &&
     !Forgotten.since(branch, live.sentAt) &&
     CachedPrefix.reusable(live, snapshot, size, { cut, room, now: yield* Clock.currentTimeMillis });
-  const sent = reusable ? yield* session.asSent(reusable, live.systemPrompt) : undefined;
+  const sent = reusable ? yield* session.asSent(reusable) : undefined;
   return {
     ...task,
     withholdsUnsent: true,

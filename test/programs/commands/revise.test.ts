@@ -19,7 +19,7 @@ test(
   {},
   function* ({ say, compact, context, session }) {
     yield* compact;
-    withTurns(session, 7);
+    withTurns(session, 10);
     yield* compact;
     session.user("Later work.");
     yield* say("pin Use tabs.");
