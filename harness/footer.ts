@@ -14,8 +14,6 @@ export interface Footer {
 
 /** A job that has asked for nothing in this long is waiting for the agent, so the agent must not wait for it. */
 const SILENCE_MS = 5000;
-/** How long an idle Pi is given to start committing a summary that has just become ready. */
-const COMMIT_MS = 200;
 
 export const watchFooter = (pi: Rpc): Footer => {
   const statuses = new Map<string, string | undefined>();
@@ -53,7 +51,6 @@ export const watchFooter = (pi: Rpc): Footer => {
 
   const idle: Footer["idle"] = async () => {
     await summaryDone();
-    await leaves("ready", () => changedAt + COMMIT_MS);
     const before = changedAt;
     const [compacted, settled] = [pi.count("compaction_end"), pi.count("agent_settled")];
     const { data } = await pi.send("get_state");

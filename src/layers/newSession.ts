@@ -36,11 +36,18 @@ export const startSession = async (pi: ExtensionAPI, ctx: ExtensionCommandContex
     for (const message of seed.messages) manager.appendMessage(message);
     manager.appendCompaction(seed.compaction.summary, null, seed.tokensBefore, seed.compaction.details, true);
   };
-  const withSession = async (fresh: ExtensionContext): Promise<void> => {
-    if (seed.prompt && fresh.hasUI) fresh.ui.setEditorText(seed.prompt);
-    notify(fresh, seed.notice, "info");
+  /** The notice comes last, since Pi ends a switch with a line of its own that would replace it. */
+  const open = async (
+    begin: (withSession: (fresh: ExtensionContext) => Promise<void>) => Promise<unknown>,
+  ): Promise<boolean> => {
+    let started: ExtensionContext | undefined;
+    await begin(async (fresh) => void (started = fresh));
+    if (!started) return false;
+    if (seed.prompt && started.hasUI) started.ui.setEditorText(seed.prompt);
+    notify(started, seed.notice, "info");
+    return true;
   };
-  if (!parentSession) return !(await ctx.newSession({ setup, withSession })).cancelled;
+  if (!parentSession) return open((withSession) => ctx.newSession({ setup, withSession }));
 
   const manager = SessionManager.create(ctx.cwd, old.getSessionDir(), { parentSession });
   const file = manager.getSessionFile() ?? "";
@@ -48,9 +55,9 @@ export const startSession = async (pi: ExtensionAPI, ctx: ExtensionCommandContex
     rmSync(file, { force: true });
     throw error;
   });
-  const { cancelled } = await ctx.switchSession(file, { withSession });
-  if (cancelled) rmSync(file, { force: true });
-  return !cancelled;
+  const isStarted = await open((withSession) => ctx.switchSession(file, { withSession }));
+  if (!isStarted) rmSync(file, { force: true });
+  return isStarted;
 };
 
 /**

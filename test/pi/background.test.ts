@@ -224,7 +224,7 @@ describe("the cache-sharing request", () => {
   });
 
   it.each([
-    ["an expired cache", { model: { promptCache: { short: 0.001 } } }],
+    ["an expired cache", { model: { promptCache: { short: 0.001 } }, cache: { lifetimeMs: 1 } }],
     ["a provider that does not cache", { hideUsage: true }],
     [
       "another model",

@@ -54,7 +54,7 @@ it("compacts on /compaction now: at the next boundary during a run, and at once 
   expect([await pi.answer(), pi.count("agent_start")]).toEqual([FINAL, 1]);
   expect(pi.provider.by("agent").findIndex(({ text }) => text.includes("## Goal"))).toBe(2);
   await pi.prompt("/compaction now");
-  await pi.until(() => pi.count("compaction_end") > 0);
+  await pi.until(() => entriesOf(pi, "receipt").length > 1);
   expect(await say(pi, "/compaction last")).toMatch(
     /^Compacted \S+ → \S+ tokens · .*\n[^]*tool output[^]*Go back: \/compaction undo, or pick "before compaction 2" in \/tree/,
   );

@@ -6,7 +6,7 @@ import { asFile, emptySession, FINAL, history, reading, text as filler, work } f
 import { notes, submit } from "../../harness/provider.ts";
 import { connect, startPi } from "../../harness/rpc.ts";
 import { startBehindGateway } from "../support/gateway.ts";
-import { gate, occurrences, otherExtension, runWithQueued } from "../support/pi.ts";
+import { entriesOf, gate, occurrences, otherExtension, runWithQueued } from "../support/pi.ts";
 
 describe("the user's words are in context, and in the next checkpoint, after", () => {
   const RULE = "Amounts are whole cents, never floats.";
@@ -149,7 +149,8 @@ describe("a neighbour hears session_compact", () => {
     await using pi = await startPi({ session: history(70_000), config: { compactAt: "50%" }, agentFiles, verifier });
     await pi.prompt("Where are we?");
     release();
-    await pi.until(() => pi.count("compaction_end") > 0);
+    await pi.until(() => entriesOf(pi, "ready").length > 0);
+    await pi.prompt("Go on.");
     expectAllHeard(pi);
   });
 

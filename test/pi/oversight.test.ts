@@ -9,7 +9,7 @@ import { connect, startPi } from "../../harness/rpc.ts";
 import { ROOT } from "../../harness/sandbox.ts";
 import { hasTmux, startTui } from "../../harness/tui.ts";
 import { SETTINGS_FILE } from "../../src/domain/Names.ts";
-import { gate, hears, nextRequest, opensWith, otherExtension, say, tree } from "../support/pi.ts";
+import { entriesOf, gate, hears, nextRequest, opensWith, otherExtension, say, tree } from "../support/pi.ts";
 
 it("keeps an undo across a restart, only appends, and does not compact again at once", async () => {
   await using pi = await startPi({ session: opensWith("Begin."), config: { compactAt: 40_000 } });
@@ -188,6 +188,8 @@ it.skipIf(!hasTmux)("leaves a background summary alone when Escape closes a list
     tui.press("C-u");
   }
   summary.release();
+  await tui.sees(/compaction: .*ready/);
+  await tui.enter("Go on.");
   await tui.sees(/ Compacted \S+ → /);
   expect([entriesOf(tui, "failedAttempt"), tui.provider.by("summarizer").length]).toEqual([[], 1]);
 });

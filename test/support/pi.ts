@@ -34,11 +34,12 @@ export const say = async (pi, command) => (await pi.prompt(`/compaction ${comman
 export const nextRequest = async (pi) => (await pi.prompt("Go on."), pi.provider.by("agent").at(-1).text);
 export const hears = (pi, text) => pi.until(() => pi.notices().some((notice) => notice.includes(text)));
 
-/** A session of about 50,000 tokens whose first message is `opening`. */
+/** A session of about 50,000 tokens whose first message is `opening`. No checkpoint quotes its first result. */
 export const opensWith = (opening) => {
   const session = memorySession();
   session.user(opening);
-  session.assistant("Noted, and nothing else.");
+  session.tool("read", { path: "notes.txt" }, "Noted, and nothing else.");
+  session.assistant("Yes.");
   return asFile(work(session, 50_000));
 };
 
