@@ -105,6 +105,28 @@ const weigh = (message: Message): number =>
         return estimate(block.type === "text" ? block.text : block.thinking);
       });
 
+const FILLER = "This line is only filler, and needs no answer. ";
+/** Filler has this many times the estimated tokens of the text, so that no limit which refuses the text lets it pass. */
+const FILLER_MARGIN = 1.5;
+
+const fillerFor = (text: string): string => {
+  const lines = Math.max(Buffer.byteLength(text) / FILLER.length, (estimate(text) * FILLER_MARGIN) / estimate(FILLER));
+  return FILLER.repeat(Math.ceil(lines));
+};
+
+/**
+ * A variant that cuts the newest texts may pass because it lacks the words that a content filter objects to. For such a
+ * variant, this gives the whole request with harmless filler in place of those texts. Only a limit on size refuses that.
+ */
+export const withFiller = (messages: ReadonlyArray<Message>, variant: Variant): ReadonlyArray<Message> | undefined => {
+  const newChars = (all: ReadonlyArray<Message>): number =>
+    sum(all.slice(lastReplyAt(all) + 1), (message) => (message.role === "system" ? 0 : textOf(message).length));
+  if (newChars(variant.messages) >= newChars(messages)) return undefined;
+  const at = lastReplyAt(messages);
+  const fill = (block: Block): Block => (block.type === "text" ? { type: "text", text: fillerFor(block.text) } : block);
+  return messages.map((message, n) => (n > at ? mapBlocks(message, fill) : message));
+};
+
 /** Keeps `share` of each text. Thinking is signed, so it stays whole. */
 const clipped = (message: Message, share: number): Message => {
   const keep = (text: string): string => clip(text, Math.max(0, Math.floor(text.length * share)));

@@ -52,12 +52,13 @@ export const cancellationAtLimit = (o: Observation): FailedAttempt | undefined =
 export const piFailure = (o: Observation): FailedAttempt | undefined => recent(o, ["declined"], BACKOFF);
 
 /** What has just happened that holds off a compaction below the hard limit, until the context has grown. */
-export const heldBy = (o: Observation): "undo" | "cancellation" | "failure" | undefined => {
+export const heldBy = (o: Observation): "undo" | "cancellation" | "busy provider" | "failure" | undefined => {
   const { undoneAt } = o.attempts;
   if (undoneAt !== undefined && o.used - undoneAt < Math.max(o.budget.window * BACKOFF, undoneAt * 0.25)) return "undo";
   // Each cancellation wastes a summary, so the pause doubles with each.
   const cancellations = o.attempts.failed.filter(({ kind }) => kind === "cancelled").length;
   if (recent(o, ["cancelled"], BACKOFF * 2 ** (cancellations - 1))) return "cancellation";
+  if (o.turnedAwayAt !== undefined && o.used - o.turnedAwayAt < o.budget.window * BACKOFF) return "busy provider";
   return recent(o, FAILURES, BACKOFF) && "failure";
 };
 

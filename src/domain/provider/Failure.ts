@@ -78,6 +78,13 @@ const asksToWait = ({ status, headers }: ProviderResponse): boolean =>
  */
 export type Hint = "size" | "plan" | "format" | "busy" | "final" | "mute";
 
+/**
+ * Whether more than a turn of phrase says that the request was too large: the reply ran out of room, the error states a
+ * window, or Pi knows the error as a context overflow (`isOverflow`).
+ */
+export const showsOverflow = (reply: AssistantMessage, isOverflow: boolean): boolean =>
+  isOverflow || reply.stopReason === "length" || Refusals.statedWindow(reply.errorMessage ?? "") !== undefined;
+
 /** Classifies the failure of a request of `tokens`. `isOverflow` says whether Pi takes it for a context overflow. */
 export const hintOf = (reply: AssistantMessage, snapshot: Snapshot, tokens: number, isOverflow: boolean): Hint => {
   if (reply.stopReason === "length") return "size";
@@ -85,12 +92,12 @@ export const hintOf = (reply: AssistantMessage, snapshot: Snapshot, tokens: numb
   if (Refusals.exceedsMinute(error, () => tokens, cachedBefore(reply, snapshot))) return "size";
   if (Refusals.isRateLimit(error)) return "busy";
   if (Refusals.refusesContent(error, reply.rawStopReason) || Refusals.hasOtherCause(error)) return "final";
+  if (brokeOff(reply)) return showsOverflow(reply, isOverflow) && !Refusals.isAboutAllowance(error) ? "size" : "final";
   if (!Refusals.isAboutAllowance(error)) {
     if (Refusals.speaksOfRoles(error) || Refusals.imageLimit(error)) return "format";
     if (isOverflow || Refusals.speaksOfSize(error)) return "size";
     if (Refusals.speaksOfThinking(error)) return "format";
   }
-  if (brokeOff(reply)) return "final";
   if (Refusals.speaksOfLength(error)) return "plan";
   return snapshot.lastResponse && asksToWait(snapshot.lastResponse) ? "busy" : "mute";
 };

@@ -73,14 +73,14 @@ export const afterServing = (walls: Walls, request: Amounts): Walls =>
 
 // --- All that is known of one model's limits ---
 
-/** A trial of a failed request that found no cause. */
+/** A trial of a failed request that found nothing to mend. */
 export interface FruitlessTrial {
   readonly at: number;
   /** Identifies the request that had failed. */
   readonly request: string;
   /** The kind of that request's error, from `Refusals.kindOf`. */
   readonly kind: string;
-  readonly verdict: "Passed" | "Outage" | "Unexplained";
+  readonly verdict: "Passed" | "Outage" | "Content" | "Unexplained";
 }
 
 export interface Limits {
@@ -93,13 +93,15 @@ export interface Limits {
   readonly alternates: boolean;
   /** How many cache-sharing summary requests in a row have missed the cache or been refused. */
   readonly cacheMisses: number;
-  /** The provider refused the agent's request while a summary was being written, so the two no longer run at once. */
+  /** The provider serves one request at a time, so a summary and the agent no longer run at once. */
   readonly isSingleSlot: boolean;
+  /** When the agent was last turned away while a summary was being written: the context's size and its checkpoint. */
+  readonly turnedAway: { readonly tokens: number; readonly checkpoint: string | undefined } | undefined;
   /** The model may end its turn after a tool result without a word, so such an empty reply is no failure. */
   readonly isQuiet: boolean;
   /** The timestamp of the newest good reply that this process has seen. */
   readonly lastServed: number | undefined;
-  /** The newest trial since that reply, if it found no cause. */
+  /** The newest trial since that reply, if it found nothing to mend. */
   readonly lastTrial: FruitlessTrial | undefined;
 }
 
@@ -110,6 +112,7 @@ export const declared = (model: Model): Limits => ({
   alternates: false,
   cacheMisses: 0,
   isSingleSlot: false,
+  turnedAway: undefined,
   isQuiet: false,
   lastServed: undefined,
   lastTrial: undefined,

@@ -73,7 +73,9 @@ export const isAboutAllowance = (error: string): boolean =>
 const PASSING_STATUS = /^\D{0,60}\b(?:408|5\d\d)\b(?! tokens)/;
 const TOO_LARGE = /too[ _](?:long|large|big)|oversize|过长/i;
 const EXCESS =
-  /too[ _](?:many|much)|exceed|overflow|(?:over|above|beyond|past) (?:the|its|what|our)|(?:long|larg|bigg)er than|(?:not|n't) fit|shorten|reduce|must (?:be <|have less)|is full|\b(?:size|length|capacity|budget)\b|超过|超出/i;
+  /too[ _](?:many|much)|exceed|overflow|(?:over|above|beyond|past) (?:the|its|what|our)|(?:long|larg|bigg)er than|(?:not|n't) fit|shorten|reduce|must (?:be <|have less)|is full|\b(?:size|length)\b|(?:token|context|prompt|input)s?\W(?:capacity|budget)|超过|超出/i;
+/** Time is also exceeded, or too long. An error that speaks of it is no evidence about size. */
+const TIME = /\b(?:took|taking|waited|elapsed|duration)\b|timed?[ _-]?(?:out|limit)|deadline|\d ?(?:ms|sec)|超时/i;
 const THE_REQUEST =
   /token|context|prompt|input|request|message|payload|conversation|body|window|history|content|sequence|输入|上下文/i;
 /** The keys and error codes of a JSON body. They are ignored, since they contain "request" whatever went wrong. */
@@ -101,9 +103,8 @@ export const imageLimit = (error: string): "number" | "size" | undefined => {
 export const speaksOfSize = (error: string): boolean => {
   const text = head(error).replace(BOILERPLATE, "");
   const complains = TOO_LARGE.test(text) || (EXCESS.test(text) && THE_REQUEST.test(text));
-  return (
-    !PASSING_STATUS.test(text) && complains && !ONE_FIELD.test(text) && !isAboutAllowance(text) && !imageLimit(text)
-  );
+  const isPassing = PASSING_STATUS.test(text) || TIME.test(text) || isAboutAllowance(text);
+  return complains && !isPassing && !ONE_FIELD.test(text) && !imageLimit(text);
 };
 
 export const speaksOfBytes = (error: string): boolean =>
@@ -139,11 +140,22 @@ export const refusesContent = (error: string, rawStopReason: string = ""): boole
 const ACCOUNT_OR_LOAD =
   /^\D{0,60}\b(?:40[124]|529)\b|api.?key|unauthori[sz]ed|authenticat|permission|credential|quota|billing|credit|balance\b|usage limit|overloaded|per[ -](?:hour|day)/i;
 const RATE_LIMIT =
-  /rate.?limit|too many requests|slow.?down|throttl|concurren|\bslots?\b|(?:retry|try again) (?:after|in) \d|per[ -](?:sec|min)|并发|频率/i;
+  /rate.?limit|too many requests|slow.?down|throttl|(?:retry|try again) (?:after|in) \d|per[ -](?:sec|min)|频率/i;
+/** The error objects to what this request holds, or says that the account may not send its like. */
+const THIS_REQUEST = /\b(?:context|prompt|input)\b|not (?:include|allow|permit|support|cover|enabled|eligible)/i;
+
+/** Whether the error asks for fewer requests at once. */
+export const speaksOfConcurrency = (error: string): boolean =>
+  /concurren|simultaneous|\bslots?\b|in.flight|requests? at (?:a time|once)|并发/i.test(head(error));
+
+/** Status 429 means a rate limit in whatever words, unless those name another cause. */
+const isPlain429 = (error: string): boolean =>
+  kindOf(error) === "429" && ![THIS_REQUEST, ACCOUNT_OR_LOAD, CONTENT].some((cause) => cause.test(head(error)));
 
 /** Whether the error asks for fewer requests, or for fewer at once. */
 export const isRateLimit = (error: string): boolean =>
-  tokensPerMinute(error) !== undefined || (RATE_LIMIT.test(head(error)) && !speaksOfLength(error));
+  tokensPerMinute(error) !== undefined ||
+  ((RATE_LIMIT.test(head(error)) || speaksOfConcurrency(error) || isPlain429(error)) && !speaksOfLength(error));
 
 /** Whether the error names a cause that no smaller request would mend: the key, the quota, the load or the content. */
 export const hasOtherCause = (error: string): boolean =>

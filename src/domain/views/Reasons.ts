@@ -6,7 +6,7 @@ import { COMPACT_TOOL } from "../Names.ts";
 import type { Measurement } from "../policy/Observation.ts";
 import * as Payback from "../policy/Payback.ts";
 import * as Prices from "../provider/Prices.ts";
-import { type Model, takesSystemMessages } from "../session/Models.ts";
+import { isSelfHosted, type Model, takesSystemMessages } from "../session/Models.ts";
 import type { FailedAttempt, Trigger } from "../session/Stored.ts";
 import type { Config } from "../settings/Config.ts";
 
@@ -32,9 +32,11 @@ export const forMode = ({ mode: wanted, summarizer }: Config, mode: Mode, model:
   if (wanted === mode || (wanted === "auto" && mode === "background")) return undefined;
   if (wanted === "model-led")
     return `This model runs in ${mode} mode, because ${takesSystemMessages(model) ? `the ${COMPACT_TOOL} tool is not available` : "it takes no system message in mid-conversation"}.`;
-  return summarizer === "pi" || summarizer === "offline"
-    ? `The mode is blocking, because the "${summarizer}" summarizer has no background work.`
-    : "This model runs in blocking mode, because a self-hosted server often takes one request at a time.";
+  if (summarizer === "pi" || summarizer === "offline")
+    return `The mode is blocking, because the "${summarizer}" summarizer has no background work.`;
+  return wanted === "auto" && isSelfHosted(model)
+    ? "This model runs in blocking mode, because a self-hosted server often takes one request at a time."
+    : "This model runs in blocking mode, because its provider turned the agent away while a summary was being written.";
 };
 
 // --- A compaction that did not happen: what happened, why, and what comes next ---

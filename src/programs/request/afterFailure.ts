@@ -56,6 +56,8 @@ interface Failed extends Attempt {
   /** Pi regards the error as transient. */
   readonly mayPass: boolean;
   readonly isOverflowToPi: boolean;
+  /** The request was called too large, and more than the error's wording says so. */
+  readonly isOverflow: boolean;
   readonly willPiRetry: boolean;
 }
 
@@ -78,15 +80,17 @@ const wasOversized = ({ snapshot, size, config, mode, limits }: Attempt): boolea
 
 /**
  * Some providers serve one request at a time, and turn the agent away while a summary of ours is being written. This
- * cancels an early summary or waits for any other, and returns whether a summary was in the way. A rate limit from the
- * provider that writes the summary is blamed on the summary at once. Any other error that could mean the same is blamed
- * on it only once Pi has no retry left.
+ * cancels an early summary or waits for any other, and returns whether a summary was in the way. An error that asks for
+ * fewer requests at once is believed straight away. Any other that could mean the same is blamed on the summary only
+ * once Pi has no retry left, and the provider is taken to have a single slot when that happens for the second time.
  */
 const freeTheSlot = Effect.fnUntraced(function* ({
   snapshot,
+  size,
   limits,
   writer,
   reply,
+  error,
   hint,
   mayPass,
   willPiRetry,
@@ -101,10 +105,15 @@ const freeTheSlot = Effect.fnUntraced(function* ({
   if (!job || !lastRequest) return false;
   // A summary that was finished before the request left cannot have been in its way.
   if (state._tag === "Ready" && job.startedAt + state.report.elapsedMs <= lastRequest.sentAt) return false;
-  const isTurnedAway = hint === "busy" && writer.provider === snapshot.model.provider;
+  const isSameProvider = writer.provider === snapshot.model.provider;
+  const isNamed = isSameProvider && hint === "busy" && Refusals.speaksOfConcurrency(error);
   const mayBeTurnedAway = hint === "busy" || (!isSent(reply) && (hint === "mute" || (hint === "final" && mayPass)));
-  if (!isTurnedAway && (willPiRetry || !mayBeTurnedAway)) return false;
-  if (isTurnedAway && !limits.isSingleSlot) {
+  if (!isNamed && (willPiRetry || !mayBeTurnedAway)) return false;
+  // A failure that a known wall explains says nothing about slots.
+  const isEvidence = !Limits.wallMetBy(limits.walls, Suspects.amountsOf(size));
+  if (isEvidence)
+    yield* known.learn(snapshot.model, { turnedAway: { tokens: size.used, checkpoint: size.previous?.id } });
+  if (!limits.isSingleSlot && (isNamed || (isEvidence && isSameProvider && limits.turnedAway))) {
     yield* known.learn(snapshot.model, { isSingleSlot: true });
     yield* reporter.notify(WallView.singleSlot(snapshot.model), "info");
   }
@@ -117,7 +126,7 @@ const freeTheSlot = Effect.fnUntraced(function* ({
 
 /** Runs a trial, which sends the agent's request in other forms. What that costs is added to Pi's totals. */
 const investigate = Effect.fnUntraced(function* (
-  { snapshot, size, config, limits, error, reply, hint, streak }: Failed,
+  { snapshot, size, config, limits, error, reply, hint, isOverflow, streak }: Failed,
   sent: CachedPrefix,
   trustsControl: boolean,
 ) {
@@ -143,7 +152,7 @@ const investigate = Effect.fnUntraced(function* (
     trustsControl,
     // A trial's request is not the agent's to the byte, so it can be served while the agent's is refused as too large
     // each time. After two retries, the agent's failures are believed instead.
-    isRefusedWhole: hint === "size" && streak.retries >= 2,
+    isRefusedWhole: isOverflow && streak.retries >= 2,
   }).pipe(
     Effect.provideService(Progress, {
       ...progress,
@@ -160,7 +169,7 @@ const investigate = Effect.fnUntraced(function* (
 const tryOut = Effect.fnUntraced(function* (failed: Failed) {
   const run = yield* RunState;
   const known = yield* ModelLimits;
-  const { snapshot, size, limits, streak, reply, hint, error } = failed;
+  const { snapshot, size, limits, streak, reply, hint, error, isOverflow } = failed;
   const { lastRequest } = yield* run.current;
   const { lastTrial } = limits;
   const now = yield* Clock.currentTimeMillis;
@@ -168,7 +177,8 @@ const tryOut = Effect.fnUntraced(function* (failed: Failed) {
   const isRecent = lastTrial === undefined || now - lastTrial.at < TRIAL_MEMORY_MS;
   const earlier = isRecent && lastTrial?.kind === kind ? lastTrial.verdict : undefined;
   if (earlier === "Unexplained") return "stuck";
-  if (earlier === "Passed" && hint !== "size" && lastTrial?.request === request) return "stuck";
+  if (earlier === "Content") return "left to Pi";
+  if (earlier === "Passed" && !isOverflow && lastTrial?.request === request) return "stuck";
 
   // A short headless run sends its requests before the extension has loaded, and then there is none to put on trial.
   if (!lastRequest || (hint === "mute" && streak.failures.length < 2 && earlier !== "Outage"))
@@ -186,6 +196,7 @@ const tryOut = Effect.fnUntraced(function* (failed: Failed) {
     return yield* Effect.as(known.learn(snapshot.model, { isQuiet: true }), "left to Pi" as const);
   if (verdict._tag !== earlier || verdict._tag === "Passed")
     yield* known.learn(snapshot.model, { lastTrial: { at: now, request, kind, verdict: verdict._tag } });
+  if (verdict._tag === "Content") return "left to Pi";
   return verdict._tag === "Passed"
     ? asItIs("The provider now serves the request that failed. Sending it again.")
     : "stuck";
@@ -257,14 +268,17 @@ export const afterFailure = Effect.fn("afterFailure")(function* (entries: Readon
   const drafts = [...entries, hide];
   const situation = yield* measureContext(drafts);
   const streak = Failure.streakOf(situation.snapshot);
+  const isOverflowToPi = session.isOverflow(reply);
+  const hint = Failure.hintOf(reply, snapshot, used, isOverflowToPi);
   const failed: Failed = {
     ...situation,
     drafts,
     streak,
     reply,
     error: reply.errorMessage ?? "",
-    hint: Failure.hintOf(reply, snapshot, used, session.isOverflow(reply)),
-    isOverflowToPi: session.isOverflow(reply),
+    hint,
+    isOverflowToPi,
+    isOverflow: hint === "size" && Failure.showsOverflow(reply, isOverflowToPi),
     mayPass: session.isRetryable(reply),
     willPiRetry: Failure.willPiRetry(streak, snapshot, session.isRetryable),
   };

@@ -5,6 +5,7 @@
  * 1. The control, which is the request before the one that failed. If it fails too, the provider has an outage.
  * 2. The whole request. If it is served now, the failure has passed.
  * 3. The request with as little as possible of each suspect, which tells tokens from bytes, images, messages and roles.
+ *    If that has cut the newest text, filler of the same size follows, which tells its length from its content.
  * 4. The control and the whole request three times more, unless the error names the cause, to rule out chance.
  * 5. Less and less of the suspect, but never less than the control has, to find how much of it is served.
  *
@@ -13,7 +14,7 @@
  */
 import type { Message } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
-import { controlFor, type Suspect, type Variant } from "../../domain/context/Suspects.ts";
+import { controlFor, type Suspect, type Variant, withFiller } from "../../domain/context/Suspects.ts";
 import type { FruitlessTrial } from "../../domain/provider/Limits.ts";
 import { followedBy } from "../../domain/provider/Payload.ts";
 import * as Refusals from "../../domain/provider/Refusals.ts";
@@ -31,8 +32,8 @@ export interface Found {
 
 /**
  * `Quiet`: the model has nothing to say to the request, and answers a larger one. `Passed`: the whole request is served
- * now. `Outage`: the provider fails requests that it should serve. `Unexplained`: it serves the control, but not the
- * request, whatever is taken out of that.
+ * now. `Outage`: the provider fails requests that it should serve. `Content`: it objects to what the newest text says.
+ * `Unexplained`: it serves the control, but not the request, whatever is taken out of that.
  */
 export type Verdict = Found | { readonly _tag: "Quiet" } | { readonly _tag: FruitlessTrial["verdict"] };
 
@@ -156,6 +157,8 @@ export const runTrial: (trial: Trial) => Effect.Effect<Verdict, never, ModelClie
     const isNamed =
       (suspect.isNamedIn(error) && suspect.isNamedIn(refusal.message)) ||
       (trial.namesSize && Refusals.kindOf(refusal.message) === Refusals.kindOf(error));
+    const filled = isNamed ? undefined : withFiller(messages, least);
+    if (filled && (yield* isServed(trial, { messages: filled }))) return { _tag: "Content" } as const;
     const byChance = isNamed ? undefined : yield* ruleOutChance(trial, control ?? least, refusal);
     if (byChance) return { _tag: byChance } as const;
 

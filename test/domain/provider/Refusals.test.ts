@@ -41,6 +41,11 @@ it.each([
   ["400 max_tokens (32000) exceeds the limit for this model", false],
   ["400 Token budget exceeded for this prompt", true],
   ['{"error":{"message":"The conversation is too big for this deployment."}}', true],
+  ["context deadline exceeded", false],
+  ["400 The request took too long", false],
+  ["400 The request exceeded the time limit", false],
+  ["The model is at capacity, please retry your request", false],
+  ["400 Context capacity reached", true],
   ["504 The upstream server took too long", false],
   ["500 request too large for the moment", false],
 ])("knows whether this speaks of size: %s", (error, expected) => {

@@ -334,6 +334,7 @@ describe("a failure that size cannot explain", () => {
     ["a bad key", () => "401 Bad API key", "agent failed"],
     ["a content filter", ({ words }) => words.includes("Go.") && "400 Blocked by the content filter", "agent failed"],
     ["a busy key", large("429 Rate limit exceeded"), byPi],
+    ["a busy key that gives only its status", large("429 Resource exhausted."), byPi],
     ["a busy key that does not say so", large(down), `${byPi}, trial failed`],
     ["an outage with Pi's retries off", () => down, "agent failed", { retries: 0 }],
     ["a hiccup", (_, n) => n < 1 && MUTE, "agent failed, agent served"],
@@ -357,6 +358,32 @@ describe("a failure that size cannot explain", () => {
       assert.include(size.items.map(({ message }) => textOf(message)).join("\n"), t.log[0].words);
       assert.deepStrictEqual([limits.walls, t.compactions(), [...t.session.declaredTools]], [{}, [], []]);
     });
+
+  against(
+    "is not believed of the agent's requests alone if only their wording suggests size",
+    { refuse: ({ kind }) => kind === "agent" && "400 Message buffer overflow" },
+    function* (t) {
+      assert.equal(yield* storyOf(t, "Go."), "agent failed, trial served, trial served, agent failed");
+      assert.deepStrictEqual([(yield* t.limits).walls, t.compactions()], [{}, []]);
+    },
+  );
+
+  for (const [label, turns] of [
+    ["a long session", 12],
+    ["a session that is smaller than the paste", 1],
+  ])
+    against(
+      `is final if filler passes in place of a paste: ${label}`,
+      { turns, refuse: ({ words }) => words.includes("FLAGGED") && MUTE },
+      function* (t) {
+        const paste = `${text("prose", 25_000, 1)} FLAGGED ${text("prose", 25_000, 2)}`;
+        yield* t.ask(paste);
+        assert.isAtMost(t.log.filter(({ error }) => error).length, 4);
+        assert.equal(yield* storyOf(t, "Again."), "agent failed");
+        assert.include(t.log.at(-1).words, paste);
+        assert.deepStrictEqual([(yield* t.limits).walls, t.compactions()], [{}, []]);
+      },
+    );
 
   against(
     "is put on trial again only after five minutes, and the user is told how to go on",
@@ -418,11 +445,8 @@ against(
 );
 
 describe("a provider with one slot", () => {
-  for (const [label, error, isEarly] of [
-    ["waits for a summary that the window needs", "429 Too many requests", false],
-    ["does so too if the error is mute", "503 No", false],
-    ["cancels an early summary", "429 Too many requests", true],
-  ]) {
+  /** A test that begins while a summary is being written. `refuse` is asked about each request that meets a summary. */
+  const duringSummary = (name, refuse, body) => {
     let isTaken = false;
     const summary = (request) =>
       Effect.acquireUseRelease(
@@ -430,32 +454,70 @@ describe("a provider with one slot", () => {
         () => Effect.delay(obliging(request), "10 minutes"),
         () => Effect.sync(() => (isTaken = false)),
       );
-    against(
-      label,
-      {
-        turns: 44,
-        summary,
-        model: { contextWindow: 200_000 },
-        config: { mode: "background" },
-        refuse: () => isTaken && error,
-      },
-      function* (t) {
+    const options = { turns: 44, summary, model: { contextWindow: 200_000 }, config: { mode: "background" } };
+    against(name, { ...options, refuse: (_, n) => isTaken && refuse(n) }, function* (t) {
+      /** Brings the context to `input` tokens, and says whether that has begun a summary. */
+      const growTo = Effect.fnUntraced(function* (input) {
         t.session.user("How full is it?");
-        t.session.assistant({ text: "Nearly.", usage: { input: 160_000, output: 3 } });
+        t.session.assistant({ text: "Nearly.", usage: { input, output: 3 } });
         yield* t.run("Hello.");
         yield* TestClock.adjust("1 second");
-        assert.isTrue(isTaken);
-        yield* CompactionJob.use((jobs) => jobs.move((state) => ({ ...state, job: { ...state.job, isEarly } })));
+        return isTaken;
+      });
+      assert.isTrue(yield* growTo(156_000));
+      yield* body({ ...t, growTo });
+    });
+  };
+  const markEarly = (isEarly) =>
+    CompactionJob.use((jobs) => jobs.move((state) => ({ ...state, job: { ...state.job, isEarly } })));
+  const mode = Effect.map(measureContext(), (now) => now.mode);
+  const failures = (t) => t.events.filter(({ type }) => type === "failure");
+
+  for (const [label, error, isEarly, expected] of [
+    ["waits for a summary that the window needs", "429 Too many concurrent requests", false, "blocking"],
+    ["does so too if the error is mute", "503 No", false, "background"],
+    ["cancels an early summary", "429 Too many concurrent requests", true, "blocking"],
+  ])
+    duringSummary(
+      label,
+      () => error,
+      function* (t) {
+        yield* markEarly(isEarly);
         assert.isFalse((yield* t.ask("Go.")).error);
         assert.notInclude(t.story(), "trial");
-        assert.equal(
-          t.events.some(({ type }) => type === "failure"),
-          isEarly,
-        );
-        assert.equal((yield* measureContext()).mode, error.startsWith("429") ? "blocking" : "background");
+        assert.lengthOf(failures(t), isEarly ? 1 : 0);
+        assert.equal(yield* mode, expected);
       },
     );
-  }
+
+  for (const error of ["429 Resource exhausted.", "503 No", "529 Overloaded"])
+    duringSummary(
+      `backs off, and is learnt the second time: ${error}`,
+      () => error,
+      function* (t) {
+        yield* markEarly(true);
+        assert.isFalse((yield* t.ask("Go.")).error);
+        assert.equal(yield* mode, "background");
+        assert.isFalse(yield* t.growTo(160_000));
+        assert.isTrue(yield* t.growTo(178_000));
+        yield* markEarly(true);
+        assert.isFalse((yield* t.ask("Go.")).error);
+        assert.equal(yield* mode, "blocking");
+        yield* runCommand("compaction", "status --all");
+        assert.include(t.notices.at(-1), "blocking mode, because its provider turned the agent away");
+      },
+    );
+
+  duringSummary(
+    "is not suspected of a rate limit that passes",
+    (n) => n === 1 && "429 Rate limit exceeded: 50 requests per minute.",
+    function* (t) {
+      yield* markEarly(true);
+      yield* t.run("Go.");
+      assert.equal(t.story(), "agent served, agent failed, agent served");
+      assert.deepStrictEqual([failures(t), yield* mode], [[], "background"]);
+    },
+  );
 });
 
 describe("the user's own content", () => {
