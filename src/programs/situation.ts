@@ -147,6 +147,7 @@ export const measureContext = Effect.fnUntraced(function* (upcoming: ReadonlyArr
     trims,
     mustTrim: trims.length > 0,
     canCommit: snapshot.canCommit,
+    turnedAwayAt: limits.turnedAway?.checkpoint === size.previous?.id ? limits.turnedAway?.tokens : undefined,
     shortening,
     instruction,
     used: size.used,

@@ -51,6 +51,8 @@ export interface Measurement {
   readonly mustTrim: boolean;
   /** Whether the extension can write a compaction without Pi asking for one. */
   readonly canCommit: boolean;
+  /** The context's size when the provider turned the agent away during a summary, until the next compaction. */
+  readonly turnedAwayAt: number | undefined;
 }
 
 /** A measurement, and what must be read from the whole branch or asked of Pi before acting on it. */
