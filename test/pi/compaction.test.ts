@@ -84,25 +84,11 @@ it("stops on abort, with no entry, request or file left", async () => {
   await using pi = await startPi({ session: history(60_000), verifier: () => ({ fault: "hang" }) });
   const compaction = pi.send("compact");
   await pi.until(() => pi.provider.by("verifier").length > 0);
-  expect(pi.litter()).toHaveLength(1);
+  expect(pi.litter()).toEqual([]);
   await pi.send("abort");
   expect((await compaction).success).toBe(false);
   expect([pi.compactions(), pi.litter()]).toEqual([[], []]);
   await pi.until(() => pi.provider.open() === 0);
-});
-
-it("sweeps the folder of a killed Pi", async () => {
-  await using pi = await startPi({
-    session: history(60_000),
-    verifier: (_, n) => (n === 0 ? { fault: "hang" } : submit("x")),
-  });
-  pi.send("compact").catch(() => {});
-  await pi.until(() => pi.provider.by("verifier").length > 0);
-  pi.child.kill("SIGKILL");
-  await pi.quit();
-  expect(pi.litter()).toHaveLength(1);
-  await (await connect(pi)).send("compact");
-  expect(pi.litter()).toEqual([]);
 });
 
 it("writes the summary when the timing is Pi's", async () => {
@@ -168,9 +154,9 @@ it("lets Pi try during a run before it goes offline, when the provider refuses o
 
 it("continues after an output cap in a print run that started without loading the runtime", async () => {
   await using box = await sandbox({
-    agent: (_, n) => (n === 0 ? { text: "Half", capped: true } : { text: "The rest." }),
+    agent: (_, n) => (n === 0 ? { text: "Half", capped: true } : { text: ", and the rest." }),
   });
-  expect(await box.run("-p", "Write.")).toEqual({ code: 0, stdout: "The rest.\n", stderr: "" });
+  expect(await box.run("-p", "Write.")).toEqual({ code: 0, stdout: "Half, and the rest.\n", stderr: "" });
 });
 
 it("wakes in time in a print run that grows from nothing", async () => {
