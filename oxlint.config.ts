@@ -4,8 +4,8 @@ import { defineConfig, type OxlintOverride } from "oxlint";
 const DOMAIN = [
   "settings",
   "session",
-  "visibility",
   "tools",
+  "visibility",
   "provider",
   "context",
   "search",

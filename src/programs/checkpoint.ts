@@ -47,6 +47,8 @@ interface Options {
   readonly share?: number;
   /** Whether the reader has the recall tool. Give it only if the reader is not this session's model. */
   readonly canRecall?: boolean;
+  /** The latest request is the last one before this entry. By default it is the newest. */
+  readonly asOf?: string | undefined;
 }
 
 /** Renders `contents` within the budget. `lines` are the messages that they came from, where secrets are looked for. */
@@ -90,7 +92,7 @@ export const renderCheckpoint = Effect.fnUntraced(function* (
   return yield* renderContents(
     situation,
     lines,
-    Checkpoint.contentsOf(branch, lines, cut, written, situation.snapshot.cwd),
+    Checkpoint.contentsOf(branch, lines, cut, written, situation.snapshot.cwd, options?.asOf),
     options,
   );
 });

@@ -132,6 +132,7 @@ export const measureContext = Effect.fnUntraced(function* (upcoming: ReadonlyArr
     mode,
     limits,
     writer,
+    isKeepSet: Config.sets(file, keyOf(model), "keepRecentMessages"),
     // An early compaction needs the recall tool, or the model could not get back what leaves the context.
     // A checkpoint clips text and quotes it in another role, where a hook that redacts payloads may no longer find it.
     mayBeEarly: timing.compactAt === "auto" && canRecall && !snapshot.isRedacted,
@@ -174,7 +175,7 @@ export interface Occasion {
 const planFor = (o: Omit<Observed, "plan">): Option.Option<CutPoint.Plan> => {
   const { size, budget, config } = o;
   const isAutomatic = o.moment === "turn" && !o.requested;
-  if (isAutomatic && o.pressure === "early") return CutPoint.early(size, budget, config);
+  if (isAutomatic && o.pressure === "early") return CutPoint.early(o);
   return isAutomatic && o.mode === "background" && !isStopping(o) && waitsForPi(o)
     ? CutPoint.held(size, budget)
     : CutPoint.plan(size, budget, config.keepRecentMessages);

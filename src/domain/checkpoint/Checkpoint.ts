@@ -110,7 +110,7 @@ export const render = (contents: Contents, layout: Layout): Checkpoint => {
   const items = conversation.items.filter(({ id, type }) => !inRequest.has(`${type} ${id}`));
   const isCurrent = (item: Item): boolean => Boolean(item.isCurrent) && !item.isPromised;
   const older = items.filter((item) => !isCurrent(item));
-  const words = Talk.sized(Repeats.once(older.filter(isUsersInput), shown), reader);
+  const words = Talk.sized(Repeats.once(older.filter(isUsersInput), shown.filter(isUsersInput)), reader);
   const sizeOf = (some: ReadonlyArray<Talk.Sized>): number => sum(some, ({ size }) => size);
   const [promised, unpromised] = [words.filter((each) => each.isPromised), words.filter((each) => !each.isPromised)];
   const promisedRequest = sum(shown, (item) => (item.isPromised && item.at < end ? count(Talk.block(item)) : 0));
@@ -214,7 +214,7 @@ export interface Contents {
 
 /**
  * Everything that a checkpoint would hold if it had room, for a cut before the entry `cut` or else after all of
- * `lines`. Paths are relative to `cwd`.
+ * `lines`. Paths are relative to `cwd`. A request that came after the entry `asOf` is not taken for the latest.
  *
  * The contents are read from the branch each time, so nothing decays from one compaction to the next. The texts are
  * whole, so that secrets can be redacted before anything is clipped.
@@ -225,11 +225,12 @@ export const contentsOf = (
   cut: string | undefined,
   written: Notes.Written | undefined,
   cwd: string,
+  asOf?: string,
 ): Contents => {
   const end = cut === undefined ? lines.length : Branch.splitAt(branch, lines, cut)[0].length;
   // `lines` are already free of forgotten text, but pins and words from other branches and sessions are not.
   return Forgotten.filterOn(branch)({
-    conversation: Conversation.of(branch, lines, end, written?.whole),
+    conversation: Conversation.of(branch, lines, end, written?.whole, asOf),
     end,
     notes: Notes.of(branch, written, lines),
     provisional: written?.uncoveredFrom !== undefined,

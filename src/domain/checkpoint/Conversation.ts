@@ -5,13 +5,14 @@
  */
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { NAME } from "../Names.ts";
-import { type HistoryMessage, said } from "../session/Branch.ts";
+import { type HistoryMessage, said, splitAt } from "../session/Branch.ts";
 import { pointsAtRecall } from "../session/Edits.ts";
 import { callsOf, isCompaction, textOf } from "../session/Messages.ts";
 import { type Details, handoffIn, type Utterance, wordsIn } from "../session/Stored.ts";
 import { isSkill, mayAskOrPlan, mayLoadSkill, outcomeOf } from "../tools/KnownTools.ts";
 import * as Todos from "../tools/Todos.ts";
 import * as ToolUse from "../tools/ToolUse.ts";
+import * as Drops from "../visibility/Drops.ts";
 import * as Runs from "./Runs.ts";
 
 export interface Item extends Utterance {
@@ -19,12 +20,17 @@ export interface Item extends Utterance {
   readonly at: number;
   /** The work at hand probably depends on this item, so it gets room before older items do. */
   readonly isCurrent?: boolean;
+  /** One of the last few answers. It may be a draft that the user approved before a question came between. */
+  readonly isRecent?: boolean;
   /** An early compaction has promised to keep it whole. */
   readonly isPromised?: boolean;
 }
 
 export interface Conversation {
-  /** The messages of the newest run, whether or not they leave the context. */
+  /**
+   * The messages of the newest run, whether or not they leave the context. If another extension began that run, the
+   * user's last request comes first.
+   */
   readonly request: ReadonlyArray<Item>;
   readonly status: Runs.Status;
   /** What leaves the context, oldest first. That may include the messages of `request`. */
@@ -33,8 +39,14 @@ export interface Conversation {
 
 type Branch = ReadonlyArray<SessionEntry>;
 
-/** A skill stays quoted, and a `!` command stays current, until the agent has given this many answers after it. */
-const RECENT_ANSWERS = { skill: 5, shell: 2 } as const;
+/**
+ * A skill stays quoted, a `!` command current and an answer recent, until the agent has given this many answers after it.
+ */
+const RECENT_ANSWERS = { skill: 5, shell: 2, answer: 3 } as const;
+/** Shorter text beside a call mostly announces the call, so it is kept only while it is recent. */
+const MIN_ASIDE_CHARS = 400;
+/** The shortest text that is quoted only once. For a shorter one, the note in its place would save little. */
+export const MIN_PASSAGE_CHARS = 400;
 /** The most items of each type that are gathered. No checkpoint has room for more. */
 const MOST = { answer: 150, extension: 30, skill: 6 } as const;
 
@@ -98,8 +110,27 @@ const fromTools = (lines: ReadonlyArray<HistoryMessage>, list: Item | undefined)
   return todos?.todos?.some(Todos.isOpen) ? [...items, todos] : items;
 };
 
+/**
+ * The last text that the agent wrote beside a call before each of its answers and each message of the user's. The
+ * message may refer to that text, as in "Shall I send the draft above?".
+ */
+const asidesIn = (lines: ReadonlyArray<HistoryMessage>): ReadonlyArray<Item> => {
+  const asides: Array<Item> = [];
+  let last: Item | undefined;
+  lines.forEach(({ id, message }, at) => {
+    if (callsOf(message).length > 0) {
+      const text = textOf(message).trim();
+      if (text) last = { type: "answer", id, at, text };
+    } else if (last && (message.role === "assistant" || message.role === "user")) {
+      asides.push(last);
+      last = undefined;
+    }
+  });
+  return asides;
+};
+
 /** What was said before a handoff. Releases that stored no conversation kept the user's words alone. */
-const handedOver = (branch: Branch): ReadonlyArray<Item> =>
+export const handedOver = (branch: Branch): ReadonlyArray<Item> =>
   branch
     .flatMap((entry): ReadonlyArray<Utterance> => {
       const handoff = handoffIn(entry);
@@ -121,14 +152,45 @@ export const messagesIn = (branch: Branch, lines: ReadonlyArray<HistoryMessage>)
   const onOtherBranches = new Map(
     branch.flatMap((entry) => wordsIn(entry) ?? []).map((words) => [words.id, words.said]),
   );
-  const items = [...handedOver(branch)];
+  const dropped = Drops.on(branch);
+  const items = handedOver(branch).flatMap((item): Item | ReadonlyArray<Item> => {
+    const { type, id, at, question } = item;
+    if (!dropped.has(id)) return item;
+    return type === "user" && question === undefined ? { type, id, at, text: Drops.pointerTo(id) } : [];
+  });
   lines.forEach((line, at) => {
     if (line.message.role === "toolResult" || skipped.has(line.id)) return;
     for (const utterance of utterancesIn(line)) items.push({ ...utterance, at });
+    if (dropped.has(line.id)) return;
     for (const text of onOtherBranches.get(line.id) ?? [])
       items.push({ type: "user", id: line.id, at, text, status: "on a branch that was left" });
   });
   return items;
+};
+
+/**
+ * The messages for which a checkpoint has one quotation together with one of `ids`: a long input that was sent again,
+ * and a handed-over message and its copy. `lines` are the messages that have left the context.
+ */
+export const twinsOf = (
+  branch: Branch,
+  lines: ReadonlyArray<HistoryMessage>,
+  ids: ReadonlySet<string>,
+): ReadonlyArray<string> => {
+  const items = messagesIn(branch, lines);
+  const isSame = (a: Utterance, b: Utterance): boolean => a.type === b.type && a.text === b.text;
+  const copies = copiesOn(branch);
+  const pairs = lines
+    .filter(({ id }) => copies.has(id))
+    .flatMap(utterancesIn)
+    .map((copy) => [copy.id, items.findLast((item) => item.at < 0 && isSame(item, copy))?.id ?? copy.id]);
+  const all = ids.union(new Set(pairs.filter((pair) => pair.some((id) => ids.has(id))).flat()));
+  const long = items.filter(
+    (item) =>
+      isUsersInput(item) && !item.images && item.question === undefined && item.text.length >= MIN_PASSAGE_CHARS,
+  );
+  const repeats = long.filter(({ id }) => all.has(id)).flatMap((item) => long.filter((other) => isSame(item, other)));
+  return [...all.union(new Set(repeats.map(({ id }) => id))).difference(ids)];
 };
 
 /** Everything that was said in `lines` and before them, oldest first. */
@@ -140,13 +202,20 @@ export const allIn = (branch: Branch, lines: ReadonlyArray<HistoryMessage>): Rea
 
 /**
  * Marks the items that are current, and leaves out those that no checkpoint would show. `answersKept` is the number of
- * answers that stay in the context, and `requestAt` is the index of the latest request.
+ * answers that stay in the context, and `requestAt` is the index of the latest request. The `asides` join the answers,
+ * but make nothing older.
  */
-const sifted = (items: ReadonlyArray<Item>, answersKept: number, requestAt: number): ReadonlyArray<Item> => {
+const sifted = (
+  items: ReadonlyArray<Item>,
+  asides: ReadonlySet<Item>,
+  answersKept: number,
+  requestAt: number,
+): ReadonlyArray<Item> => {
   const seen = { answer: 0, extension: 0, skill: 0 };
   const sources = new Set<string>();
   const repliedTo = items.findLast(({ type, at }) => type === "answer" && at < requestAt);
-  return items
+  return [...asides, ...items]
+    .toSorted((a, b) => a.at - b.at)
     .toReversed()
     .flatMap((item): Item | ReadonlyArray<Item> => {
       const age = answersKept + seen.answer;
@@ -167,8 +236,16 @@ const sifted = (items: ReadonlyArray<Item>, answersKept: number, requestAt: numb
           return isNewest || (!item.isHidden && seen.extension++ < MOST.extension)
             ? { ...item, isCurrent: isNewest }
             : [];
-        case "answer":
-          return seen.answer++ < MOST.answer ? { ...item, isCurrent: item === repliedTo } : [];
+        case "answer": {
+          if (seen.answer >= MOST.answer) return [];
+          if (!asides.has(item)) {
+            seen.answer++;
+            return { ...item, isCurrent: item === repliedTo, isRecent: age < RECENT_ANSWERS.answer };
+          }
+          // An aside is as old as the answer that follows it, which has been counted already.
+          const isRecent = age <= RECENT_ANSWERS.answer;
+          return isRecent || item.text.length >= MIN_ASIDE_CHARS ? { ...item, isRecent } : [];
+        }
       }
     })
     .toReversed();
@@ -186,15 +263,20 @@ const promisedBy = (whole: Details["whole"], branch: Branch): ReadonlySet<string
   return ids;
 };
 
-/** The conversation when the first `end` of `lines` leave the context. */
+/**
+ * The conversation when the first `end` of `lines` leave the context. The latest request is the last one before the
+ * entry `asOf`, if that is given.
+ */
 export const of = (
   branch: Branch,
   lines: ReadonlyArray<HistoryMessage>,
   end: number,
   whole?: Details["whole"],
+  asOf?: string,
 ): Conversation => {
   const positions = new Map<string, number>();
-  lines.forEach(({ id, message: { role } }, at) => (role === "user" || role === "custom") && positions.set(id, at));
+  const [asked] = asOf === undefined ? [lines] : splitAt(branch, lines, asOf);
+  asked.forEach(({ id, message: { role } }, at) => (role === "user" || role === "custom") && positions.set(id, at));
   const runs = Runs.of(branch);
   const latest = runs.findLast(({ requests }) => requests.some((id) => positions.has(id)));
   const promised = promisedBy(whole, branch);
@@ -207,22 +289,30 @@ export const of = (
   };
 
   const all = allIn(branch, lines.slice(0, end));
-  const own = (latest?.requests ?? []).flatMap((id) => {
-    const at = positions.get(id) ?? lines.length;
-    const [first] = lines[at] ? utterancesIn(lines[at]) : [];
-    return first ? { ...first, at } : [];
-  });
-  // Until the user writes after a handoff, the latest request is the one in the conversation that was handed over.
-  const request = copiesOn(branch).has(own[0]?.id ?? "")
-    ? all.filter(({ type, at, question }) => type === "user" && at < 0 && question === undefined).slice(-own.length)
-    : own;
+  const requestOf = (run: Runs.Run | undefined): ReadonlyArray<Item> => {
+    const own = (run?.requests ?? []).flatMap((id) => {
+      const at = positions.get(id) ?? lines.length;
+      const [first] = lines[at] ? utterancesIn(lines[at]) : [];
+      return first ? { ...first, at } : [];
+    });
+    // Until the user writes after a handoff, their request is the one in the conversation that was handed over.
+    return copiesOn(branch).has(own[0]?.id ?? "")
+      ? all.filter(({ type, at, question }) => type === "user" && at < 0 && question === undefined).slice(-own.length)
+      : own;
+  };
+  const request = requestOf(latest);
+  const isTyped = (id: string): boolean => lines[positions.get(id) ?? -1]?.message.role === "user";
+  const lastTyped = runs.findLast(({ requests }) => requests.some(isTyped));
+  const before = lastTyped === latest ? [] : requestOf(lastTyped).filter(isUsersInput);
+  const gathered = new Set(all.map(({ id }) => id));
+  const asides = new Set(asidesIn(lines).filter(({ id, at }) => at < end && !gathered.has(id)));
   const answersKept = lines
     .slice(end)
     .flatMap(utterancesIn)
     .filter(({ type }) => type === "answer").length;
   return {
-    request: request.map(marked),
+    request: [...before, ...request].map(marked),
     status: latest?.status ?? "answered",
-    items: sifted(all, answersKept, request[0]?.at ?? Infinity).map(marked),
+    items: sifted(all, asides, answersKept, request[0]?.at ?? Infinity).map(marked),
   };
 };

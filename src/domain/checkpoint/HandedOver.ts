@@ -10,7 +10,9 @@ import * as Runs from "./Runs.ts";
 
 /** The conversation to store. It keeps the old session's ids, by which the recall tool opens the entries there. */
 export const conversationOf = ({ items }: Conversation): ReadonlyArray<Utterance> =>
-  items.map(({ at: _at, isCurrent: _isCurrent, isPromised: _isPromised, ...utterance }) => utterance);
+  items.map(
+    ({ at: _at, isCurrent: _isCurrent, isRecent: _isRecent, isPromised: _isPromised, ...utterance }) => utterance,
+  );
 
 /**
  * The user's last request and the reply that ended it, as messages. Pi saves and names a session only once it has a

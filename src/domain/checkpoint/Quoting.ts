@@ -39,11 +39,14 @@ export const gapIn =
   (offset, length) =>
     `[… ${length} characters left out${canRecall ? `: ${RECALL_TOOL} with id "${id}", offset ${offset}` : ""} …]`;
 
-const USERS_TAG = /<(?=\s*\/?\s*(?:user-message|user-answer|pin)(?![\w-]))/gi;
+const USERS_TAG = /<(?=\s*\/?\s*(?:(?:user-message|user-answer|pin)(?![\w-])|(?:shell|request)\s+id=))/gi;
+/** In code, `<Request>` and `<Shell>` are types and components, so these two count only in lower case or with an id. */
+const COMMON_TAG = /<(?=\s*\/?\s*(?:shell|request)(?![\w-]))/g;
 const USERS_HEADING = /^(?=#+ *(?:The latest request|Pinned by the user))/gim;
 
 /** Escapes text that the user did not write: each tag or heading that would mark it as the user's gets a backslash. */
-export const escapeUserTags = (text: string): string => text.replace(USERS_TAG, "<\\").replace(USERS_HEADING, "\\");
+export const escapeUserTags = (text: string): string =>
+  text.replace(USERS_TAG, "<\\").replace(COMMON_TAG, "<\\").replace(USERS_HEADING, "\\");
 
 /** The attributes that have a value. No value can end its attribute, its line or the tag. */
 export const attributes = (values: Readonly<Record<string, string | number | false | undefined>>): string =>

@@ -5,7 +5,7 @@
  */
 import * as Format from "../Format.ts";
 import { wholeChar } from "../Text.ts";
-import type { Item } from "./Conversation.ts";
+import { type Item, MIN_PASSAGE_CHARS } from "./Conversation.ts";
 
 export interface Words extends Item {
   /** How many times this long message was sent. It stands where it was sent last. */
@@ -14,8 +14,6 @@ export interface Words extends Item {
   readonly isRepeat: boolean;
 }
 
-/** The shortest passage that is replaced. For a shorter one, the note in its place would save little. */
-const MIN_PASSAGE_CHARS = 400;
 /** A repeat is found by one of its sentences or lines, and then followed in both directions. */
 const SENTENCE = /[^\n.。]{16,}/g;
 
@@ -35,7 +33,8 @@ const withoutRepeats = (item: Item, places: Map<string, Place>): string => {
   for (const sentence of text.matchAll(SENTENCE)) {
     if (sentence.index < done) continue;
     const place = places.get(sentence[0]);
-    if (!place) {
+    // A message that may be shortened cannot hold a passage for one that is promised whole.
+    if (!place || (item.isPromised && !place.item.isPromised)) {
       own.push(sentence);
       continue;
     }

@@ -82,10 +82,16 @@ export const request = (
 ): Section & { readonly shown: ReadonlyArray<Item> } => {
   const most = Math.max(2, Math.floor(room / MIN_TOKENS / 1.5));
   const shown = all.length > most ? [...all.slice(0, 1), ...all.slice(1 - most)] : all;
-  const items = shown.map((item, index) => ({
-    ...item,
-    status: index === 0 ? status : "sent during the work on the above",
-  }));
+  // If another extension began the run, the user's last request stands before its message.
+  const opening = Math.max(
+    0,
+    shown.findIndex(({ type }) => type === "extension"),
+  );
+  const statusOf = (item: Item, index: number): string => {
+    if (index < opening) return item.status ?? "the user's last request";
+    return index === opening ? status : "sent during the work on the above";
+  };
+  const items = shown.map((item, index) => ({ ...item, status: statusOf(item, index) }));
   const isFixed = ({ isPromised, at }: Item): boolean => Boolean(isPromised) && at < end;
   const within = (item: Item, tokens: number): string =>
     isFixed(item)
@@ -208,14 +214,17 @@ const lastLines = (text: string): string => {
   return `[…] ${start ? end.slice(start.index + start[0].length) : end}`;
 };
 
-/** The newest answers stay whole. Older ones keep their id, and then the newest of those keep their last lines too. */
+/**
+ * The recent answers stay whole if `room` allows, and so do the newest others within their allowance. Older ones keep
+ * their id, and then the newest of those keep their last lines too.
+ */
 export const answers = (items: ReadonlyArray<Item>, room: number, { count }: Reader): Rows => {
   const scale = Math.min(1, room / (ANSWER_TOKENS.whole + ANSWER_TOKENS.older));
   const shown = new Map<Item, string>();
   let used = 0;
   /** Gives each answer the longer `form`, newest first, wherever that keeps all of them within `most` tokens. */
-  const widen = (most: number, form: (item: Item) => string): void => {
-    for (const item of items.toReversed()) {
+  const widen = (most: number, form: (item: Item) => string, some: ReadonlyArray<Item> = items): void => {
+    for (const item of some.toReversed()) {
       const [old, text] = [shown.get(item), form(item)];
       if (old === block(item)) continue;
       const added = count(text) + 1 - (old === undefined ? 0 : count(old) + 1);
@@ -224,6 +233,11 @@ export const answers = (items: ReadonlyArray<Item>, room: number, { count }: Rea
       shown.set(item, text);
     }
   };
+  widen(
+    room,
+    (item) => block(item),
+    items.filter(({ isRecent }) => isRecent),
+  );
   widen(ANSWER_TOKENS.whole * scale, (item) => block(item));
   const [forWhole, forOlder] = [used, Math.min(ANSWER_TOKENS.older, room - used)];
   widen(forWhole + forOlder / 3, (item) => block(item, "[…]"));

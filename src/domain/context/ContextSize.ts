@@ -11,6 +11,7 @@ import type { Snapshot } from "../session/Snapshot.ts";
 import { type Breakdown, compactionId, dropIn, wordsIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 import { atWorst, estimate, sum } from "../Tokens.ts";
+import * as Drops from "../visibility/Drops.ts";
 import * as Calibration from "./Calibration.ts";
 
 export const IMAGE_TOKENS = 1600;
@@ -140,11 +141,16 @@ const calibrate = (
 const previousIn = (context: ReadonlyArray<ProjectedSessionEntry>): CompactionEntry | undefined =>
   context[0]?.sourceEntry.type === "compaction" ? context[0].sourceEntry : undefined;
 
-/** For each summary in the context that Pi or another extension wrote, the user's words that are sent with it. */
+/**
+ * For each summary in the context that Pi or another extension wrote, the user's words that are sent with it. A summary
+ * that was dropped has none.
+ */
 export const wordsBeside = (context: ReadonlyArray<ProjectedSessionEntry>): ReadonlyMap<AgentMessage, string> => {
   const beside = new Map<AgentMessage, string>();
+  const dropped = Drops.on(context.map(({ sourceEntry }) => sourceEntry));
   for (const { sourceEntry } of context) {
     const words = wordsIn(sourceEntry);
+    if (words && dropped.has(words.id)) continue;
     const summary = words?.text && context.find((entry) => entry.sourceEntry.id === words.id)?.messages.at(-1);
     if (summary) beside.set(summary, words.text);
   }

@@ -9,7 +9,7 @@
 import * as Option from "effect/Option";
 import { callsOf, imagesOf } from "../session/Messages.ts";
 import { type PiSettings, UNSAVED } from "../session/Snapshot.ts";
-import { type Config, defaults } from "../settings/Config.ts";
+import type { Config } from "../settings/Config.ts";
 import { sum } from "../Tokens.ts";
 import type { Budget } from "./Budget.ts";
 import { type ContextSize, type Item, tokensOf } from "./ContextSize.ts";
@@ -126,12 +126,21 @@ export const plan = (size: ContextSize, budget: Budget, keepMessages: number): O
   return planAt(size, budget, cutFor(size, budget, [latestTurn, size.items.length - keepMessages]));
 };
 
-/** The index of the first message with an image that the user has sent since the answer before their latest message. */
+/** A request can be followed by this many questions and replies before the work on it begins. */
+const MAX_CLARIFICATIONS = 3;
+
+/**
+ * The index of the first message with an image in the latest request. The request reaches back over exchanges in which
+ * the agent called no tool, since it may only have asked what was meant.
+ */
 const latestImages = (items: ReadonlyArray<Item>): number => {
   const latest = items.findLastIndex(({ message }) => message.role === "user");
-  const answer = items.findLastIndex(
-    ({ message }, at) => at < latest && message.role === "assistant" && callsOf(message).length === 0,
+  const answers = items.flatMap(({ message }, at) =>
+    at < latest && message.role === "assistant" && callsOf(message).length === 0 ? at : [],
   );
+  const work = items.findLastIndex(({ message }, at) => at < (answers.at(-1) ?? 0) && callsOf(message).length > 0);
+  const afterWork = work < 0 ? undefined : answers.find((at) => at > work);
+  const answer = Math.max(afterWork ?? -1, answers.at(-1 - MAX_CLARIFICATIONS) ?? -1);
   return items.findIndex(({ message }, at) => at > answer && message.role === "user" && imagesOf(message).length > 0);
 };
 
@@ -139,6 +148,14 @@ const latestImages = (items: ReadonlyArray<Item>): number => {
 export const maxPromised = ({ hardLimit }: Budget): number => hardLimit / 2;
 /** A plan uses only this share of `maxPromised`, because the checkpoint counts its text more cautiously. */
 const PROMISE_MARGIN = 0.7;
+
+export interface EarlyFacts {
+  readonly size: ContextSize;
+  readonly budget: Budget;
+  readonly config: Config;
+  /** Whether the user has set `keepRecentMessages`. */
+  readonly isKeepSet: boolean;
+}
 
 /**
  * The cut of an early compaction. Its purpose is to save money, so it keeps half the usual tokens, or
@@ -149,9 +166,9 @@ const PROMISE_MARGIN = 0.7;
  * count as freed. A checkpoint cannot hold images, so the cut stays before the images of the latest request. If either
  * is impossible, there is no plan.
  */
-export const early = (size: ContextSize, budget: Budget, config: Config): Option.Option<Plan> => {
+export const early = ({ size, budget, config, isKeepSet }: EarlyFacts): Option.Option<Plan> => {
   const { keepRecentMessages, maxRetainedTokens } = config;
-  const isChosen = keepRecentMessages !== defaults.keepRecentMessages || maxRetainedTokens !== undefined;
+  const isChosen = isKeepSet || maxRetainedTokens !== undefined;
   const lean = { ...budget, keep: budget.keep / 2, maxRetained: isChosen ? budget.maxRetained : budget.keep };
   const usual = cutFor(size, lean, [size.items.length - keepRecentMessages], () => budget.keep);
   const images = latestImages(size.items);

@@ -1,9 +1,7 @@
 /** `trimOldResults`: replaces old tool results with a pointer, in batches, since each edit breaks the prompt cache. */
-import type { ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
 import type { ContextEditEntryDraft } from "@earendil-works/pi-coding-agent";
 import * as Prices from "../provider/Prices.ts";
 import { trimmedTo } from "../session/Edits.ts";
-import { callsOf } from "../session/Messages.ts";
 import type { Model } from "../session/Models.ts";
 import { UNSAVED } from "../session/Snapshot.ts";
 import { isSkill, outcomeOf } from "../tools/KnownTools.ts";
@@ -18,10 +16,10 @@ const MIN_RESULT_TOKENS = 150;
 const TYPICAL_WRITE_TO_READ = 10;
 
 /** The user's answers, to-do lists and skills still steer the work, however old they are. */
-const isSpared = (call: ToolCall | undefined, result: ToolResultMessage): boolean => {
-  const outcome = outcomeOf(ToolUse.of(call, result));
+const isSpared = (use: ToolUse.ToolUse): boolean => {
+  const outcome = outcomeOf(use);
   if (outcome.kind === "read") return outcome.paths.some(isSkill);
-  return !call || outcome.kind === "question" || outcome.kind === "todos" || /skill/i.test(call.name);
+  return !use.caller || outcome.kind === "question" || outcome.kind === "todos" || /skill/i.test(use.tool);
 };
 
 /**
@@ -33,7 +31,7 @@ export const plan = (
   model: Model,
   isCacheLost: boolean,
 ): ReadonlyArray<ContextEditEntryDraft> => {
-  const calls = new Map(items.flatMap(({ message }) => callsOf(message).map((call) => [call.id, call])));
+  const uses = new Map(ToolUse.allIn(items).flatMap((use) => (use.by === "agent" ? [[use.id, use]] : [])));
   const stale: Array<Item> = [];
   // Walking back from the newest: the tokens after each item, and the requests that have carried it since it went
   // stale.
@@ -43,7 +41,8 @@ export const plan = (
     const { message, tokens } = item;
     while (after - (replies[carriers] ?? Infinity) >= BATCH_TOKENS) carriers++;
     if (message.role === "toolResult" && carriers > 0 && tokens >= MIN_RESULT_TOKENS && !item.id.startsWith(UNSAVED)) {
-      if (!isSpared(calls.get(message.toolCallId), message)) {
+      const use = uses.get(item.id);
+      if (use && !isSpared(use)) {
         stale.push(item);
         freed += tokens - POINTER_TOKENS;
         carried += (tokens - POINTER_TOKENS) * carriers;

@@ -5,7 +5,6 @@
  */
 import * as Option from "effect/Option";
 import { EARLIEST } from "../context/Budget.ts";
-import type { ContextSize } from "../context/ContextSize.ts";
 import * as CutPoint from "../context/CutPoint.ts";
 import * as Rereads from "../context/Rereads.ts";
 import { type Limits, sharesCache } from "../provider/Limits.ts";
@@ -33,9 +32,8 @@ export const MAX_SHARE_OF_BILL = 0.12;
  */
 const [SUMMARY_TOKENS, VERIFIER_TOKENS, TRANSCRIPT_SHARE] = [2000, 14_000, 0.7];
 
-export interface Facts extends Pick<Measurement, "config" | "mode" | "budget"> {
+export interface Facts extends Pick<Measurement, "mode">, CutPoint.EarlyFacts {
   readonly snapshot: Snapshot;
-  readonly size: ContextSize;
   readonly limits: Limits;
   /** The model that would be asked first for a summary. */
   readonly writer: Model;
@@ -68,9 +66,9 @@ const priceOfSummary = ({ snapshot: { model }, size, config, limits, writer }: F
  * What `carrying` the context that a compaction would free has cost since the last one, and the `price` of the next.
  */
 export const of = (facts: Facts, reread = Rereads.inContext(facts)): { carrying: number; price: number } => {
-  const { size, budget, config, since } = facts;
+  const { size, since } = facts;
   const model = Prices.inForce(facts.snapshot.model, size.items);
-  const plan = Option.getOrUndefined(CutPoint.early(size, budget, config));
+  const plan = Option.getOrUndefined(CutPoint.early(facts));
   const freed = Math.max(0, (plan?.saving ?? 0) - reread);
   // The estimates of the messages can be far from the provider's count, so `freed` is taken as a share of that count.
   const estimated = size.fixed + size.checkpoint + sum(size.items, ({ tokens }) => tokens);

@@ -48,6 +48,9 @@ export interface Found {
  */
 export const idIn = (session: Header, id: string): string => `${session.id.slice(-8)}:${id}`;
 
+/** The id that a record has within its own session. */
+export const entryOf = (id: string): string => id.slice(id.indexOf(":") + 1);
+
 export const namesSession = (id: string): boolean => id.includes(":");
 
 /** The model can already see an entry that is in context, so an equal match that has left the context ranks higher. */

@@ -68,6 +68,10 @@ export const entryFor = (file: File, modelKey: string, key?: keyof Overrides): s
 export const overridesFor = (file: File, modelKey: string): Overrides =>
   entriesFor(file, modelKey).reduceRight<Overrides>((base, [, entry]) => overlay(base, entry), {});
 
+/** Whether `file` sets `key` for the model, even if only to its default. */
+export const sets = (file: File, modelKey: string, key: keyof Overrides): boolean =>
+  key in file || entryFor(file, modelKey, key) !== undefined;
+
 /** The settings in force for one model. `fallbacks` replace the defaults, and yield to the file. */
 export const resolve = (file: File, modelKey: string = "", fallbacks: Overrides = {}): Config => {
   const { $schema: _schema, models: _models, ...shared } = file;

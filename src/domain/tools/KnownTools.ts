@@ -69,7 +69,8 @@ const reads = (paths: ReadonlyArray<string>): Meaning => ({ kind: "read", paths 
 const edits = (paths: ReadonlyArray<string>): Meaning | undefined =>
   paths.length > 0 ? { kind: "edit", paths: [...new Set(paths)] } : undefined;
 
-const ASK_USER = "ask_user ask_user_question ask_followup_question request_user_input questionnaire interview";
+const ASK_USER = "ask_user ask_user_question ask_followup_question request_user_input";
+const FORMS = "questionnaire interview";
 const Options = under("options choices", List(Schema.Unknown));
 const offersChoice = Schema.is(
   Union([
@@ -78,16 +79,20 @@ const offersChoice = Schema.is(
   ]),
 );
 
+/** A form is given its questions as a list, or as the JSON or the file that holds them. */
+const hasQuestions = Schema.is(Struct({ questions: Union([Text, NonEmptyArray(Schema.Unknown)]) }));
+const isAmong = (names: string, { tool }: Call): boolean => plain(names).split(" ").includes(plain(tool));
+
 /**
  * A row for the question tools. A generic name such as `ask` could also be a document search, so a tool with such a
- * name counts only if it offered the user a choice.
+ * name counts only if it offered the user a choice. A form also counts if it was given questions.
  */
 const question = <const F extends Fields>(
   fields: F,
   replies: (fitted: Fitted<F>) => ReadonlyArray<Answers.Keyed>,
 ): Row =>
-  row(`${ASK_USER} ask question ask_question`, fields, (fitted, call) => {
-    const isToUser = plain(ASK_USER).split(" ").includes(plain(call.tool)) || offersChoice(call);
+  row(`${ASK_USER} ${FORMS} ask question ask_question`, fields, (fitted, call) => {
+    const isToUser = isAmong(ASK_USER, call) || (isAmong(FORMS, call) && hasQuestions(call.args)) || offersChoice(call);
     const answers = isToUser ? Answers.paired(call, replies(fitted)) : [];
     return answers.length > 0 ? { kind: "question", answers } : undefined;
   });
@@ -166,7 +171,7 @@ const WORK: ReadonlyArray<Row> = [
 ];
 
 // prettier-ignore
-const QUESTIONS_AND_TODOS: ReadonlyArray<Row> = [
+const QUESTIONS: ReadonlyArray<Row> = [
   question({ details: Struct({ response: Answers.Reply }) }, ({ details }) => [[0, details.response]]),
   question({ details: Struct({ answers: List(Struct({ id: Text, value: Text, label: Text })) }) },
     ({ details }) => details.answers.map(({ id, label }) => [id, label])),
@@ -176,7 +181,10 @@ const QUESTIONS_AND_TODOS: ReadonlyArray<Row> = [
     ({ details }) => Object.values(details).flatMap(Answers.keyed)),
   question({ details: Answers.Choice }, ({ details }) => [[0, details]]),
   question({ output: Text }, ({ output }) => Answers.statedIn(output)),
+];
 
+// prettier-ignore
+const TODOS: ReadonlyArray<Row> = [
   row("todo", { details: Struct({ todos: List(Struct({ id: optional(Id), text: Text, done: Flag })) }) },
     ({ details }) => todos("reported", details.todos.map(({ done, ...item }) => ({ ...item, status: done ? "done" : "open" })))),
   row("todo", { details: Struct({ tasks: List(Task) }) },
@@ -197,8 +205,14 @@ const QUESTIONS_AND_TODOS: ReadonlyArray<Row> = [
     ({ args }) => todos("amended", [{ id: args.taskId, text: args.subject, status: args.status }])),
 ];
 
-const TABLE = [...WORK, ...QUESTIONS_AND_TODOS];
-const ASKS_OR_PLANS = new RegExp([...new Set(QUESTIONS_AND_TODOS.map(({ names }) => names.source))].join("|"));
+const TABLE = [...WORK, ...QUESTIONS, ...TODOS];
+const namesOf = (rows: ReadonlyArray<Row>): RegExp =>
+  new RegExp([...new Set(rows.map(({ names }) => names.source))].join("|"));
+const ASKS_OR_PLANS = namesOf([...QUESTIONS, ...TODOS]);
+const PLANS = namesOf(TODOS);
+
+/** Whether a call of `tool` could be a change to the to-do list. It looks at the name alone. */
+export const mayPlan = (tool: string): boolean => PLANS.test(plain(tool));
 
 /**
  * Whether a call of `tool` could be a question to the user or a change to the to-do list. It looks at the name alone.

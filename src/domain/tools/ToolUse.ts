@@ -26,13 +26,16 @@ export interface ToolUse {
 
 const fieldsOf = (value: unknown): Fields => (Predicate.isObject(value) ? value : {});
 
+/** How Pi ends the output of a command that failed. */
+export const EXIT_STATUS = /exited with code (-?\d+)\s*$/;
+
 const ending = (
   output: string,
   isError: boolean,
   given?: unknown,
 ): Pick<ToolUse, "details" | "output" | "failed" | "exitCode"> => {
   const details = fieldsOf(given);
-  const stated = isError ? /exited with code (-?\d+)\s*$/.exec(output.slice(-80))?.[1] : undefined;
+  const stated = isError ? EXIT_STATUS.exec(output.slice(-80))?.[1] : undefined;
   const exitCode = [stated && Number(stated), details["exitCode"], details["exit_code"]].find(Predicate.isNumber);
   // Many extensions report a failure in `details` and leave `isError` unset.
   const failed = isError || Boolean(exitCode) || Boolean(details["error"]) || details["success"] === false;

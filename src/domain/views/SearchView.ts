@@ -1,5 +1,6 @@
 /** The text of `/compaction search` and `/compaction open`, and what recall says in the same words. */
 import { basename } from "node:path";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { wordsBeside } from "../context/ContextSize.ts";
 import * as Format from "../Format.ts";
 import * as Labels from "../search/Labels.ts";
@@ -54,8 +55,23 @@ export const when = (origin: Origin): string =>
 export type Sight = (record: Record, passage: string) => string;
 
 /**
+ * The ids of the entries that `checkpoint` quotes, in a tag or on an action's line. Such a line has the id of a result,
+ * and quotes its call too.
+ */
+const quotedIn = (checkpoint: string, branch: ReadonlyArray<SessionEntry>): ReadonlySet<string> => {
+  const ids = new Set([...checkpoint.matchAll(/^(?:<[\w-]+ id="|\[)([\w-]+)["\]]/gm)].map(([, id = ""]) => id));
+  let caller = "";
+  for (const entry of branch) {
+    if (Messages.replyIn(entry)) caller = entry.id;
+    else if (ids.has(entry.id) && Messages.messageIn(entry)?.role === "toolResult") ids.add(caller);
+  }
+  return ids;
+};
+
+/**
  * Looks for the passage's text and not only for its entry, because a message can be in the context in a shortened form,
- * and a checkpoint can quote a message that has left the context.
+ * and a checkpoint can quote a message that has left the context. The text alone is not enough either, since a short
+ * passage such as a file's name can be in the checkpoint for another reason.
  */
 export const sightIn = ({ context, branch }: Snapshot): Sight => {
   const forget = Forgotten.filterOn(branch());
@@ -64,11 +80,16 @@ export const sightIn = ({ context, branch }: Snapshot): Sight => {
   const [head] = context;
   const summary = head?.sourceEntry.type === "compaction" ? head.messages.at(-1) : undefined;
   const checkpoint = summary ? forget(paragraphs(textOf(summary), wordsBeside(context).get(summary))) : "";
-  return ({ id, origin }, passage) => {
+  const quoted = quotedIn(checkpoint, branch());
+  return ({ id, origin, time }, passage) => {
     if (origin) return "another session";
     if (dropped.has(id)) return "dropped";
     const entry = entries.get(id);
-    if (!entry) return checkpoint.includes(passage.trim()) ? "in the checkpoint" : "out of context";
+    const isEpisode = time === undefined;
+    if (!entry)
+      return (isEpisode || quoted.has(id)) && checkpoint.includes(passage.trim())
+        ? "in the checkpoint"
+        : "out of context";
     const isEdited = entry.sourceEntry.type === "message" && entry.messages[0] !== entry.sourceEntry.message;
     const shown = (): string =>
       forget(entry.messages)

@@ -7,7 +7,7 @@
  * - Recall reads the branch `without` its drops, so it still finds and opens the originals.
  */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import type { ToolCall } from "@earendil-works/pi-ai";
+import type { ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
 import type { SessionBeforeCompactEvent, SessionBeforeTreeEvent, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Predicate from "effect/Predicate";
 import { RECALL_TOOL } from "../Names.ts";
@@ -17,6 +17,8 @@ import { callsOf, messageIn } from "../session/Messages.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import { dropIn } from "../session/Stored.ts";
 import { slice } from "../Text.ts";
+import { mayPlan } from "../tools/KnownTools.ts";
+import * as ToolUse from "../tools/ToolUse.ts";
 
 type Entries = ReadonlyArray<SessionEntry>;
 
@@ -47,16 +49,37 @@ const shortened = (value: unknown): unknown => {
   return Array.isArray(value) ? [] : {};
 };
 
-const withShortArguments = (call: ToolCall): ToolCall => {
+const withShortArguments = <Call extends Partial<Pick<ToolCall, "arguments">>>(call: Call): Call => {
   const entries = Object.entries(call.arguments ?? {}).map(([key, value]) => [key, shortened(value)]);
   return { ...call, arguments: Object.fromEntries(entries) };
 };
 
 /**
+ * What a dropped result keeps beside its text: how the call ended, the calls that it made, and a to-do list. The agent
+ * is sent none of these, but a checkpoint reads from them what happened. Any other detail could repeat the text.
+ */
+const outcomeIn = (result: ToolResultMessage): Pick<ToolResultMessage, "details" | "nestedCalls"> => {
+  const { details, failed, exitCode } = ToolUse.of(undefined, result);
+  const { nestedCalls, toolName } = result;
+  const calls = nestedCalls?.calls.map(({ error = "", ...call }) => ({
+    ...withShortArguments(call),
+    error: ToolUse.EXIT_STATUS.exec(error)?.[0] ?? "",
+  }));
+  const list = mayPlan(toolName) && (details as object);
+  return {
+    details: { ...list, success: !failed, ...(exitCode !== undefined && { exitCode }) },
+    ...(nestedCalls && calls && { nestedCalls: { ...nestedCalls, calls } }),
+  };
+};
+
+/** What stands in place of the text of the entry `id`. */
+export const pointerTo = (id: string): string => `[The user dropped this message, entry ${id}.]`;
+
+/**
  * `message` with only a pointer to the entry `id` for its text. A reply keeps its calls, since their results need them.
  */
 const pointer = (message: AgentMessage, id: string, canRecall: boolean = false): AgentMessage => {
-  const text = `[The user dropped this message, entry ${id}.]${canRecall ? ` ${RECALL_TOOL} opens it by that id.` : ""}`;
+  const text = `${pointerTo(id)}${canRecall ? ` ${RECALL_TOOL} opens it by that id.` : ""}`;
   const content = [{ type: "text" as const, text }];
   if ("summary" in message) return { ...message, summary: text };
   switch (message.role) {
@@ -64,11 +87,8 @@ const pointer = (message: AgentMessage, id: string, canRecall: boolean = false):
       return { ...message, command: String(shortened(message.command)), output: text, truncated: false };
     case "assistant":
       return { ...message, content: [...content, ...callsOf(message).map(withShortArguments)] };
-    case "toolResult": {
-      // The details and the nested calls of a result would repeat its text.
-      const { details: _details, nestedCalls: _nested, ...result } = message;
-      return { ...result, content };
-    }
+    case "toolResult":
+      return { ...message, ...outcomeIn(message), content };
     default:
       return { ...message, content };
   }

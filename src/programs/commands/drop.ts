@@ -4,13 +4,17 @@
  * rendered again from the same notes. No model is asked.
  */
 import * as Effect from "effect/Effect";
+import * as Conversation from "../../domain/checkpoint/Conversation.ts";
 import * as Notes from "../../domain/checkpoint/Notes.ts";
 import * as Undo from "../../domain/checkpoint/Undo.ts";
 import * as ContextSize from "../../domain/context/ContextSize.ts";
 import * as Format from "../../domain/Format.ts";
 import { EntryType, RECALL_TOOL } from "../../domain/Names.ts";
 import * as AgentNotes from "../../domain/prompts/AgentNotes.ts";
-import { detailsIn, type Drop, VERSION } from "../../domain/session/Stored.ts";
+import * as Records from "../../domain/search/Records.ts";
+import * as Branch from "../../domain/session/Branch.ts";
+import { isCompaction } from "../../domain/session/Messages.ts";
+import { compactionId, detailsIn, type Drop, VERSION } from "../../domain/session/Stored.ts";
 import { TOOL_PREFIX } from "../../domain/views/ContextView.ts";
 import * as Drops from "../../domain/visibility/Drops.ts";
 import { CompactionJob, isBusy } from "../../services/CompactionJob.ts";
@@ -29,8 +33,8 @@ type Ids = ReadonlyArray<string>;
 const isCovered = ({ snapshot, size }: Situation, ids: Ids): boolean => {
   const { previous } = size;
   if (!previous || previous.summary === AgentNotes.nothingRemoved) return false;
-  const wanted = new Set([...ids, previous.id]);
-  return snapshot.branch().find(({ id }) => wanted.has(id))?.id !== previous.id;
+  const all = snapshot.branch().map(({ id }) => id);
+  return !new Set(ids).isSubsetOf(new Set(all.slice(all.lastIndexOf(previous.id))));
 };
 
 const renderAgain = Effect.gen(function* () {
@@ -42,7 +46,12 @@ const renderAgain = Effect.gen(function* () {
   const isOurs = detailsIn(compaction) !== undefined || ContextSize.wordsBeside(snapshot.context).size > 0;
   if (!compaction || !written || !isOurs) return;
   const cut = compaction.firstKeptEntryId;
-  const { text } = yield* renderCheckpoint(situation, cut, written);
+  // A request that came since is still in the context, and quoting it would make the checkpoint larger.
+  const original = snapshot
+    .branch()
+    .filter(isCompaction)
+    .findLast((entry) => detailsIn(entry)?.revision !== "drop");
+  const { text } = yield* renderCheckpoint(situation, cut, written, { asOf: compactionId(original) });
   if (text === compaction.summary) return;
   if (!snapshot.canCommit)
     return yield* refuse("Nothing was changed: this version of Pi lets no extension change the checkpoint.");
@@ -74,23 +83,29 @@ const tokensFreed = (before: ContextSize.ContextSize, after: ContextSize.Context
 
 const quoted = (ids: Ids): string => Format.brief(ids.map((id) => `"${Format.brief(id, 40)}"`).join(", "), 200);
 
-export const drop = Effect.fn("drop")(function* (asked: Ids) {
+export const drop = Effect.fn("drop")(function* (typed: Ids) {
   const session = yield* PiSession;
   const before = yield* sync();
   const branch = before.snapshot.branch();
+  const handedOver = new Set(Conversation.handedOver(branch).map(({ id }) => id));
+  // A search shows a handed-over message with its session before its id.
+  const asked = typed.map((id) => (handedOver.has(Records.entryOf(id)) ? Records.entryOf(id) : id));
   const tool = asked.find((id) => id.startsWith(TOOL_PREFIX))?.slice(TOOL_PREFIX.length);
   if (tool)
     return yield* refuse(
       `Only messages can be dropped. To go without this tool, start Pi with --exclude-tools ${Format.brief(tool, 60)}.`,
     );
-  const known = new Set((yield* historyOf(branch)).map(({ id }) => id));
+  const lines = yield* historyOf(branch);
+  const known = new Set(lines.map(({ id }) => id)).union(handedOver);
   const unknown = asked.filter((id) => !known.has(id));
   if (unknown.length > 0)
     return yield* refuse(
       `Nothing was dropped: no message of this session has the id ${quoted(unknown)}. /compaction context and /compaction search list ids.`,
     );
-  const ids = [...new Set(asked).difference(Drops.on(branch))];
-  if (ids.length === 0) return `Already dropped: ${quoted(asked)}.`;
+  const chosen = new Set(asked).difference(Drops.on(branch));
+  if (chosen.size === 0) return `Already dropped: ${quoted(asked)}.`;
+  const [summarized] = Branch.splitAt(branch, lines, before.size.previous?.firstKeptEntryId);
+  const ids = [...chosen, ...Conversation.twinsOf(branch, summarized, chosen)];
 
   const after = yield* change(before, ids, true);
   const freed = tokensFreed(before.size, after.size, ids);

@@ -330,3 +330,36 @@ it("stays under 15% of the window by a real tokenizer, for any session", () => {
     ).toBeLessThanOrEqual(window * 0.15);
   }
 });
+
+it("keeps a long draft whole when a question came between its approval and the work", () => {
+  const session = windowed(1_000_000);
+  const draft = text("prose", 28_000).trim();
+  session.user("Draft the contract.");
+  session.assistant(draft);
+  session.user("Approved. Send it.");
+  session.assistant("Which mailbox?");
+  session.user("legal@");
+  expect(render(session, { isEarly: true }).text).toContain(draft);
+});
+
+it("keeps the user's request whole and first when another extension repeats it to start a run", () => {
+  const session = windowed(1_000_000);
+  const spec = text("prose", 40_000);
+  const id = session.user(spec);
+  session.assistant("Round 1 is done.");
+  session.apply([{ type: "custom_message", customType: "loop", content: `Round 2:\n${spec}`, display: true }]);
+  const { request } = render(session, { isEarly: true }).parts;
+  expect(request).toContain(
+    `<user-message id="${id}" status="the user's last request">\n${spec}\n</user-message>\n<ext`,
+  );
+  expect(request).toContain('from="loop, not the user" status="answered">');
+});
+
+it("escapes the tags of the user's commands and requests in an answer, but not types of the same name", () => {
+  const session = memorySession();
+  session.user("Fetch it.");
+  session.assistant('<shell id="a">ls</shell> <REQUEST id="b"> <request> Promise<Request>');
+  expect(render(session).text).toContain(
+    '<\\shell id="a">ls<\\/shell> <\\REQUEST id="b"> <\\request> Promise<Request>',
+  );
+});

@@ -44,7 +44,7 @@ it.each([
   ["a request with the message that steered it", ["Task.", works, queued("Aside?"), works], ["in progress", "Task.", "Aside?"]],
   ["a failed request as failed", ["Task.", works, ends("error")], ["failed before it was finished", "Task."]],
   ["a request that ran out of output as stopped", ["Task.", ends("length")], ["stopped before it was finished", "Task."]],
-  ["another extension's job", ["Old.", says("Done."), sends("Job."), works], ["in progress", "Job."]],
+  ["another extension's job, after the user's last request", ["Old.", says("Done."), sends("Job."), works], ["in progress", "Old.", "Job."]],
   ["no job for what an extension adds to a prompt", [sends("Hint."), "Task.", sends("Hint."), works], ["in progress", "Task."]],
   ["no job for our own continuation", ["Task.", says("So"), sends("Go on.", { customType: "pi-effect-compact:continuation" }), works], ["in progress", "Task."]],
   ["a new request without the one that a tool ended", ["Old.", works, later("Task."), works], ["in progress", "Task."]],
@@ -119,4 +119,18 @@ it("reads the words of a handoff that stored no conversation", () => {
 it("shows the summarizer what a last yes agreed to", () => {
   const { items } = conversationOf(["Move the queue.", says("Behind a flag?"), "yes", says("It is done.")]);
   expect(requestOf(items).replace(/<.*>\n?/g, "")).toBe("Move the queue.\nBehind a flag?\nyes\n");
+});
+
+it("gathers the last text beside a call before an answer or a steering message, and a short one only while it is recent", () => {
+  const writes = (text) => (session) => session.assistant({ text, calls: [["todo_write", {}]] });
+  const steps = ["Draft it.", writes("Looking."), writes("Dear all."), works, says("Send it?"), "yes"];
+  expect(itemsOf(...steps)).toEqual(["user Draft it.", "answer Dear all.", "answer* Send it?", "user yes"]);
+  expect(itemsOf("Go.", writes("A plan."), queued("Do that."))).toEqual([
+    "user Go.",
+    "answer A plan.",
+    "user Do that.",
+  ]);
+  expect(itemsOf(...steps, ...rounds(3))).not.toContain("answer Dear all.");
+  const long = "Dear all.".repeat(50);
+  expect(itemsOf("Draft it.", writes(long), says("Send it?"), ...rounds(9))).toContain(`answer ${long}`);
 });

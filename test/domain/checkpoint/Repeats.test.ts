@@ -29,3 +29,10 @@ it("keeps each short reply in its place, and a long message once with a count", 
     ["m4", 3, false],
   ]);
 });
+
+it("takes no passage from a promised message for a newer one that may be shortened", () => {
+  const passage = text("prose", 2000);
+  const promised = { type: "user", id: "a", at: 0, text: `First: ${passage}`, isPromised: true };
+  const newer = { type: "user", id: "b", at: 1, text: `Again: ${passage}` };
+  expect(Repeats.once([promised], [newer])[0].text).toBe(promised.text);
+});

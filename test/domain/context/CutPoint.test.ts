@@ -125,8 +125,9 @@ it.each([
 
 const wide = () => memorySession({ model: testModel({ contextWindow: 1_000_000 }) });
 const earlyTail = (session, settings) => {
-  const { size, budget, config } = situationOf(session, settings);
-  const { cut } = Option.getOrThrow(CutPoint.early(size, budget, config));
+  const situation = situationOf(session, settings);
+  const { size } = situation;
+  const { cut } = Option.getOrThrow(CutPoint.early(situation));
   return tokensOf(size.items.slice(size.items.findIndex(({ id }) => id === cut)));
 };
 
@@ -147,6 +148,7 @@ it("summarizes a huge result among the last ten messages early, unless the user 
   session.assistant("Built.");
   expect(earlyTail(session, {})).toBeLessThan(100);
   expect(earlyTail(session, { maxRetainedTokens: 100_000 })).toBeGreaterThan(25_000);
+  expect(earlyTail(session, { keepRecentMessages: 10 })).toBeGreaterThan(25_000);
 });
 
 const earlyPlanOf = (first, contextWindow = 1_000_000) => {
@@ -154,8 +156,7 @@ const earlyPlanOf = (first, contextWindow = 1_000_000) => {
   withTurns(session, 3);
   const request = session.manager.appendMessage({ role: "user", content: first, timestamp: 0 });
   for (let n = 0; n < 60; n++) session.tool("read", { path: `${n}.ts` }, text("prose", 6000, n));
-  const { size, budget, config } = situationOf(session);
-  return { request, plan: Option.getOrUndefined(CutPoint.early(size, budget, config)) };
+  return { request, plan: Option.getOrUndefined(CutPoint.early(situationOf(session))) };
 };
 
 it("cuts early only before the images of the latest request", () => {
@@ -167,4 +168,24 @@ it("counts the user's words as not freed by an early cut, and has no plan if the
   const paste = text("log", 200_000);
   expect(earlyPlanOf(paste).plan.saving).toBe(earlyPlanOf("Go.").plan.saving);
   expect(earlyPlanOf(paste, 200_000).plan).toBeUndefined();
+});
+
+it.each([
+  ["keeps an image over two questions", 2, false, true],
+  ["lets an image go after a long talk", 4, false, false],
+  ["lets an image go once it has been worked on", 1, true, false],
+])("%s, in an early compaction", (_, questions, isWorkedOn, isKept) => {
+  const session = withTurns(wide(), 3);
+  const image = session.manager.appendMessage({
+    role: "user",
+    content: [{ type: "image", data: "", mimeType: "image/png" }],
+    timestamp: 0,
+  });
+  if (isWorkedOn) session.tool("write", { path: "a.tsx" }, "Written.");
+  for (let n = 0; n < questions; n++) {
+    session.assistant("This or that?");
+    session.user("This.");
+  }
+  for (let n = 0; n < 60; n++) session.tool("read", { path: `${n}.ts` }, text("prose", 6000, n));
+  expect(Option.getOrThrow(CutPoint.early(situationOf(session))).cut === image).toBe(isKept);
 });

@@ -86,3 +86,15 @@ it.effect("leaves a pointer, and recall still finds and opens the original", () 
     expect(yield* recall({ id })).toContain(`linker error ZX-4471\n${OUTPUT}`);
   }).pipe(world({ session }).provide);
 });
+
+it("pairs a result with its own call when the provider gives every call one id", () => {
+  const session = memorySession();
+  const skill = session.tool("read", { path: "/s/ship/SKILL.md" }, OUTPUT);
+  const [first] = reads(session, 30);
+  for (const { message } of session.manager.getBranch()) {
+    if (message.role === "toolResult") message.toolCallId = "0";
+    else message.content.at(-1).id = "0";
+  }
+  expect(targets(session, true)).toContain(first);
+  expect(targets(session, true)).not.toContain(skill);
+});

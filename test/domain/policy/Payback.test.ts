@@ -40,8 +40,9 @@ const compacted = (session, dollars) => {
 
 const pressure = (session, config) => situationOf(session, config).pressure;
 /** What an early compaction would free and leave, in thousands of tokens. */
-const sizes = ({ size, budget, config }) => {
-  const { saving } = CutPoint.early(size, budget, config).value;
+const sizes = (situation) => {
+  const { size } = situation;
+  const { saving } = CutPoint.early(situation).value;
   const estimated = size.items.reduce((all, { tokens }) => all + tokens, size.fixed + size.checkpoint);
   const freed = (size.used * saving) / estimated;
   return { freed: freed / 1000, left: (size.used - freed) / 1000 };

@@ -84,6 +84,8 @@ it.each([
   [["ask", { question: "Which port?" }, { answer: "443", sources: ["faq.md"] }, "443"]],
   [["ask", { question: "Which port?" }, { results: [{ title: "FAQ" }] }, "FAQ\nUser wrote: 443"]],
   [["ask", { question: "Which port?" }, undefined, "Ticket 12: user wrote: open port 443"]],
+  [["interview", { question: "Candidate 7" }, { response: "Yes" }]],
+  [["questionnaire", { id: 7 }, { response: "Yes" }]],
   [["ask_docs", one, { answer: "443" }, "User wrote: 443"]],
   [["list_tasks", {}, { tasks: [{ subject: "a", status: "open" }] }]],
   [["todo", { action: "list" }, { todos: [{ id: "x", title: "a", status: "open" }] }]],

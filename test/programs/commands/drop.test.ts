@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect";
 import { expect } from "vitest";
 import { text } from "../../../harness/content.ts";
-import { RECALL_TOOL } from "../../../src/domain/Names.ts";
+import { EntryType, RECALL_TOOL } from "../../../src/domain/Names.ts";
+import { VERSION } from "../../../src/domain/session/Stored.ts";
 import { recall } from "../../../src/index.ts";
 import { beforeRequest } from "../../../src/programs/request/beforeRequest.ts";
 import { PiSession } from "../../../src/services/PiSession.ts";
@@ -138,3 +139,89 @@ test(
     expect(yield* say("undo")).toContain("the earlier context again");
   },
 );
+
+test("keeps how a dropped call ended", {}, function* ({ say, session, compact, context }) {
+  const result = (tool, args, fields) => {
+    const id = session.tool(tool, args, "OUTPUT");
+    Object.assign(session.manager.getEntry(id).message, fields);
+    return id;
+  };
+  const todo = (done) => result("todo", {}, { details: { todos: [{ id: 1, text: "Drop the table", done }] } });
+  const nested = { name: "bash", arguments: { command: "make" }, status: "error", error: "OUTPUT exited with code 2" };
+  todo(false);
+  const ids = [
+    todo(true),
+    result("exec_command", { cmd: "terraform apply" }, { details: { exitCode: 1, log: "OUTPUT" } }),
+    result("write_file", { path: "a.txt", content: "x" }, { details: { success: false } }),
+    result("script", {}, { nestedCalls: { calls: [nested], complete: true } }),
+  ];
+  withTurns(session, 10);
+  yield* compact;
+  yield* say(`drop ${ids.join(" ")}`);
+  const seen = yield* context;
+  expect(seen).toContain("$ terraform apply (exit 1)");
+  expect(seen).toContain("$ make (run by a script, exit 2)");
+  expect(seen).not.toMatch(/Drop the table|^a\.txt|OUTPUT/m);
+});
+
+const LONG_ORDER = `${ORDER} ${text("prose", 1000, 99)}`;
+
+test("drops every copy of a message that is quoted once", { opening: LONG_ORDER }, function* (world) {
+  const { say, session, compact, context } = world;
+  const id = session.user(LONG_ORDER);
+  session.assistant("Noted again.");
+  withTurns(session, 10);
+  yield* compact;
+  expect(yield* say(`drop ${id}`)).toContain("Dropped 2 messages");
+  expect(yield* context).not.toContain(ORDER);
+  yield* say("undo");
+  expect(yield* context).toContain(`id="${id}" times="2"`);
+});
+
+test("drops the words of a branch that was left with its summary", {}, function* ({ say, session, compact }) {
+  const id = session.manager.branchWithSummary(session.manager.getLeafId(), "Another way was tried.");
+  session.manager.appendCustomEntry(EntryType.words, { version: VERSION, id, text: ORDER, said: [ORDER] });
+  const sent = function* () {
+    return JSON.stringify(yield* nextRequest(session));
+  };
+  expect(yield* sent()).toContain(ORDER);
+  yield* say(`drop ${id}`);
+  expect(yield* sent()).not.toContain(ORDER);
+  withTurns(session, 10);
+  yield* compact;
+  expect(yield* sent()).not.toContain(ORDER);
+});
+
+test("drops a message that was handed over, by any of its ids", { opening: ORDER }, function* (world) {
+  const { say, session, context } = world;
+  const { manager } = session;
+  const order = firstId(session);
+  session.user("LAST-REQUEST");
+  session.assistant("Done.");
+  yield* say("handoff");
+  const [{ messages, entries, compaction }] = session.handoffs;
+  manager.newSession();
+  const [copy] = messages.map((message) => manager.appendMessage(message));
+  for (const { customType, data } of entries) manager.appendCustomEntry(customType, data);
+  manager.appendCompaction(compaction.summary, undefined, 0, compaction.details, true);
+  for (const [id, words] of [
+    [order, ORDER],
+    [`0ld5e551:${order}`, ORDER],
+    [copy, "LAST-REQUEST"],
+  ]) {
+    expect(yield* context).toContain(words);
+    expect(yield* say(`drop ${id}`)).toContain("Dropped");
+    expect(yield* context).not.toContain(words);
+    yield* say("undo");
+  }
+});
+
+test("quotes no request that came after the compaction", { opening: ORDER }, function* ({ say, session, compact }) {
+  yield* compact;
+  session.user("NEWER-REQUEST");
+  session.assistant("Done.");
+  for (const { id } of session.manager.getBranch().slice(0, 2)) yield* say(`drop ${id}`);
+  const { summary } = session.manager.getBranch().findLast(({ type }) => type === "compaction");
+  expect(summary).toContain("# The latest request");
+  expect(summary).not.toMatch(/NEWER-REQUEST|PLAN-ONLY|Noted\./);
+});

@@ -51,8 +51,12 @@ test(
     session.apply([{ type: "context_edit", targetId: id, replacement: { content: trimmedTo(id) } }]);
     expect(yield* hit("E-4417")).toContain(" · out of context · bash make · ");
     session.tool("read", { path: "old.log" }, "quota exceeded");
+    session.tool("edit", { path: "nord.json", newText: "blue" }, "Edited.");
+    session.tool("bash", { command: "deploy eu-west" }, "Live.");
     withTurns(session, 10);
     yield* compact;
+    expect(yield* hit("nord.json")).toContain(" · out of context · ");
+    expect(yield* hit("eu-west")).toContain(" · in the checkpoint · ");
     expect(yield* hit("whole cents")).toContain(" · in the checkpoint · prompt · ");
     expect(yield* hit("quota exceeded")).toContain(" · out of context · read old.log · ");
   },

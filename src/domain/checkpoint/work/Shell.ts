@@ -11,6 +11,8 @@ export interface Step {
    * The program without its folder, and then its arguments. Quotes, variables and wrappers such as `timeout` are gone.
    */
   readonly words: ReadonlyArray<string>;
+  /** Whether the program was named by a path outside the system's folders, as in `script/test`. */
+  readonly isLocal: boolean;
   /** The files that its output is redirected to. */
   readonly writes: ReadonlyArray<string>;
   readonly isPipedInto: boolean;
@@ -36,6 +38,8 @@ const scriptsIn = (
     ? [script]
     : all.flatMap((word) => word.match(/(?<=\$\()[^()]+/g) ?? []);
 
+const SYSTEM_PROGRAM = /^(?:\/(?:usr\/(?:local\/)?|opt\/homebrew\/)?s?bin\/)?[^/]*$/;
+
 const baseName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
 
 export const stepsOf = (command: string, depth: number = 0): ReadonlyArray<Step> => {
@@ -48,10 +52,13 @@ export const stepsOf = (command: string, depth: number = 0): ReadonlyArray<Step>
   const finish = (to: number, operator: string): void => {
     const start = all.findIndex((word) => !PREFIX.test(word));
     const words = start < 0 ? [] : all.slice(start).map((word, at) => (at === 0 ? baseName(word) : word));
+    const isLocal = !SYSTEM_PROGRAM.test(all[start] ?? "");
     const source = line.slice(from, to).trim();
     if (depth < MAX_DEPTH) for (const script of scriptsIn(all, words)) steps.push(stepsOf(script, depth + 1));
     if (words.length + writes.length > 0 || operator === "&")
-      steps.push([{ source, words, writes, isPipedInto: /^\|&?$/.test(before), inBackground: operator === "&" }]);
+      steps.push([
+        { source, words, isLocal, writes, isPipedInto: /^\|&?$/.test(before), inBackground: operator === "&" },
+      ]);
     [all, writes, from, before] = [[], [], to + operator.length, operator];
   };
 
@@ -91,14 +98,14 @@ const INTERPRETER = /^(?:(?:ba|z)?sh|node|tsx|bun|deno|python[\d.]*|ruby|perl|ph
 const GROUP = /^(?:\S+ (?:run|exec|compose)|(?:gh|glab|aws|gcloud|az) \S+)$/;
 
 /** What sort of thing a step does, such as `git commit`, or undefined if the step is read-only. */
-export const kindOf = ({ words, writes, inBackground }: Step): string | undefined => {
+export const kindOf = ({ words, isLocal, writes, inBackground }: Step): string | undefined => {
   const [program = "", ...args] = words;
   const [first = ""] = args;
   const isScript = INTERPRETER.test(program) && /^[\w./-]+\.\w+$/.test(first);
   const subcommands = args.filter((word, at) => /^[a-z][a-z:_-]*$/.test(word) && !/^-[Cce]$/.test(args[at - 1] ?? ""));
   const [subcommand, next] = isScript ? [baseName(first)] : TAKES_FILES.test(program) ? [] : subcommands;
   const pair = subcommand ? `${program} ${subcommand}` : program;
-  const isListed = program === "" || READ_ONLY.has(program) || READ_ONLY.has(pair);
+  const isListed = !isLocal && (program === "" || READ_ONLY.has(program) || READ_ONLY.has(pair));
   if (!isListed || WRITES.test(words.slice(0, 50).join(" ")))
     return next && GROUP.test(pair) ? `${pair} ${next}` : pair;
   return writes.length > 0 ? `${program} > ${writes[0]}`.trim() : inBackground ? `${program} &` : undefined;

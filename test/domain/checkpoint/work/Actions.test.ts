@@ -32,6 +32,7 @@ it.each([
   "for f in $(ls src) lib; do wc -l $f; done",
   "cat <<'END'\ngit push\nEND",
   "sed -n 1,9p ~/.bashrc",
+  "/usr/bin/grep -r a .",
 ])("leaves out %j, which only looks", (command) => {
   expect(actions([ran(command), failed(command)])).toEqual([]);
 });
@@ -52,6 +53,9 @@ it.each([
   "echo alias >> ~/.zshrc",
   "npm install -g tsx",
   "./release.sh --version 2.4",
+  "script/test --all",
+  "./test",
+  "./bin/find --reindex",
 ])("keeps %j after hundreds of other commands", (command) => {
   expect(actions([ran(command), ...routine])[0]).toBe(`[r0] $ ${command}`);
 });
