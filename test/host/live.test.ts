@@ -42,12 +42,11 @@ it("gives a replacement layer the same settings service that the programs use", 
 });
 
 it("reads saved sessions through a replaced file system", async () => {
-  const header = { type: "session", version: 3, id: "elsewhere", timestamp: "2026-01-01T00:00:00Z", cwd: "/" };
-  const disk = memoryFileSystem({ "/sessions/a.jsonl": `${JSON.stringify(header)}\n` });
-  const read = SessionFiles.use((files) => files.read("/sessions/a.jsonl"));
-  expect(await Effect.runPromise(Effect.provide(read, live({}, {}, disk.layer)))).toMatchObject({
-    file: "/sessions/a.jsonl",
-  });
+  const disk = memoryFileSystem({ "/sessions/a.jsonl": "The canary." });
+  const search = SessionFiles.use(({ mentions }) =>
+    Effect.forEach(["canary", "finch"], (word) => mentions("/sessions/a.jsonl", word)),
+  );
+  expect(await Effect.runPromise(Effect.provide(search, live({}, {}, disk.layer)))).toEqual([true, false]);
 });
 
 it("lets a test replace the service that chooses the settings file", () => {

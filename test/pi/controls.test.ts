@@ -123,7 +123,7 @@ it.skipIf(!hasTmux)("shows a compaction, its receipt and the status in a 60-colu
   await tui.sees(/\n Compacted \S+ → \S+ tokens · (?:no wait|waited \S+) · cost\s+\$/);
   expect(tui.screen()).not.toContain("compaction: ");
   tui.press("C-o");
-  await tui.sees(/tool output +\S+k +\S+k +█+░+\n[^]*word for word: the task[^]*Go back/);
+  await tui.sees(/tool output +\S+k +\S+k +█+░+\n[^]*word for word: the latest request[^]*Go back/);
   await tui.enter("/compaction status --all");
   await tui.sees(
     /\[█+░+\] \d+%\n Next: .*\n So far: 1 compaction[^]* Over \d+ requests, up to \S+:\n(?: │.*\n){3}[^]* At 112k it compacts[^]* Cost of summaries: \$0\.\d+\n/,

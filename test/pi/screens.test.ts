@@ -84,6 +84,7 @@ it.skipIf(!hasTmux)("gives way to a dialog that opens while the user reads", asy
     ),
   });
   await tui.enter("Read my notes.");
+  await tui.sees("Working");
   await tui.enter("/compaction search billing");
   await tui.sees("enter open");
   reply.release();

@@ -116,13 +116,12 @@ export const context = Effect.fnUntraced(function* (form: "json" | undefined) {
 
 export const search = Effect.fnUntraced(function* (query: string, reach: Reach) {
   const reporter = yield* Reporter;
-  const { escape } = yield* Reporter;
   if (query.length > MAX_QUERY_CHARS)
     return yield* refuse(
       `That is ${query.length} characters, and the limit is ${MAX_QUERY_CHARS}. Search for its most distinctive part.`,
     );
   const situation = yield* measureContext();
-  const found = yield* Effect.raceFirst(searchHistory(situation, query, reach), Effect.as(escape, undefined));
+  const found = yield* Effect.raceFirst(searchHistory(situation, query, reach), Effect.as(reporter.escape, undefined));
   if (!found) return "The search was cancelled.";
   const title = `Best matches for "${Format.brief(query, 20)}" in this ${reach} (${SearchView.LEGEND})`;
   const sight = SearchView.sightIn(situation.snapshot);
