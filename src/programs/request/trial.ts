@@ -79,7 +79,7 @@ const refusalOf = (
         (hasOtherCause(failure) || Refusals.kindOf(failure.message) !== Refusals.kindOf(error)),
     }),
     Effect.matchEffect({
-      onSuccess: () => Effect.succeed(undefined),
+      onSuccess: () => Effect.undefined,
       onFailure: (failure) => (hasOtherCause(failure) ? Effect.fail(failure) : Effect.succeed(failure)),
     }),
   );
