@@ -3,6 +3,7 @@ import { expect, it } from "vitest";
 import { FINAL, history, text } from "../../harness/content.ts";
 import { notes } from "../../harness/provider.ts";
 import { startPi } from "../../harness/rpc.ts";
+import { entriesOf } from "../support/pi.ts";
 
 const config = { summarizer: "one-pass", compactAt: "50%" };
 const files = { "check.log": `${text("prose", 48_000)}\nLAST-RESULT` };
@@ -10,9 +11,15 @@ const read = { calls: [["read", { path: "check.log" }]] };
 
 /** The agent gives `replies`, and the first result among them makes a summary due. */
 const summarized = async (...replies) => {
-  await using pi = await startPi({ session: history(56_000), config, files, agent: (_, n) => replies[n] });
+  await using pi = await startPi({
+    session: history(56_000),
+    config,
+    files,
+    agent: (_, n) => replies[n] ?? { text: "Yes." },
+  });
   await pi.prompt("Check the log.");
-  await pi.until(() => pi.compactions().length > 0);
+  await pi.until(() => pi.compactions().length + entriesOf(pi, "ready").length > 0);
+  await pi.prompt("Go on.");
   return { request: pi.provider.by("summarizer")[0], agent: pi.provider.by("agent"), ...pi.compactions()[0] };
 };
 
