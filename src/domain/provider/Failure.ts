@@ -56,12 +56,17 @@ const cachedBefore = (failed: AssistantMessage, { context }: Snapshot): number =
   return last && failed.timestamp - last.timestamp < CACHE_MS ? last.usage.cacheRead : 0;
 };
 
-/** Whether the model had begun to write when the reply failed, which shows that the request itself was accepted. */
-const brokeOff = (reply: AssistantMessage): boolean =>
-  !isSent(reply) &&
+const hasOutput = (reply: AssistantMessage): boolean =>
   blocksOf(reply).some((block) =>
     block.type === "text" ? block.text : block.type === "thinking" ? block.thinking : true,
   );
+
+/**
+ * Whether the model had begun to write when the reply failed, which shows that the request itself was accepted. A block
+ * that is still empty counts too, as with hidden reasoning, unless the provider then ended the reply itself.
+ */
+const brokeOff = (reply: AssistantMessage): boolean =>
+  !isSent(reply) && blocksOf(reply).length > 0 && (reply.rawStopReason === undefined || hasOutput(reply));
 
 const asksToWait = ({ status, headers }: ProviderResponse): boolean =>
   status >= 400 && ("retry-after" in headers || "retry-after-ms" in headers);

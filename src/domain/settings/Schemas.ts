@@ -90,7 +90,7 @@ export const Overrides = Schema.Struct({
   ),
   keepRecentMessages: whole(0, "Messages to keep unsummarized, while they fit."),
   maxRetainedTokens: whole(0, "Most tokens to keep unsummarized. Default: adapts to the window."),
-  maxVerbatimUserChars: whole(1, "Characters of the latest request to quote."),
+  maxVerbatimUserChars: whole(1, "Characters of the latest request to quote, unless the compaction is early."),
   maxTurns: whole(1, "Most turns of the verifier."),
   maxRuntimeMs: whole(0, "When the verifier is told to finish."),
   graceTimeMs: whole(0, "How much later it is cancelled."),

@@ -7,7 +7,7 @@ import { imageLimit, statedWindow } from "../../../src/domain/provider/Refusals.
 import { memorySession } from "../../../src/testing.ts";
 import { situationOf } from "../../support/fixtures.ts";
 
-const hintFor = (errorMessage, cacheRead = 0, { text, rawStopReason, lastResponse } = {}) => {
+const hintFor = (errorMessage, cacheRead = 0, { text, content, rawStopReason, lastResponse } = {}) => {
   const session = memorySession();
   session.user("Start.");
   session.assistant({ text: "Started.", usage: { input: 60_000 - cacheRead, cacheRead, output: 3 } });
@@ -15,7 +15,12 @@ const hintFor = (errorMessage, cacheRead = 0, { text, rawStopReason, lastRespons
   session.assistant({ text, stopReason: "error", errorMessage });
   const { snapshot, used } = situationOf(session);
   const { reply } = lastReply(snapshot);
-  return hintOf({ ...reply, rawStopReason }, { ...snapshot, lastResponse }, used, isContextOverflow(reply));
+  return hintOf(
+    { ...reply, content: content ?? reply.content, rawStopReason },
+    { ...snapshot, lastResponse },
+    used,
+    isContextOverflow(reply),
+  );
 };
 
 /** Google's client quotes the server's indented JSON inside its own. */
@@ -165,4 +170,10 @@ it.each([
   ["503 Long context requests are turned off.", waitAMinute, "plan"],
 ])("reads %s with %j as %s", (error, reply, hint) => {
   expect(hintFor(error, 0, reply)).toBe(hint);
+});
+
+it("takes a block that was opened for a reply that broke off, unless the provider ended it", () => {
+  const content = [{ type: "thinking", thinking: "" }];
+  expect(hintFor("terminated", 0, { content })).toBe("final");
+  expect(hintFor("An unknown error occurred", 0, { content, rawStopReason: "OTHER" })).toBe("mute");
 });
