@@ -37,8 +37,33 @@ const liveEntries = (manager: Manager): Array<SessionEntry> => {
   return entries.toReversed();
 };
 
-const branchTo = (manager: Manager, leaf: string | null): Array<SessionEntry> =>
-  leaf === null ? [] : manager.getBranch(leaf).map((entry) => resolved(manager, entry));
+interface Known {
+  readonly leaf: SessionEntry;
+  readonly branch: ReadonlyArray<SessionEntry>;
+}
+
+/** Entries are only ever appended, so a branch is the one that was last read and whatever has come after it. */
+const branchReader = (
+  read: (manager: Manager, entry: SessionEntry) => SessionEntry,
+): ((manager: Manager, leafId: string | null) => ReadonlyArray<SessionEntry>) => {
+  const known = new WeakMap<Manager, Known>();
+  return (manager, leafId) => {
+    const leaf = manager.getEntry(leafId ?? "");
+    const last = known.get(manager);
+    const added: Array<SessionEntry> = [];
+    let entry = leaf;
+    for (; entry && entry !== last?.leaf; entry = manager.getEntry(entry.parentId ?? ""))
+      added.push(read(manager, entry));
+    const branch = (entry && last ? last.branch : []).concat(added.toReversed());
+    if (leaf) known.set(manager, { leaf, branch });
+    return branch;
+  };
+};
+
+const branchTo = branchReader(resolved);
+
+/** The branch as Pi has stored it. */
+export const storedBranchTo = branchReader((_, entry) => entry);
 
 const asEntry = (draft: Upcoming, before: Array<SessionEntry>): SessionEntry => {
   const base = {
@@ -65,7 +90,7 @@ export const project = (manager: Manager, upcoming: ReadonlyArray<Upcoming>): Pi
     const first = draft.type === "compaction" && manager.getEntry(draft.firstKeptEntryId ?? "");
     return first && !live.some(({ id }) => id === first.id);
   });
-  const entries = reachesBack ? branchTo(manager, leaf) : live;
+  const entries = reachesBack ? [...branchTo(manager, leaf)] : live;
   const saved = entries.length;
   for (const draft of upcoming) entries.push(asEntry(draft, entries));
   let branch: ReadonlyArray<SessionEntry> | undefined;

@@ -306,7 +306,12 @@ export const forgetIn = customData(EntryType.forget, Forget);
 export const unforgetIn = customData(EntryType.forget, Unforget);
 export const handoffIn = customData(EntryType.origin, Handoff);
 
-const isDetails = Schema.is(Details);
+const fitsDetails = Schema.is(Details);
+
+/** Every compaction on the branch is read again and again, so each is checked only once. */
+const checked = new WeakSet<object>();
+const isDetails = (details: unknown): details is Details =>
+  checked.has(details as object) || (fitsDetails(details) && Boolean(checked.add(details)));
 
 export const detailsIn = (entry: SessionEntry | undefined): Details | undefined =>
   entry?.type === "compaction" && isDetails(entry.details) ? entry.details : undefined;

@@ -44,11 +44,12 @@ const shownOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyMap<string, Mask[
  */
 export const lines = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<HistoryMessage> => {
   const shown = shownOn(branch);
-  const asShown = (line: HistoryMessage): HistoryMessage | ReadonlyArray<HistoryMessage> => {
-    const fields = shown.get(line.id);
-    if (fields === undefined) return line;
-    return fields ? { id: line.id, message: Masks.showing(line.message, fields) } : [];
-  };
-  const sent = branch.flatMap(linesIn);
-  return Forgotten.filterOn(branch)(Drops.inLines(sent.flatMap(asShown), branch));
+  const sent: Array<HistoryMessage> = [];
+  for (const entry of branch) {
+    for (const line of linesIn(entry)) {
+      const fields = shown.get(line.id);
+      if (fields !== null) sent.push(fields ? { id: line.id, message: Masks.showing(line.message, fields) } : line);
+    }
+  }
+  return Forgotten.filterOn(branch)(Drops.inLines(sent, branch));
 };
