@@ -37,7 +37,7 @@ await tui.sees("Tool output: expanded");
 await tui.enter("/compaction pin Staging is read-only.");
 await tui.sees("Pin 1");
 await tui.enter("/compaction status");
-await tui.sees("Thresholds and costs");
+await tui.sees("status --all");
 
 const plain = tui.screen().trimEnd().split("\n");
 const receipt = plain.findLastIndex((line) => / Compacted (?:\S+ →|to) /.test(line));
