@@ -23,6 +23,16 @@ import { Subagent } from "../services/Subagent.ts";
 /** The sub-agent that runs the verifier. It is defined here because a file under `layers/` may not import a program. */
 export const SubagentLive: Layer.Layer<Subagent> = Layer.succeed(Subagent, { run: agentLoop });
 
+/** The services that need nothing outside the process, so that tests use the live ones too. */
+export const inProcess = Layer.mergeAll(
+  SubagentLive,
+  HistoryLive,
+  SecretScannerLive,
+  CompactionJobLive,
+  ModelLimitsLive,
+  RunStateLive,
+);
+
 /** Provides any of the services. It may itself use the live ones, to wrap them. */
 export type Replacement = Layer.Layer<never, unknown, AllServices>;
 
@@ -43,12 +53,7 @@ export const live = (
     ModelClientLive(pi, ctx),
     ReporterLive(pi, ctx),
     EditorLive(ctx),
-    SubagentLive,
-    HistoryLive,
-    SecretScannerLive,
-    CompactionJobLive,
-    ModelLimitsLive,
-    RunStateLive,
+    inProcess,
     NodeFileSystem.layer,
   );
   /** `own` holds the replaced services. It is merged in after each level, so that the later levels use its services. */

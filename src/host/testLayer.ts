@@ -5,10 +5,7 @@ import { join, resolve } from "node:path";
 import * as Layer from "effect/Layer";
 import { SETTINGS_FILE } from "../domain/Names.ts";
 import type * as Config from "../domain/settings/Config.ts";
-import { HistoryLive } from "../layers/HistoryLive.ts";
-import { SecretScannerLive } from "../layers/SecretScannerLive.ts";
 import { SettingsFilesLive, SettingsLive } from "../layers/settings/SettingsLive.ts";
-import { CompactionJobLive, ModelLimitsLive, RunStateLive } from "../layers/state.ts";
 import { memoryFileSystem } from "../layers/testing/memoryFileSystem.ts";
 import { memorySession, memorySessionFiles } from "../layers/testing/memorySession.ts";
 import { recordingReporter, scriptedEditor } from "../layers/testing/recordingReporter.ts";
@@ -16,7 +13,7 @@ import { scriptedModel } from "../layers/testing/scriptedModel.ts";
 import type { AllServices } from "../services/AllServices.ts";
 import type { Settings } from "../services/Settings.ts";
 import { Subagent } from "../services/Subagent.ts";
-import { SubagentLive } from "./live.ts";
+import { inProcess } from "./live.ts";
 
 const agentDir = resolve("/agent");
 
@@ -44,12 +41,7 @@ export const testLayer = (...layers: ReadonlyArray<Layer.Layer<never>>): Layer.L
     memorySessionFiles({}),
     recordingReporter().layer,
     scriptedEditor(),
-    SubagentLive,
-    HistoryLive,
-    SecretScannerLive,
-    CompactionJobLive,
-    ModelLimitsLive,
-    RunStateLive,
+    inProcess,
   );
   // `own` holds the caller's services. It is merged in after each level, so that the later levels use its services.
   const withSettings = SettingsLive(agentDir).pipe(Layer.provideMerge(Layer.merge(fakes, own)), Layer.merge(own));

@@ -16,7 +16,6 @@ import { type ContextSize, tokensOf } from "./ContextSize.ts";
 /** The agent's last request. */
 export interface CachedPrefix {
   readonly messages: ReadonlyArray<AgentMessage>;
-  readonly systemPrompt: string;
   readonly model: Model;
   /** A virtual model is selected, so the request may have gone to another model than `model`. */
   readonly isRouted?: boolean;

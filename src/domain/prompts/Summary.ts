@@ -63,8 +63,6 @@ export interface Summary {
   readonly narrative: Narrative;
   /** The last message that the model had seen, apart from tool results. */
   readonly asOf?: string | undefined;
-  /** The first entry that the narrative does not cover, if it stops short of the cut. */
-  readonly uncoveredFrom?: string | undefined;
 }
 
 /**
@@ -115,10 +113,9 @@ export const ownThinking = ({ config, thinking }: Task): ModelThinkingLevel => c
  * The summary that needs no model. It repeats the previous state, and relies on the checkpoint's episodes and
  * quotations for the rest.
  */
-export const offline = ({ previous, span }: Task): Summary => ({
+export const offline = ({ previous }: Task): Summary => ({
   rung: "offline",
   narrative: { text: split(previous?.text ?? "").state },
-  uncoveredFrom: span[0]?.id,
 });
 
 /** The brief, cut down to what `writer` has room for. */

@@ -34,7 +34,7 @@ import { answerDanglingCall, answerTo, continuation, declareTools } from "../too
  * Waits until no compaction is requested or about to change the context. Pi holds a new run back during its own
  * compaction, but knows nothing of one that the user asked of this extension.
  */
-export const awaitCompaction = Effect.gen(function* () {
+const awaitCompaction = Effect.gen(function* () {
   const jobs = yield* CompactionJob;
   yield* jobs.until((state) => state._tag === "Delegated" || (state._tag !== "Requested" && !isBusy(state)));
 });
@@ -162,14 +162,10 @@ const step: (boundary: Boundary, attempted: boolean, stepsLeft: number) => Retur
 export const afterTurn: (boundary: Boundary) => Effect.Effect<BoundaryResult, NoModel, AllServices> = Effect.fnUntraced(
   function* ({ entries, pending }) {
     const run = yield* RunState;
-    const session = yield* PiSession;
     // Earlier extensions' edits come last, so that they override our unsaved edits, which were made without them.
     const { unsaved } = yield* run.update(() => ({ unsaved: [] }));
     const drafts = [...unsaved, ...entries];
-    // If this Pi lets no extension write a compaction, a failed request is left alone. A trial of it could neither go
-    // through other extensions' hooks nor lead to a remedy.
-    const { canCommit } = yield* session.snapshot();
-    const retry = canCommit ? yield* afterFailure(drafts) : [];
+    const retry = yield* afterFailure(drafts);
     return yield* step({ entries: [...drafts, ...retry], pending }, false, MAX_STEPS);
   },
 );

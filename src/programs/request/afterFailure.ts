@@ -261,6 +261,9 @@ export const afterFailure = Effect.fn("afterFailure")(function* (entries: Readon
   const { snapshot, config, outcome, used } = yield* measureContext(entries);
   const last = lastReply(snapshot);
   if (!config.enabled || outcome !== "failed" || !last || last.isHidden) return [];
+  // If this Pi lets no extension write a compaction, a failed request is left alone. A trial of it could neither go
+  // through other extensions' hooks nor lead to a remedy.
+  if (!snapshot.canCommit) return [];
   const { reply } = last;
   if (reply.stopReason === "aborted" || !wrote(snapshot.model, reply)) return [];
 

@@ -139,7 +139,6 @@ export const beforeRequest = Effect.fnUntraced(function* (given: Messages) {
     thinking: snapshot.thinking,
     tokens: size.used,
     bytes: size.bytes,
-    systemPrompt: snapshot.systemPrompt,
     model: snapshot.model,
     isRouted: snapshot.isRouted ?? false,
     leaf,
