@@ -206,6 +206,7 @@ export const observe = Effect.fnUntraced(function* (situation: Situation, occasi
   const observed: Omit<Observed, "plan"> = {
     ...situation,
     moment: occasion.moment,
+    error: Observation.lastReply(snapshot)?.reply.errorMessage ?? "",
     attempts,
     canWaitForPi: isRunning && size.reported > 0,
     hasJustDropped: size.reported === 0 && snapshot.context.some(({ sourceEntry }) => dropIn(sourceEntry)),

@@ -59,7 +59,7 @@ export const quoteInert = (tag: string, text: string, tagAttributes?: string): s
   quote(tag, escapeUserTags(text), tagAttributes);
 
 /** Matches a quoted input of the user's. Earlier releases put the latest request in a `request` tag. */
-const USERS_INPUT = /^<(user-message|user-answer|shell|request) id="([^"]+)"[^\n]*>\n([^]*?)\n<\/\1>$/gm;
+export const USERS_INPUT = /^<(user-message|user-answer|shell|request) id="([^"]+)"[^\n]*>\n([^]*?)\n<\/\1>$/gm;
 
 /** The ids of the user's inputs that the text of a checkpoint shows with nothing left out. */
 export const wholeIn = (checkpoint: string): ReadonlyArray<string> =>

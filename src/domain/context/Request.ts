@@ -1,9 +1,8 @@
 /** Changes to the messages of the agent's next request. They apply only to that request, and are not saved. */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
-import { RECALL_TOOL } from "../Names.ts";
 import { placesOf } from "../session/Copies.ts";
-import { blocksOf, identityOf, messageIn, textOf } from "../session/Messages.ts";
+import { identityOf, messageIn } from "../session/Messages.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
 import * as Usage from "../session/Usage.ts";
 import { paragraphs } from "../Text.ts";
@@ -65,28 +64,3 @@ export const withWords = (messages: Messages, context: Snapshot["context"]): Mes
  */
 export const withoutUsage = (messages: Messages): Messages =>
   messages.map((message) => (message.role === "assistant" ? { ...message, usage: Usage.none } : message));
-
-/** The gaps and the sentences with which a checkpoint or a shortened message points at the recall tool. */
-const GAP = new RegExp(String.raw`\[… [^\n…]{0,200}${RECALL_TOOL}[^\n…]{0,200}…\]`, "g");
-const ADVICE = new RegExp(
-  `^Everything before this checkpoint .*${RECALL_TOOL}.*$|: ${RECALL_TOOL} opens it whole`,
-  "gm",
-);
-
-const withoutPointers = (text: string): string => text.replace(GAP, "[… left out …]").replace(ADVICE, "");
-
-/** For a run without the recall tool, in a session whose stored texts were written while the model had it. */
-export const withoutRecall = (messages: Messages): Messages => {
-  const changed = messages.map((message) => {
-    if ("summary" in message)
-      return message.summary.includes(RECALL_TOOL)
-        ? { ...message, summary: withoutPointers(message.summary) }
-        : message;
-    if (message.role === "system" || !("content" in message) || !textOf(message).includes(RECALL_TOOL)) return message;
-    const content = blocksOf(message).map((block) =>
-      block.type === "text" ? { ...block, text: withoutPointers(block.text) } : block,
-    );
-    return { ...message, content } as AgentMessage;
-  });
-  return changed.some((message, at) => message !== messages[at]) ? changed : messages;
-};

@@ -26,6 +26,8 @@ import { unanswered } from "./CutPoint.ts";
 export interface Shortening {
   readonly edits: ReadonlyArray<ContextEditEntryDraft>;
   readonly notice: string;
+  /** The edits are not enough, and the request fits only after a compaction. */
+  readonly needsCompaction?: boolean;
 }
 
 export const nothing: Shortening = { edits: [], notice: "" };

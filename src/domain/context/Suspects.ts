@@ -8,6 +8,7 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ImageContent, Message } from "@earendil-works/pi-ai";
 import type { Amounts, Measure } from "../provider/Limits.ts";
+import { followedBy } from "../provider/Payload.ts";
 import * as Refusals from "../provider/Refusals.ts";
 import { type Block, blocksOf, imagesOf, isEmpty, textOf } from "../session/Messages.ts";
 import { type Model, wrote } from "../session/Models.ts";
@@ -87,10 +88,20 @@ export const lastServed = (size: ContextSize, model: Model): (Amounts & { readon
 /**
  * The control for a failed request: the request before it, which is the same messages cut before their last good reply.
  * A real limit is crossed by growth, so the control still passes, and the provider has it cached.
+ *
+ * If `model` was never sent that request, it is completed so that its form gives no cause for a refusal. A session from
+ * an older Pi has its system prompt and tools only after its history. And Google refuses a request that ends in the
+ * results of another model's calls, because those calls lack its signature.
  */
-export const controlFor = (messages: ReadonlyArray<Message>): ReadonlyArray<Message> | undefined => {
-  const before = messages.slice(0, Math.max(0, lastReplyAt(messages)));
-  return before.some(({ role }) => role !== "system") ? before : undefined;
+export const controlFor = (messages: ReadonlyArray<Message>, model: Model): ReadonlyArray<Message> | undefined => {
+  const at = lastReplyAt(messages);
+  const [reply, before] = [messages[at], messages.slice(0, Math.max(0, at))];
+  const last = before.findLast(({ role }) => role !== "system");
+  if (reply?.role !== "assistant" || !last) return undefined;
+  const prompt = messages.find(({ role }) => role === "system");
+  const control = prompt && !before.includes(prompt) ? [prompt, ...before] : before;
+  const isForeign = !wrote(model, reply) || reply.api !== model.api;
+  return isForeign && last.role === "toolResult" ? followedBy(control, "Go on.", model) : control;
 };
 
 const mapBlocks = (message: Message, change: (block: Block) => Block | ReadonlyArray<Block>): Message =>

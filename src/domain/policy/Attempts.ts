@@ -2,7 +2,7 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { COMPACT_TOOL, MessageType } from "../Names.ts";
 import { callsOf, isFromUser, isSent, replyIn } from "../session/Messages.ts";
-import { detailsIn, type FailedAttempt, failedAttemptIn, rescueIn, total } from "../session/Stored.ts";
+import { detailsIn, FAILED_SUMMARY, type FailedAttempt, failedAttemptIn, rescueIn, total } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 
 /** A `compact` call that the model has had no answer to. */
@@ -28,11 +28,14 @@ export interface Attempts {
     readonly compacted: "automatically" | "on request" | undefined;
     readonly continued: boolean;
     readonly retrying: boolean;
+    /** The retry would be refused again unless the context is compacted first. */
+    readonly needsCompaction: boolean;
+    readonly failedSummaries: number;
     readonly stuck: boolean;
   };
 }
 
-const NOTHING_YET: Attempts["sinceReply"] = { compacted: undefined, continued: false, retrying: false, stuck: false };
+const NOTHING_YET: Attempts["sinceReply"] = { compacted: undefined, continued: false, retrying: false, needsCompaction: false, failedSummaries: 0, stuck: false };
 
 export const initial: Attempts = {
   failed: [],
@@ -85,7 +88,7 @@ const step = (
       ...attempts,
       compactions: 0,
       continuations: 0,
-      sinceReply: since({ retrying: false, stuck: false }),
+      sinceReply: since({ retrying: false, needsCompaction: false, failedSummaries: 0, stuck: false }),
     };
   const details = detailsIn(entry);
   if (details?.saves) return attempts;
@@ -111,17 +114,19 @@ const step = (
   const attempt = failedAttemptIn(entry);
   if (attempt) {
     const stuck = attempts.sinceReply.stuck || attempt.kind === "stuck";
+    const failedSummaries = attempts.sinceReply.failedSummaries + Number(FAILED_SUMMARY.includes(attempt.kind));
     return {
       ...attempts,
       failed: [...attempts.failed, attempt],
       call: settled(attempt),
-      sinceReply: since({ stuck }),
+      sinceReply: since({ stuck, failedSummaries }),
     };
   }
   // A summary may have failed for the same reason as the request, which has now been mended.
-  if (rescueIn(entry)?.retry) {
+  const { retry, needsCompaction = false } = rescueIn(entry) ?? {};
+  if (retry) {
     const failed = attempts.failed.filter(({ kind }) => kind === "cancelled");
-    return { ...attempts, failed, sinceReply: since({ retrying: true }) };
+    return { ...attempts, failed, sinceReply: since({ retrying: true, needsCompaction }) };
   }
   const call = callIn(entry, lastReply);
   return call ? { ...attempts, call } : attempts;

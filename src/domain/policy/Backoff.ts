@@ -4,7 +4,7 @@
  * until some time has passed.
  */
 import * as Format from "../Format.ts";
-import type { FailedAttempt } from "../session/Stored.ts";
+import { FAILED_SUMMARY, type FailedAttempt } from "../session/Stored.ts";
 import { type Decision, tell, wait } from "./Decision.ts";
 import type { Observation } from "./Observation.ts";
 
@@ -17,7 +17,11 @@ const MIN_SAVING_AT_LIMIT = 0.03;
  */
 const BACKOFF = 0.1;
 const BACKOFF_AT_LIMIT = 0.02;
-const FAILURES: ReadonlyArray<FailedAttempt["kind"]> = ["refused", "unusable"];
+/**
+ * At a limit that is only a guess, the task stops once this many summaries have failed, because a guess does not justify
+ * a compaction without a summary.
+ */
+export const MAX_FAILED_SUMMARIES = 2;
 
 const frees = ({ plan, used }: Pick<Observation, "plan" | "used">, share: number): boolean =>
   plan !== undefined && plan.saving >= used * share;
@@ -40,7 +44,7 @@ const recent = (
 };
 
 /** A failure that is too recent to try again, even at the hard limit. */
-export const failureAtLimit = (o: Observation): FailedAttempt | undefined => recent(o, FAILURES, BACKOFF_AT_LIMIT);
+export const failureAtLimit = (o: Observation): FailedAttempt | undefined => recent(o, FAILED_SUMMARY, BACKOFF_AT_LIMIT);
 
 export const cancellationAtLimit = (o: Observation): FailedAttempt | undefined =>
   recent(o, ["cancelled"], BACKOFF_AT_LIMIT);
@@ -59,7 +63,7 @@ export const heldBy = (o: Observation): "undo" | "cancellation" | "busy provider
   const cancellations = o.attempts.failed.filter(({ kind }) => kind === "cancelled").length;
   if (recent(o, ["cancelled"], BACKOFF * 2 ** (cancellations - 1))) return "cancellation";
   if (o.turnedAwayAt !== undefined && o.used - o.turnedAwayAt < o.budget.window * BACKOFF) return "busy provider";
-  return recent(o, FAILURES, BACKOFF) && "failure";
+  return recent(o, FAILED_SUMMARY, BACKOFF) && "failure";
 };
 
 /** The decision to wait. It tells the user why, unless the user has recently been told. */

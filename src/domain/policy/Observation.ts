@@ -71,6 +71,8 @@ export interface Observation extends Measurement {
    * The user has dropped messages since the provider last counted the context, so Pi takes it for larger than it is.
    */
   readonly hasJustDropped: boolean;
+  /** The provider's words, if the newest reply is an error. */
+  readonly error: string;
   readonly attempts: Attempts;
   readonly plan: Plan | undefined;
   /** The fallback chain has already been run at this boundary. */

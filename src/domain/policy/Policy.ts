@@ -9,6 +9,7 @@
 import { restsOnGuess } from "../context/Budget.ts";
 import * as Format from "../Format.ts";
 import type { ResumeCause } from "../prompts/AgentNotes.ts";
+import { answerIn, forLackOfSummary } from "../provider/Failure.ts";
 import type { Trigger } from "../session/Stored.ts";
 import type { Config } from "../settings/Config.ts";
 import * as Backoff from "./Backoff.ts";
@@ -92,17 +93,27 @@ export const atLimit = (o: Observation, trigger: Trigger): Decision => {
 
 // --- Rules for a request that failed or would not fit. Each gives undefined if the ordinary rules apply ---
 
+/** A request that was refused for its size waits for a compaction, and none has happened yet. */
+const isUnmended = ({ attempts: { sinceReply }, pressure }: Observation): boolean =>
+  sinceReply.needsCompaction && !sinceReply.compacted && pressure === "limit";
+
 /** A failed request leaves the context alone, unless it is to be sent again and is over the hard limit. */
 export const recoverAfterTurn = (o: Observation): Decision | undefined => {
-  const { retrying, stuck } = o.attempts.sinceReply;
+  const { retrying, failedSummaries, stuck } = o.attempts.sinceReply;
   if (stuck || (o.outcome === "failed" && !retrying)) return wait("not needed");
   if (o.mustShorten && !isStopping(o)) return { _tag: "Rescue" };
+  if (isUnmended(o) && failedSummaries > 0 && failedSummaries < Backoff.MAX_FAILED_SUMMARIES) return atLimit(o, "overflow");
   return retrying && o.pressure !== "limit" ? wait("not needed") : undefined;
 };
 
+/** A failed request is sent again, unless the compaction that it waited for did not happen. */
 export const recoverBeforeSettling = (o: Observation): Decision | undefined => {
-  const { retrying, stuck } = o.attempts.sinceReply;
+  const { retrying, failedSummaries, stuck } = o.attempts.sinceReply;
   if (stuck) return wait("stuck");
+  if (isUnmended(o)) {
+    const cancelled = `${answerIn(o.error)}. The request is too large, and its compaction was cancelled. Write again to retry, or run /compact`;
+    return tell("stuck", failedSummaries > 0 ? forLackOfSummary(o.error) : cancelled);
+  }
   if (retrying) return { _tag: "Continue", cause: "retry" };
   return o.outcome === "failed" ? wait("not needed") : undefined;
 };

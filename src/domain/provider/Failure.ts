@@ -3,10 +3,11 @@
  * last good reply, and `hintOf` classifies the newest failure by its error and its response headers.
  */
 import type { AssistantMessage, ProviderResponse } from "@earendil-works/pi-ai";
+import * as Format from "../Format.ts";
 import { blocksOf, isEmpty, isFromUser, isSent, replyIn } from "../session/Messages.ts";
 import { wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
-import { failedAttemptIn, rescueIn } from "../session/Stored.ts";
+import { FAILED_SUMMARY, failedAttemptIn, rescueIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 import * as Refusals from "./Refusals.ts";
 
@@ -29,7 +30,7 @@ export const streakOf = ({ context }: Snapshot): Streak => {
   return {
     failures: entries.flatMap((entry) => replyIn(entry) ?? []),
     retries: entries.filter((entry) => rescueIn(entry)?.retry).length,
-    failedSummaries: entries.filter((entry) => /refused|unusable/.test(failedAttemptIn(entry)?.kind ?? "")).length,
+    failedSummaries: entries.flatMap((entry) => failedAttemptIn(entry) ?? []).filter(({ kind }) => FAILED_SUMMARY.includes(kind)).length,
   };
 };
 
@@ -113,3 +114,11 @@ export const isSilenceAfterTool = (reply: AssistantMessage, { context }: Snapsho
   isEmpty(reply) &&
   context.flatMap(({ messages }) => messages).findLast(({ role }) => role !== "assistant" && role !== "system")
     ?.role === "toolResult";
+
+/** The start of a notice that the task has stopped: the provider's own words, if it gave any. */
+export const answerIn = (error: string): string =>
+  error ? `the provider answers "${Format.brief(error, 200)}"` : "the model's reply is empty";
+
+/** Why the task has stopped at a guessed limit, and how to go on. */
+export const forLackOfSummary = (error: string): string =>
+  `${answerIn(error)}. The request seems too large, but no summary could be written. Write again to retry, or run /compact, which goes on without a summary if it must`;

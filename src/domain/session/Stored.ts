@@ -128,6 +128,9 @@ export const FailedAttempt = Schema.Struct({
 });
 export type FailedAttempt = typeof FailedAttempt.Type;
 
+/** The kinds of attempt in which no model could write a summary. */
+export const FAILED_SUMMARY: ReadonlyArray<FailedAttempt["kind"]> = ["refused", "unusable"];
+
 const tokenKinds = { input: Schema.Finite, output: Schema.Finite, cacheRead: Schema.Finite, cacheWrite: Schema.Finite };
 
 /** A summary that was finished while Pi was idle. It holds until a compaction or a failed attempt follows it. */
@@ -166,6 +169,8 @@ export const Rescue = Schema.Struct({
   edited: Strings,
   /** Whether the failed request is to be sent again. */
   retry: Schema.Boolean,
+  /** The request is sent again only once the context has been compacted. */
+  needsCompaction: Schema.optionalKey(Schema.Boolean),
   notice: Schema.String,
 });
 export type Rescue = typeof Rescue.Type;

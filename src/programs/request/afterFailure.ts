@@ -16,7 +16,7 @@ import * as Budget from "../../domain/context/Budget.ts";
 import type { CachedPrefix } from "../../domain/context/CachedPrefix.ts";
 import * as Shorten from "../../domain/context/Shorten.ts";
 import * as Suspects from "../../domain/context/Suspects.ts";
-import * as Format from "../../domain/Format.ts";
+import { MAX_FAILED_SUMMARIES } from "../../domain/policy/Backoff.ts";
 import { lastReply } from "../../domain/policy/Observation.ts";
 import * as Failure from "../../domain/provider/Failure.ts";
 import * as Limits from "../../domain/provider/Limits.ts";
@@ -43,11 +43,6 @@ import { runTrial, type Verdict } from "./trial.ts";
  * unfound and keep the task stuck.
  */
 const TRIAL_MEMORY_MS = 300_000;
-/**
- * At a wall, the task stops once this many summaries have failed. The limit is only a guess, which does not justify a
- * compaction without a summary.
- */
-const MAX_FAILED_SUMMARIES = 2;
 
 /** The failed request, with its reply and what that reply says of the cause. */
 interface Failed extends Attempt {
@@ -244,9 +239,8 @@ const whyStuck = ({ error, hint, streak }: Failed, { size, budget, worst }: Situ
   if (overhead) return `the request is too large. ${overhead}`;
   if (isTooLarge && budget.blockAt === Infinity)
     return "the context is full and automatic compaction is off. Run /compaction now, and then write again";
-  const answer = error ? `the provider answers "${Format.brief(error, 200)}"` : "the model's reply is empty";
-  if (streak.failedSummaries > 0)
-    return `${answer}. The request seems too large, but no summary could be written. Write again to retry, or run /compact, which goes on without a summary if it must`;
+  if (streak.failedSummaries > 0) return Failure.forLackOfSummary(error);
+  const answer = Failure.answerIn(error);
   return isTooLarge
     ? `${answer}, and nothing that can be left out helps. Write again to retry, switch to a model with a larger window, or start again with /new`
     : `${answer}, and a smaller request did not mend that. Write again to retry, go back with /tree, or switch models`;

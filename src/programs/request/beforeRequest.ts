@@ -6,6 +6,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import * as Pointers from "../../domain/checkpoint/Pointers.ts";
 import * as Budget from "../../domain/context/Budget.ts";
 import * as CachedPrefix from "../../domain/context/CachedPrefix.ts";
 import * as Request from "../../domain/context/Request.ts";
@@ -36,10 +37,10 @@ import { noticeTruncation } from "./checkUsage.ts";
  * A rescue shortens messages so that a request fits. This returns the entries that save the edits and tell the user.
  * With `retry`, the failed request is then sent again.
  */
-export const rescue = Effect.fn("rescue")(function* ({ edits, notice }: Shortening, retry: boolean = false) {
+export const rescue = Effect.fn("rescue")(function* ({ edits, ...rest }: Shortening, retry: boolean = false) {
   const reporter = yield* Reporter;
-  const data: Rescue = { version: VERSION, edited: edits.map(({ targetId }) => targetId), retry, notice };
-  yield* reporter.echo(notice);
+  const data: Rescue = { version: VERSION, edited: edits.map(({ targetId }) => targetId), retry, ...rest };
+  yield* reporter.echo(data.notice);
   const record: SessionBoundaryDraft = { type: "custom", customType: EntryType.rescue, data };
   return [...edits, record];
 });
@@ -123,7 +124,7 @@ export const beforeRequest = Effect.fnUntraced(function* (given: Messages) {
   const edited = Request.editedBy(unsaved);
   let sent = Request.withWords(Request.withEdits(messages, snapshot.context, edited), snapshot.context);
   sent = yield* withAttached(situation, sent);
-  if (!situation.canRecall) sent = Request.withoutRecall(sent);
+  if (!situation.canRecall) sent = Pointers.without(sent, snapshot.context);
   if (
     size.reported === 0 &&
     snapshot.context.some(({ sourceEntry }) => sourceEntry.type === "context_edit" || dropIn(sourceEntry))

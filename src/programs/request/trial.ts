@@ -141,7 +141,7 @@ export const runTrial: (trial: Trial) => Effect.Effect<Verdict, never, ModelClie
     if (trial.mayBeQuiet && (yield* isServed(trial, { messages: followedBy(messages, "Go on.", request.model) })))
       return { _tag: (yield* whole) ? "Quiet" : "Passed" } as const;
 
-    const before = controlFor(messages);
+    const before = controlFor(messages, request.model);
     const control = before && (yield* isServed(trial, { messages: before })) ? { messages: before } : undefined;
     if (!control && before && trial.trustsControl) return { _tag: "Outage" } as const;
     const standIn = control ? undefined : yield* findSuspect(trial);
