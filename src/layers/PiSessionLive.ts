@@ -26,7 +26,7 @@ import { NoModel, PiCompactionFailed, PiSession } from "../services/PiSession.ts
 import { startSession } from "./newSession.ts";
 import { type AgentRequest, agentRequest, commandState, isActiveSession, piSettings } from "./piHost.ts";
 import { type Internals, internalsOf } from "./piInternals.ts";
-import { project } from "./projection.ts";
+import { project, storedBranchTo } from "./projection.ts";
 
 /** A provider may be given its key in a header, after a scheme such as `Bearer`. */
 const keysFor = async ({ modelRegistry }: ExtensionContext, provider: string): Promise<ReadonlyArray<string>> => {
@@ -174,10 +174,11 @@ const make = Effect.fnUntraced(function* (pi: ExtensionAPI, ctx: ExtensionContex
       }),
     findModel: (key) =>
       Effect.sync(() => {
-        const models = ctx.modelRegistry.getAll();
+        const [provider = "", ...id] = key.split("/");
+        const loosely = key.toLowerCase().replace(/\s*\/\s*/, "/");
         return (
-          models.find((model) => keyOf(model) === key) ??
-          models.find((model) => keyOf(model).toLowerCase() === key.toLowerCase().replace(/\s*\/\s*/, "/"))
+          ctx.modelRegistry.find(provider, id.join("/")) ??
+          ctx.modelRegistry.getAll().find((model) => keyOf(model).toLowerCase() === loosely)
         );
       }),
     knownModels: Effect.sync(() => ctx.modelRegistry.getAll().map(keyOf)),
@@ -199,7 +200,10 @@ const make = Effect.fnUntraced(function* (pi: ExtensionAPI, ctx: ExtensionContex
           pi.getSettings().images?.blockImages && messages.some((message) => imagesOf(message).length > 0);
         if (hasBlockedImages) return undefined;
         const request = agentRequest(ctx);
-        const filtered = Forgotten.inRequest(messages, ctx.sessionManager.getBranch());
+        const filtered = Forgotten.inRequest(
+          messages,
+          storedBranchTo(ctx.sessionManager, ctx.sessionManager.getLeafId()),
+        );
         return withPrompt(withoutHiddenTools(convertToLlm([...filtered]), request), request.options?.forceSystemPrompt);
       }),
 

@@ -65,7 +65,7 @@ const loadLinter = async (): Promise<(content: string) => Promise<ReadonlyArray<
   };
 };
 /** Loading takes longer than most scans, so it waits for a text with a word that is long enough to be a key. */
-const LONG_WORD = /[\w+/=-]{20}/;
+const LONG_WORD = /(?<![\w+/=-])[\w+/=-]{20}/;
 let linter: ReturnType<typeof loadLinter> | undefined;
 
 /**

@@ -61,6 +61,7 @@ export const memoryRunState = (initial: Partial<AgentRun> = {}): Layer.Layer<Run
         isRunning: false,
         prompts: 0,
         unsaved: [],
+        isPiBehind: true,
         ...initial,
       });
       const told = new Set<string>();

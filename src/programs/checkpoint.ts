@@ -138,12 +138,10 @@ export const withAttached = Effect.fnUntraced(function* (
   const at = messages.findIndex(({ role }) => role === "compactionSummary");
   if (at < 0 || !config.enabled) return messages;
   const inContext = snapshot.context.map(({ sourceEntry }) => sourceEntry);
-  if (Runs.attachedToLastPrompt(inContext, false)) return messages;
-  const branch = snapshot.branch();
-  const gone = Runs.attachedToLastPrompt(branch, true)?.difference(new Set(inContext.map(({ id }) => id)));
-  if (!gone?.size) return messages;
+  const gone = Runs.attachedOutside(inContext, snapshot.branch);
+  if (gone.size === 0) return messages;
 
-  const lines = (yield* history.read(branch)).filter(({ id }) => gone.has(id));
+  const lines = (yield* history.read(snapshot.branch())).filter(({ id }) => gone.has(id));
   const room = (budget.checkpoint * ATTACHED_SHARE) / lines.length;
   const attached = lines.map(
     ({ message }) => ({ ...message, content: fit(textOf(message), room, cautious(size.scale)) }) as AgentMessage,

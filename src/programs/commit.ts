@@ -17,6 +17,7 @@ import * as Pending from "../domain/session/Pending.ts";
 import {
   compactionId,
   detailsIn,
+  isNewCompaction,
   type Receipt,
   receiptIn,
   total,
@@ -122,6 +123,13 @@ const preparationFor = (
   };
 };
 
+const write = Effect.fnUntraced(function* (compaction: CompactionResult) {
+  const session = yield* PiSession;
+  const run = yield* RunState;
+  yield* run.update(() => ({ isPiBehind: true }));
+  return yield* session.appendCompaction(compaction);
+});
+
 /**
  * Asks the other extensions, writes the compaction, and tells them how it ended. The state must be Committing. Returns
  * undefined if the compaction was written, and otherwise why it was not.
@@ -156,10 +164,10 @@ export const commit = Effect.fn("commit")(function* (compaction: OwnCompaction, 
     else if (answer?.cancel) whyNot = state.cancellation?.reason ?? whyNot;
     // An undo, a redo or an edit is one exact change by the user, which no other summary can stand for.
     else if (revision || answer?.compaction?.summary === ours.summary)
-      return yield* session.appendCompaction(revision ? ours : (answer?.compaction ?? ours));
+      return yield* write(revision ? ours : (answer?.compaction ?? ours));
     // Another extension's summary might lose more than ours, which is acceptable only when the window is full.
     else if (isEarly && answer?.compaction) whyNot = "another extension wants to write the summary itself";
-    else return yield* session.appendCompaction(answer?.compaction ?? ours);
+    else return yield* write(answer?.compaction ?? ours);
     return undefined;
   });
 
@@ -191,7 +199,7 @@ export const savePending = Effect.fnUntraced(function* ({ snapshot }: Situation)
   const session = yield* PiSession;
   const pending = Pending.draftOf(snapshot);
   if (!pending || !snapshot.canCommit) return;
-  const entry = yield* session.appendCompaction({
+  const entry = yield* write({
     ...pending,
     tokensBefore: total(pending.details.receipt.before),
   });
@@ -249,12 +257,10 @@ export const writeReceipt = Effect.fn("writeReceipt")(function* (
   const last = branch
     .slice(
       0,
-      branch.findIndex(({ id }) => id === saved.id),
+      branch.findLastIndex(({ id }) => id === saved.id),
     )
     .findLast(({ type }) => type === "message");
-  const number = branch.filter(
-    (entry) => entry.type === "compaction" && !detailsIn(entry)?.saves && !detailsIn(entry)?.revision,
-  ).length;
+  const number = branch.filter(isNewCompaction).length;
   const back = last && { id: last.id, label: yield* session.label(last.id, `before compaction ${number}`) };
   const own = detailsIn(saved)?.receipt ?? foreignReceipt(before, size, yield* Clock.currentTimeMillis);
   const receipt: Receipt = {

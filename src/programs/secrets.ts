@@ -48,16 +48,12 @@ const finderFor = Effect.fnUntraced(function* (
 });
 
 /**
- * Makes a redactor. It replaces each secret of `lines` with a placeholder that names the entry, and each secret that is
- * found only in `more` with a plain placeholder.
+ * Scans `lines`, and returns what makes a redactor for `more`. That redactor replaces each secret of `lines` with a
+ * placeholder that names the entry, and each secret that is found only in `more` with a plain placeholder.
  */
-export const historyRedactor = Effect.fn("findSecrets")(function* (
-  config: Config,
-  lines: ReadonlyArray<HistoryMessage>,
-  more: unknown,
-) {
+export const scanHistory = Effect.fn("findSecrets")(function* (config: Config, lines: ReadonlyArray<HistoryMessage>) {
   const find = yield* finderFor(config, lines);
-  if (!find) return unchanged;
+  if (!find) return (_more: unknown) => Effect.succeed(unchanged);
   const secrets: Array<Secret & { readonly id?: string }> = [];
   let scanned = 0;
   for (const { id, message } of lines) {
@@ -67,16 +63,18 @@ export const historyRedactor = Effect.fn("findSecrets")(function* (
     scanned = 0;
     yield* Effect.yieldNow;
   }
-  for (const secret of yield* find(allText(more))) secrets.push(secret);
-  if (secrets.length === 0) return unchanged;
-  const redact = redactor(secrets);
-  const hide: Redactor = (value) => mapText(value, redact);
-  return hide;
+  return Effect.fnUntraced(function* (more: unknown) {
+    const all = [...secrets, ...(yield* find(allText(more)))];
+    if (all.length === 0) return unchanged;
+    const redact = redactor(all);
+    const hide: Redactor = (value) => mapText(value, redact);
+    return hide;
+  });
 });
 
 /**
- * Makes a redactor for `value`. It is cheaper than `historyRedactor`, because `lines` are scanned only if `value` holds a
- * secret, to find the entry that the secret came from.
+ * Makes a redactor for `value`. `lines` are scanned only if `value` holds a secret, to find the entry that
+ * the secret came from.
  */
 export const redactorIfNeeded = Effect.fnUntraced(function* (
   config: Config,
@@ -84,13 +82,16 @@ export const redactorIfNeeded = Effect.fnUntraced(function* (
   value: unknown,
 ) {
   const find = yield* finderFor(config, lines);
-  return find && (yield* find(allText(value))).length > 0 ? yield* historyRedactor(config, lines, value) : unchanged;
+  if (!find || (yield* find(allText(value))).length === 0) return unchanged;
+  const redactorFor = yield* scanHistory(config, lines);
+  return yield* redactorFor(value);
 });
 
 /** The task as `writer` may see it. The session's own model has seen the secrets already. */
 export const taskSeenBy = Effect.fnUntraced(function* (task: Summary.Task, writer: Summary.Writer) {
   if (keyOf(writer.model) === keyOf(task.own.model)) return task;
   const { span, tail, brief, previous } = task;
-  const hide = yield* historyRedactor(task.config, [...span, ...tail], [brief, previous]);
+  const redactorFor = yield* scanHistory(task.config, [...span, ...tail]);
+  const hide = yield* redactorFor([brief, previous]);
   return { ...task, ...hide({ span, tail, brief, previous }) };
 });

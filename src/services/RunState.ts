@@ -17,6 +17,11 @@ export interface AgentRun {
   readonly lastRequest?: CachedPrefix | undefined;
   /** Context edits made for one request. Pi can save them only at the next boundary. */
   readonly unsaved: ReadonlyArray<SessionBoundaryDraft>;
+  /**
+   * Pi's own list of messages may lack a compaction that the extension wrote, perhaps before a reload. Pi brings that
+   * list up to date only at a boundary that has a listener.
+   */
+  readonly isPiBehind: boolean;
 }
 
 /** The branch that `/tree` is about to leave. */

@@ -8,6 +8,7 @@ import { NAME } from "../Names.ts";
 import { type HistoryMessage, said, splitAt } from "../session/Branch.ts";
 import { pointsAtRecall } from "../session/Edits.ts";
 import { callsOf, isCompaction, textOf } from "../session/Messages.ts";
+import * as Stored from "../session/Stored.ts";
 import { type Details, handoffIn, type Utterance, wordsIn } from "../session/Stored.ts";
 import { isSkill, mayAskOrPlan, mayLoadSkill, outcomeOf } from "../tools/KnownTools.ts";
 import * as Todos from "../tools/Todos.ts";
@@ -131,17 +132,17 @@ const asidesIn = (lines: ReadonlyArray<HistoryMessage>): ReadonlyArray<Item> => 
 
 /** What was said before a handoff. Releases that stored no conversation kept the user's words alone. */
 export const handedOver = (branch: Branch): ReadonlyArray<Item> =>
-  branch
-    .flatMap((entry): ReadonlyArray<Utterance> => {
-      const handoff = handoffIn(entry);
-      return handoff?.conversation ?? handoff?.words.map((words) => ({ type: "user", ...words })) ?? [];
-    })
+  Stored.allIn(branch, handoffIn)
+    .flatMap(
+      ({ conversation, words }): ReadonlyArray<Utterance> =>
+        conversation ?? words.map((each) => ({ type: "user", ...each })),
+    )
     .map((utterance, index, all) => ({ ...utterance, at: index - all.length - 1 }));
 
 /** The ids of the messages that a handoff copied into the session, where its stored conversation holds them too. */
 const copiesOn = (branch: Branch): ReadonlySet<string> =>
   new Set(
-    branch.some((entry) => handoffIn(entry)?.conversation)
+    Stored.allIn(branch, handoffIn).some(({ conversation }) => conversation)
       ? branch.slice(0, branch.findIndex(isCompaction) + 1).map(({ id }) => id)
       : [],
   );
@@ -149,9 +150,7 @@ const copiesOn = (branch: Branch): ReadonlySet<string> =>
 /** The messages of `lines` and of the sessions and branches before them, oldest first. No tool's result is read. */
 export const messagesIn = (branch: Branch, lines: ReadonlyArray<HistoryMessage>): ReadonlyArray<Item> => {
   const skipped = Runs.attachedIn(branch).union(copiesOn(branch));
-  const onOtherBranches = new Map(
-    branch.flatMap((entry) => wordsIn(entry) ?? []).map((words) => [words.id, words.said]),
-  );
+  const onOtherBranches = new Map(Stored.allIn(branch, wordsIn).map((words) => [words.id, words.said]));
   const dropped = Drops.on(branch);
   const items = handedOver(branch).flatMap((item): Item | ReadonlyArray<Item> => {
     const { type, id, at, question } = item;

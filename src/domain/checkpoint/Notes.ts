@@ -91,9 +91,18 @@ const writtenOn = (branch: Branch): ReadonlyMap<string, Written> => {
   return walk.written;
 };
 
+/**
+ * Every checkpoint needs the episodes of all the compactions before it, so each narrative is split only once. The key is
+ * the span that is stored beside the narrative.
+ */
+const episodeTexts = new WeakMap<object, { readonly narrative: string; readonly text: string }>();
+
 const ownEpisode = ({ narrative, span }: Written): ReadonlyArray<Episode> => {
-  const { episode } = Narrative.split(narrative);
-  return span && episode ? [{ ...span, text: episode }] : [];
+  if (!span) return [];
+  const known = episodeTexts.get(span);
+  const text = known?.narrative === narrative ? known.text : Narrative.split(narrative).episode;
+  episodeTexts.set(span, { narrative, text });
+  return text ? [{ ...span, text }] : [];
 };
 
 /** The episodes of the compaction `id`, and of those that it builds on. */

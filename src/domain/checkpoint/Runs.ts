@@ -57,7 +57,7 @@ export const attachedIn = (entries: Entries): ReadonlySet<string> => {
 export const of = (branch: Entries): ReadonlyArray<Run> => {
   // Pi hides a failed reply when it sends the request again, so that reply need not have ended the run.
   const retried = new Set(
-    branch.flatMap((entry) => (entry.type === "context_edit" && !entry.replacement ? entry.targetId : [])),
+    branch.filter((entry) => entry.type === "context_edit").flatMap((edit) => (edit.replacement ? [] : edit.targetId)),
   );
   const attached = attachedIn(branch);
   const runs: Array<Run> = [];
@@ -116,4 +116,16 @@ export const attachedToLastPrompt = (entries: Entries, opensBranch: boolean): Re
     else afterWork = [];
   }
   return opensBranch ? attachedIn(afterWork) : undefined;
+};
+
+/** A run can last for thousands of turns, so the search for its prompt is kept with the reply that it started from. */
+const attachedBefore = new WeakMap<SessionEntry, ReadonlySet<string> | undefined>();
+
+/** The hidden messages that came with the last prompt, and that a compaction has taken out of `context`. */
+export const attachedOutside = (context: Entries, branch: () => Entries): ReadonlySet<string> => {
+  if (attachedToLastPrompt(context, false)) return new Set();
+  const reply = context.find(replyIn);
+  const attached = (reply && attachedBefore.get(reply)) ?? attachedToLastPrompt(branch(), true);
+  if (reply) attachedBefore.set(reply, attached);
+  return new Set(attached).difference(new Set(context.map(({ id }) => id)));
 };

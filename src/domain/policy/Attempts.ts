@@ -1,8 +1,17 @@
 /** What has been tried lately, and how it went. It is folded from the branch, so it survives a reload or `/tree`. */
+import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { COMPACT_TOOL, MessageType } from "../Names.ts";
 import { callsOf, isFromUser, isSent, replyIn } from "../session/Messages.ts";
-import { detailsIn, FAILED_SUMMARY, type FailedAttempt, failedAttemptIn, rescueIn, total } from "../session/Stored.ts";
+import {
+  detailsIn,
+  FAILED_SUMMARY,
+  type FailedAttempt,
+  failedAttemptIn,
+  isNewCompaction,
+  rescueIn,
+  total,
+} from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 
 /** A `compact` call that the model has had no answer to. */
@@ -35,7 +44,14 @@ export interface Attempts {
   };
 }
 
-const NOTHING_YET: Attempts["sinceReply"] = { compacted: undefined, continued: false, retrying: false, needsCompaction: false, failedSummaries: 0, stuck: false };
+const NOTHING_YET: Attempts["sinceReply"] = {
+  compacted: undefined,
+  continued: false,
+  retrying: false,
+  needsCompaction: false,
+  failedSummaries: 0,
+  stuck: false,
+};
 
 export const initial: Attempts = {
   failed: [],
@@ -60,6 +76,9 @@ const callIn = (entry: SessionEntry, previous: SessionEntry | undefined): Call |
 /** `details` of an accepted `compact` call's result. */
 export const ACCEPTED = { scheduled: true } as const;
 
+const isBelow = (reply: AssistantMessage, start: number): boolean =>
+  isSent(reply) && reply.stopReason !== "length" && Usage.context(reply.usage) < start;
+
 const step = (
   attempts: Attempts,
   entry: SessionEntry,
@@ -75,12 +94,11 @@ const step = (
 
   const reply = replyIn(entry);
   if (reply) {
-    const isGood = isSent(reply) && reply.stopReason !== "length";
     return {
       ...attempts,
       sinceReply: NOTHING_YET,
       continuations: reply.stopReason === "toolUse" ? 0 : attempts.continuations,
-      compactions: isGood && Usage.context(reply.usage) < start ? 0 : attempts.compactions,
+      compactions: isBelow(reply, start) ? 0 : attempts.compactions,
     };
   }
   if (isFromUser(entry))
@@ -132,11 +150,25 @@ const step = (
   return call ? { ...attempts, call } : attempts;
 };
 
+/**
+ * The end of `branch` that decides the attempts. A compaction clears the failures, and a reply with calls in a small
+ * context restarts both counts, so nothing before such a pair matters.
+ */
+const recentPart = (branch: ReadonlyArray<SessionEntry>, start: number): ReadonlyArray<SessionEntry> => {
+  let hasCompacted = false;
+  const from = branch.findLastIndex((entry) => {
+    hasCompacted ||= isNewCompaction(entry);
+    const reply = hasCompacted && replyIn(entry);
+    return reply && reply.stopReason === "toolUse" && isBelow(reply, start);
+  });
+  return branch.slice(Math.max(0, from));
+};
+
 /** Reads the attempts from `branch`. `start` is the context size at which a compaction becomes due. */
 export const fold = (branch: ReadonlyArray<SessionEntry>, start: number): Attempts => {
   let attempts = initial;
   let lastReply: SessionEntry | undefined;
-  for (const entry of branch) {
+  for (const entry of recentPart(branch, start)) {
     attempts = step(attempts, entry, lastReply, start);
     if (replyIn(entry)) lastReply = entry;
   }

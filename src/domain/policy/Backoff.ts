@@ -44,7 +44,8 @@ const recent = (
 };
 
 /** A failure that is too recent to try again, even at the hard limit. */
-export const failureAtLimit = (o: Observation): FailedAttempt | undefined => recent(o, FAILED_SUMMARY, BACKOFF_AT_LIMIT);
+export const failureAtLimit = (o: Observation): FailedAttempt | undefined =>
+  recent(o, FAILED_SUMMARY, BACKOFF_AT_LIMIT);
 
 export const cancellationAtLimit = (o: Observation): FailedAttempt | undefined =>
   recent(o, ["cancelled"], BACKOFF_AT_LIMIT);

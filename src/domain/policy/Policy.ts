@@ -102,7 +102,8 @@ export const recoverAfterTurn = (o: Observation): Decision | undefined => {
   const { retrying, failedSummaries, stuck } = o.attempts.sinceReply;
   if (stuck || (o.outcome === "failed" && !retrying)) return wait("not needed");
   if (o.mustShorten && !isStopping(o)) return { _tag: "Rescue" };
-  if (isUnmended(o) && failedSummaries > 0 && failedSummaries < Backoff.MAX_FAILED_SUMMARIES) return atLimit(o, "overflow");
+  if (isUnmended(o) && failedSummaries > 0 && failedSummaries < Backoff.MAX_FAILED_SUMMARIES)
+    return atLimit(o, "overflow");
   return retrying && o.pressure !== "limit" ? wait("not needed") : undefined;
 };
 

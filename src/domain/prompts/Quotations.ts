@@ -56,6 +56,13 @@ const searchIn = (texts: () => ReadonlyArray<string>): ((quotation: string) => b
   };
 };
 
+const quotationsIn = (text: string): ReadonlyArray<RegExpExecArray> =>
+  [...text.matchAll(CODE_OR_QUOTATION)].filter(
+    ([quotation]) => !quotation.startsWith("`") && wordsOf(quotation).length > 0,
+  );
+
+export const hasAny = (notes: string): boolean => quotationsIn(notes.replace(MARK, "")).length > 0;
+
 /** The texts are asked for only if there is a quotation to look for. */
 interface Sources {
   readonly byUser: () => ReadonlyArray<string>;
@@ -66,13 +73,11 @@ interface Sources {
 export const checked = (notes: string, { byUser, byAnyone }: Sources): string => {
   const [isUsers, isOnRecord] = [searchIn(byUser), searchIn(byAnyone)];
   const text = notes.replace(MARK, "");
-  const quotations = [...text.matchAll(CODE_OR_QUOTATION)]
-    .filter(([quotation]) => !quotation.startsWith("`") && wordsOf(quotation).length > 0)
-    .map(({ 0: quotation, index }) => ({
-      quotation,
-      lineEnd: `${text}\n`.indexOf("\n", index),
-      mark: isUsers(quotation) ? undefined : isOnRecord(quotation) ? ELSEWHERE : NOWHERE,
-    }));
+  const quotations = quotationsIn(text).map(({ 0: quotation, index }) => ({
+    quotation,
+    lineEnd: `${text}\n`.indexOf("\n", index),
+    mark: isUsers(quotation) ? undefined : isOnRecord(quotation) ? ELSEWHERE : NOWHERE,
+  }));
 
   let [result, done] = ["", 0];
   for (const [lineEnd, inLine] of Map.groupBy(quotations, (each) => each.lineEnd)) {

@@ -91,14 +91,15 @@ const doubtsIn = (
   tail: ReadonlyArray<HistoryMessage>,
   notes: string,
 ): Doubts => {
-  const record = termWordsIn(
-    [...span, ...tail]
-      .map(({ message }) => Messages.body(message))
-      .concat(notes)
-      .join("\n"),
-  );
   const drafted = new Set(wordsIn(draft.toLowerCase()));
-  const terms = new Set(draft.match(/[\w#@][\w./#@-]*/g)?.map((term) => term.replace(/[./-]$/, "")));
+  const terms = new Set(
+    draft
+      .match(/[\w#@][\w./#@-]*/g)
+      ?.map((term) => term.replace(/[./-]$/, ""))
+      .filter(isExact),
+  );
+  const texts = terms.size > 0 ? [...span, ...tail].map(({ message }) => Messages.body(message)) : [];
+  const record = termWordsIn([...texts, notes].join("\n"));
   const isMentioned = (text: string): boolean => {
     const words = wordsIn(text.toLowerCase()).filter((word) => word.length > 3);
     return words.filter((word) => drafted.has(word)).length >= words.length * 0.7;
@@ -113,7 +114,7 @@ const doubtsIn = (
   );
   return {
     unsupported: [...terms]
-      .filter((term) => isExact(term) && !wordsIn(term.toLowerCase()).every((word) => record.has(word)))
+      .filter((term) => !wordsIn(term.toLowerCase()).every((word) => record.has(word)))
       .slice(0, MAX_UNSUPPORTED),
     files: Files.changedIn(span)
       .filter((path) => !draft.includes(path.split(/[\\/]/).at(-1) ?? path))

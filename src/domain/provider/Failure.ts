@@ -30,7 +30,9 @@ export const streakOf = ({ context }: Snapshot): Streak => {
   return {
     failures: entries.flatMap((entry) => replyIn(entry) ?? []),
     retries: entries.filter((entry) => rescueIn(entry)?.retry).length,
-    failedSummaries: entries.flatMap((entry) => failedAttemptIn(entry) ?? []).filter(({ kind }) => FAILED_SUMMARY.includes(kind)).length,
+    failedSummaries: entries
+      .flatMap((entry) => failedAttemptIn(entry) ?? [])
+      .filter(({ kind }) => FAILED_SUMMARY.includes(kind)).length,
   };
 };
 

@@ -68,4 +68,4 @@ export const said = ({ id, message }: HistoryMessage): Said | undefined => {
 };
 
 export const allSaid = (lines: ReadonlyArray<HistoryMessage>): ReadonlyArray<Said> =>
-  lines.flatMap((line) => said(line) ?? []);
+  lines.filter(({ message }) => message.role === "user").flatMap((line) => said(line) ?? []);

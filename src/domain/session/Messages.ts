@@ -21,7 +21,8 @@ export const blocksOf = (message: AgentMessage): ReadonlyArray<Block> => {
 /** The plain text of a message: no thinking, tool calls or images. */
 export const textOf = (message: AgentMessage): string =>
   blocksOf(message)
-    .flatMap((block) => (block.type === "text" ? [block.text] : []))
+    .filter((block) => block.type === "text")
+    .map(({ text }) => text)
     .join("\n");
 
 export const callsOf = (message: AgentMessage): ReadonlyArray<ToolCall> =>
@@ -57,7 +58,6 @@ export const userMessage = (text: string, timestamp: number = 0): UserMessage =>
 
 export const messageIn = (entry: SessionEntry): AgentMessage | undefined => {
   if (entry.type === "message") return entry.message;
-  const timestamp = Date.parse(entry.timestamp);
   switch (entry.type) {
     case "custom_message":
       return {
@@ -65,10 +65,15 @@ export const messageIn = (entry: SessionEntry): AgentMessage | undefined => {
         customType: entry.customType,
         content: entry.content,
         display: entry.display,
-        timestamp,
+        timestamp: Date.parse(entry.timestamp),
       };
     case "branch_summary":
-      return { role: "branchSummary", summary: entry.summary, fromId: entry.fromId, timestamp };
+      return {
+        role: "branchSummary",
+        summary: entry.summary,
+        fromId: entry.fromId,
+        timestamp: Date.parse(entry.timestamp),
+      };
     default:
       return undefined;
   }

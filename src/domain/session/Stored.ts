@@ -311,6 +311,19 @@ export const forgetIn = customData(EntryType.forget, Forget);
 export const unforgetIn = customData(EntryType.forget, Unforget);
 export const handoffIn = customData(EntryType.origin, Handoff);
 
+/** What one of the readers above finds among `entries`, oldest first. */
+export const allIn = <A>(
+  entries: ReadonlyArray<SessionEntry>,
+  read: (entry: SessionEntry) => A | undefined,
+): Array<A> => {
+  const all: Array<A> = [];
+  for (const entry of entries) {
+    const found = entry.type === "custom" ? read(entry) : undefined;
+    if (found) all.push(found);
+  }
+  return all;
+};
+
 const fitsDetails = Schema.is(Details);
 
 /** Every compaction on the branch is read again and again, so each is checked only once. */
@@ -320,6 +333,10 @@ const isDetails = (details: unknown): details is Details =>
 
 export const detailsIn = (entry: SessionEntry | undefined): Details | undefined =>
   entry?.type === "compaction" && isDetails(entry.details) ? entry.details : undefined;
+
+/** Whether `entry` is a compaction that neither revises an earlier one nor is the saved copy of one. */
+export const isNewCompaction = (entry: SessionEntry): boolean =>
+  entry.type === "compaction" && !detailsIn(entry)?.saves && !detailsIn(entry)?.revision;
 
 /** An id that a pending compaction shares with its saved copy. */
 export const compactionId = (entry: CompactionEntry | undefined): string | undefined =>
@@ -333,9 +350,9 @@ export const MAX_PINS_SHARE = 0.25;
 /** The pins in force on this branch, oldest first. */
 export const pinsOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<string> => {
   const pins = new Set<string>();
-  for (const pin of branch.map(pinIn)) {
-    if (pin?.pinned) pins.add(pin.text);
-    else if (pin) pins.delete(pin.text);
+  for (const pin of allIn(branch, pinIn)) {
+    if (pin.pinned) pins.add(pin.text);
+    else pins.delete(pin.text);
   }
   return [...pins];
 };

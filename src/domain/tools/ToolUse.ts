@@ -56,27 +56,28 @@ export const allIn = (
   lines: ReadonlyArray<HistoryMessage>,
   isWanted: (tool: string, args: Fields, at: number) => boolean = () => true,
 ): ReadonlyArray<ToolUse> => {
-  // Some providers give every call the same id, so a result belongs to the latest call with its id.
-  const calls = new Map<string, { readonly call: ToolCall; readonly caller: HistoryMessage }>();
+  // Some providers give every call the same id, so a result is looked up only in the reply before it.
+  let caller: HistoryMessage | undefined;
+  let calls: ReadonlyArray<ToolCall> = [];
   const uses: Array<ToolUse> = [];
   for (let at = 0; at < lines.length; at++) {
     const line = lines[at]!;
     const { id, message } = line;
-    for (const call of callsOf(message)) calls.set(call.id, { call, caller: line });
+    if (message.role === "assistant") [caller, calls] = [line, callsOf(message)];
     if (message.role === "bashExecution" && isWanted("bash", {}, at)) {
       const { command, output, exitCode, cancelled } = message;
       const ended = ending(cancelled ? `${output}\nCommand aborted` : output, cancelled, { exitCode });
       uses.push({ id, at, tool: "bash", by: "user", args: { command }, ...ended });
     }
     if (message.role !== "toolResult") continue;
-    const { call, caller } = calls.get(message.toolCallId) ?? {};
+    const call = calls.findLast((each) => each.id === message.toolCallId);
     for (const { name: tool, arguments: given, status, error = "" } of message.nestedCalls?.calls ?? []) {
       const args = fieldsOf(given);
       if (status !== "unfinished" && isWanted(tool, args, at))
-        uses.push({ id, at, caller, tool, by: "script", args, ...ending(error, status === "error") });
+        uses.push({ id, at, caller: call && caller, tool, by: "script", args, ...ending(error, status === "error") });
     }
     if (isWanted(message.toolName, fieldsOf(call?.arguments), at))
-      uses.push(Object.assign(of(call, message, id), { at, caller }));
+      uses.push(Object.assign(of(call, message, id), { at, caller: call && caller }));
   }
   return uses;
 };

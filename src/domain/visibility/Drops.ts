@@ -15,7 +15,7 @@ import type { HistoryMessage } from "../session/Branch.ts";
 import { placesOf } from "../session/Copies.ts";
 import { callsOf, messageIn } from "../session/Messages.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
-import { dropIn } from "../session/Stored.ts";
+import { allIn, dropIn } from "../session/Stored.ts";
 import { slice } from "../Text.ts";
 import { mayPlan } from "../tools/KnownTools.ts";
 import * as ToolUse from "../tools/ToolUse.ts";
@@ -25,10 +25,9 @@ type Entries = ReadonlyArray<SessionEntry>;
 /** The ids of the messages that are dropped at the end of `entries`. */
 export const on = (entries: Entries): ReadonlySet<string> => {
   const dropped = new Set<string>();
-  for (const entry of entries) {
-    const drop = dropIn(entry);
-    for (const id of drop?.ids ?? []) {
-      if (drop?.dropped) dropped.add(id);
+  for (const drop of allIn(entries, dropIn)) {
+    for (const id of drop.ids) {
+      if (drop.dropped) dropped.add(id);
       else dropped.delete(id);
     }
   }
@@ -96,6 +95,7 @@ const pointer = (message: AgentMessage, id: string, canRecall: boolean = false):
 
 export const inLines = (lines: ReadonlyArray<HistoryMessage>, branch: Entries): ReadonlyArray<HistoryMessage> => {
   const dropped = on(branch);
+  if (dropped.size === 0) return lines;
   return lines.map((line) => (dropped.has(line.id) ? { ...line, message: pointer(line.message, line.id) } : line));
 };
 

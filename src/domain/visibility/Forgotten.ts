@@ -13,7 +13,7 @@ import type { SessionBeforeCompactEvent, SessionBeforeTreeEvent, SessionEntry } 
 import { textsIn } from "../session/Edits.ts";
 import { blocksOf } from "../session/Messages.ts";
 import * as Pending from "../session/Pending.ts";
-import { detailsIn, type Fingerprint, type Forget, forgetIn, unforgetIn, VERSION } from "../session/Stored.ts";
+import { allIn, detailsIn, type Fingerprint, type Forget, forgetIn, unforgetIn, VERSION } from "../session/Stored.ts";
 import { allText, finder, mapText, replaceSpans, type Span } from "./Replace.ts";
 import * as Spelling from "./Spelling.ts";
 
@@ -115,14 +115,13 @@ const upgraded = (forget: Forget, entries: Entries): Forgotten | undefined => {
 
 /** The keys of the forgets that `entries` take back. */
 export const takenBack = (entries: Entries): ReadonlySet<string> =>
-  new Set(entries.flatMap((entry) => unforgetIn(entry)?.unforget ?? []));
+  new Set(allIn(entries, unforgetIn).map(({ unforget }) => unforget));
 
 /** The forgets that are in force among `entries`, oldest first. */
 export const on = (entries: Entries): ReadonlyArray<Forgotten> => {
   const forgets = new Map<string, Forgotten>();
-  for (const entry of entries) {
-    const stored = forgetIn(entry);
-    const forget = stored && upgraded(stored, entries);
+  for (const stored of allIn(entries, forgetIn)) {
+    const forget = upgraded(stored, entries);
     if (forget && !forgets.has(forget.key)) forgets.set(forget.key, forget);
   }
   if (forgets.size > 0) for (const key of takenBack(entries)) forgets.delete(key);
@@ -133,7 +132,9 @@ export const on = (entries: Entries): ReadonlyArray<Forgotten> => {
 
 /** Whether a forget was made or taken back at `time` or later, so that a request from then must not be sent again. */
 export const since = (branch: Entries, time: number): boolean =>
-  branch.some((entry) => (forgetIn(entry) || unforgetIn(entry)) && Date.parse(entry.timestamp) >= time);
+  allIn(branch, (entry) => (forgetIn(entry) ?? unforgetIn(entry)) && Date.parse(entry.timestamp)).some(
+    (at) => at >= time,
+  );
 
 export const filterOf = (forgets: ReadonlyArray<Forgotten>): Filter => {
   if (forgets.length === 0) return (value) => value;

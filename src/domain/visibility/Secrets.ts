@@ -5,6 +5,7 @@
  *   takes linear time.
  * - `redactor` replaces the secrets that were found with placeholders.
  */
+import { escape } from "effect/RegExp";
 import { finder, replaceSpans } from "./Replace.ts";
 
 export interface Secret {
@@ -65,6 +66,13 @@ const shape = (kind: string, source: string, flags: string = "", isReal: Shape["
   isReal,
 });
 
+/**
+ * Matches a `key` that has no prefix, but has `mark` after its first `offset` characters. The mark is looked for first,
+ * which is far quicker than trying the key at each word.
+ */
+const marked = (offset: number, mark: string, key: string): string =>
+  String.raw`${escape(mark)}(?<=${WORD_START}(?<!\d)(?=${key}).{${offset + mark.length}})`;
+
 /** The keys of Pi's providers that secretlint does not know, or knows in only one length. */
 const PREFIXES = String.raw`(?:sk|csk|xai|nvapi|tp)-|(?:gsk|hf|fw|vck|tgp_v\d)_|ya29\.|AQ\.`;
 
@@ -100,8 +108,8 @@ export const SHAPES: ReadonlyArray<Shape> = [
     (key) => /[A-Za-z\d]{20}/.test(key) && looksRandom(key),
   ),
   shape("Bedrock key", String.raw`${WORD_START}((?:ABSK|bedrock-api-key-)[A-Za-z\d+/]{60,4000}={0,2})`),
-  shape("Z.ai key", String.raw`${WORD_START}(?<!\d)([\da-f]{32}\.[A-Za-z\d]{16})(?!\w)`),
-  shape("Azure key", String.raw`${WORD_START}(?<!\d)([A-Za-z\d]{52}JQQJ99[A-Za-z\d]{18,26})`),
+  shape("Z.ai key", marked(32, ".", String.raw`([\da-f]{32}\.[A-Za-z\d]{16})(?!\w)`)),
+  shape("Azure key", marked(52, "JQQJ99", String.raw`([A-Za-z\d]{76,84})`)),
   shape("Copilot token", String.raw`${WORD_START}(tid=[\da-f]{32};[^\s"']{20,2000})`),
   shape("bearer token", String.raw`${WORD_START}bearer[ \t]{1,8}${TOKEN}`, "i"),
   shape("bearer token", String.raw`Authorization${ASSIGNED}Bearer ${TOKEN}`, "", isLiteral),

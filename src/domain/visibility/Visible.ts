@@ -3,16 +3,10 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { HistoryMessage } from "../session/Branch.ts";
 import { foreignEdits } from "../session/Edits.ts";
 import { isSent, messageIn } from "../session/Messages.ts";
-import { type Mask, maskIn } from "../session/Stored.ts";
+import { allIn, type Mask, maskIn } from "../session/Stored.ts";
 import * as Drops from "./Drops.ts";
 import * as Forgotten from "./Forgotten.ts";
 import * as Masks from "./Masks.ts";
-
-/** The entry as one line, or none if the model is never sent it. */
-const linesIn = (entry: SessionEntry): ReadonlyArray<HistoryMessage> => {
-  const message = messageIn(entry);
-  return message && message.role !== "system" && isSent(message) ? [{ id: entry.id, message }] : [];
-};
 
 /** What the model was shown in place of each message that another extension changed, by the id of its entry. */
 const shownOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyMap<string, Mask["shown"]> => {
@@ -21,7 +15,7 @@ const shownOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyMap<string, Mask[
   const shown = new Map<string, Mask["shown"]>();
   // If a result was shortened before its first request, no masking hook has seen the removed part. So in a session with
   // masks that part stays hidden.
-  const hasMasks = branch.some(maskIn);
+  const hasMasks = allIn(branch, maskIn).length > 0;
   const unsent = new Set<string>();
   for (const entry of hasMasks || edits.size > 0 ? branch : []) {
     const message = entry.type === "message" ? entry.message : undefined;
@@ -46,10 +40,11 @@ export const lines = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<Histor
   const shown = shownOn(branch);
   const sent: Array<HistoryMessage> = [];
   for (const entry of branch) {
-    for (const line of linesIn(entry)) {
-      const fields = shown.get(line.id);
-      if (fields !== null) sent.push(fields ? { id: line.id, message: Masks.showing(line.message, fields) } : line);
-    }
+    const { id } = entry;
+    const message = messageIn(entry);
+    const fields = shown.get(id);
+    if (message && message.role !== "system" && isSent(message) && fields !== null)
+      sent.push({ id, message: fields ? Masks.showing(message, fields) : message });
   }
   return Forgotten.filterOn(branch)(Drops.inLines(sent, branch));
 };

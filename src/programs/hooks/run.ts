@@ -99,13 +99,11 @@ const canWait = Effect.fnUntraced(function* (situation: Situation) {
 /** `message_end`: whether the boundary after `message` could have anything to do. */
 export const needsBoundary = Effect.fnUntraced(function* (message: AgentMessage) {
   const run = yield* RunState;
-  const { unsaved } = yield* run.current;
+  const { unsaved, isPiBehind } = yield* run.current;
   if (unsaved.length > 0) return true;
   const situation = yield* measureContext([{ type: "message", message }]);
   const { size, snapshot } = situation;
-  // After a compaction that Pi did not write, Pi updates its own list of messages only at a boundary with a listener.
-  const replies = size.items.filter((item) => item.message.role === "assistant" && !item.predatesCompaction).length;
-  if (size.previous && replies <= 1) return true;
+  if (isPiBehind && size.previous) return true;
   if (snapshot.headless && situation.outcome !== "working" && ContinuedAnswer.joined(snapshot.branch()).length > 0)
     return true;
   return !hasNothingToDo(situation) && !(yield* canWait(situation));
@@ -163,7 +161,7 @@ export const afterTurn: (boundary: Boundary) => Effect.Effect<BoundaryResult, No
   function* ({ entries, pending }) {
     const run = yield* RunState;
     // Earlier extensions' edits come last, so that they override our unsaved edits, which were made without them.
-    const { unsaved } = yield* run.update(() => ({ unsaved: [] }));
+    const { unsaved } = yield* run.update(() => ({ unsaved: [], isPiBehind: false }));
     const drafts = [...unsaved, ...entries];
     const retry = yield* afterFailure(drafts);
     return yield* step({ entries: [...drafts, ...retry], pending }, false, MAX_STEPS);

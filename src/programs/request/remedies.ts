@@ -49,7 +49,8 @@ export const makeRoom = Effect.fnUntraced(function* (
   if (isNarrowed && now.job === "drafting") yield* dropJob("it was sized for a larger window than the provider takes");
   const shortening = Shorten.plan(now, proven === "tokens" && canCompact ? "a known limit" : proven);
   if (shortening.edits.length > 0) return shortening;
-  if (canCompact) return { ...asItIs("The request was too large. Compacting and sending it again."), needsCompaction: true };
+  if (canCompact)
+    return { ...asItIs("The request was too large. Compacting and sending it again."), needsCompaction: true };
   return isNarrowed && size.worst <= budget.maxRequest
     ? asItIs("Sending the request again with a lower output limit.")
     : undefined;

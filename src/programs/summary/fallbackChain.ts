@@ -20,7 +20,7 @@ import { PiSession } from "../../services/PiSession.ts";
 import { Progress } from "../../services/Progress.ts";
 import type { SecretScanner } from "../../services/SecretScanner.ts";
 import type { Subagent } from "../../services/Subagent.ts";
-import { historyRedactor } from "../secrets.ts";
+import { scanHistory } from "../secrets.ts";
 import { explain, internalError, within } from "./ask.ts";
 import { onePass } from "./onePass.ts";
 import { verify } from "./verify.ts";
@@ -38,7 +38,7 @@ export const checkQuotations = Effect.fn("checkQuotations")(function* (
   const snapshot = yield* Effect.orElseSucceed(session.snapshot(), () => undefined);
   if (!snapshot) return notes;
   const branch = snapshot.branch();
-  const lines = yield* history.read(branch);
+  const lines = Quotations.hasAny(notes) ? yield* history.read(branch) : [];
   return Quotations.checked(notes, {
     // The system prompt holds the user's AGENTS.md.
     byUser: () => [
@@ -95,9 +95,10 @@ export const summarize = Effect.fn("summarize")(function* (
     Effect.catchDefect((defect) => new SummaryFailed({ kind: "refused", message: internalError(defect) })),
   );
   const asOf = [...task.span, ...task.tail].findLast(({ message }) => message.role !== "toolResult")?.id;
+  // Notes may quote a password without the URL that marks it as one, so the span's secrets are looked for in them.
+  const redactorFor = yield* scanHistory(task.config, task.span);
   const finish = Effect.fnUntraced(function* (rung: Summary.Summary["rung"], { text }: Narrative) {
-    // Notes may quote a password without the URL that marks it as one, so the span's secrets are looked for in them.
-    const hide = yield* historyRedactor(task.config, task.span, text);
+    const hide = yield* redactorFor(text);
     return { rung, asOf, narrative: { text: hide(yield* checkQuotations(task, text)) } };
   });
   const draft = yield* finish("one-pass", written.narrative);

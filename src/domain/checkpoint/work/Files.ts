@@ -6,7 +6,7 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Schema from "effect/Schema";
 import { allSaid, type HistoryMessage } from "../../session/Branch.ts";
 import { callsOf } from "../../session/Messages.ts";
-import { detailsIn, handoffIn } from "../../session/Stored.ts";
+import { allIn, detailsIn, handoffIn } from "../../session/Stored.ts";
 import { paragraphs } from "../../Text.ts";
 import { isSkill, type Meaning, outcomeOf } from "../../tools/KnownTools.ts";
 import * as ToolUse from "../../tools/ToolUse.ts";
@@ -70,7 +70,7 @@ export const changedIn = (lines: ReadonlyArray<HistoryMessage>): ReadonlyArray<s
  */
 const inheritedOn = (branch: ReadonlyArray<SessionEntry>): ReadonlyArray<FileLists> => {
   const compactions = branch.filter((entry) => entry.type === "compaction");
-  const handed = branch.some(handoffIn) ? detailsIn(compactions[0]) : undefined;
+  const handed = allIn(branch, handoffIn).length > 0 ? detailsIn(compactions[0]) : undefined;
   const foreign = compactions.flatMap((entry) =>
     !detailsIn(entry) && hasFileLists(entry.details) ? entry.details : [],
   );
