@@ -106,6 +106,14 @@ it.each([
   expect(Runs.attachedToLastPrompt(branchOf(steps), true).size).toBe(count);
 });
 
+it("finds a compacted prompt's hidden message once, and drops it at the next prompt", () => {
+  const branch = branchOf([later("Go."), sends("Order."), works, works, says("Done."), later("Now do it.")]);
+  const [run, order] = [branch.slice(0, -1), new Set([branch[1].id])];
+  expect(Runs.attachedOutside(run.slice(4), () => run)).toEqual(order);
+  expect(Runs.attachedOutside(run.slice(4), () => expect.unreachable())).toEqual(order);
+  expect(Runs.attachedOutside(branch.slice(4), () => branch)).toEqual(new Set());
+});
+
 it("reads the words of a handoff that stored no conversation", () => {
   const words = [
     { id: "a", text: "Rule." },

@@ -1,10 +1,12 @@
 import * as Effect from "effect/Effect";
+import * as Fiber from "effect/Fiber";
+import * as TestClock from "effect/testing/TestClock";
 import { expect } from "vitest";
 import { ModelRefused } from "../../../src/index.ts";
 import { testModel } from "../../../src/layers/testing/memorySession.ts";
 import { scriptedEditor, usableSummary } from "../../../src/testing.ts";
 import { commandTest as test } from "../../support/commands.ts";
-import { withTurns } from "../../support/fixtures.ts";
+import { fastForward, withTurns } from "../../support/fixtures.ts";
 
 const editing = (change) => ({ layers: [scriptedEditor(change)] });
 
@@ -86,6 +88,21 @@ test("keeps the old summary when a redo fails", { script: failsLater }, function
   expect(yield* say("redo")).toMatch(/old one stands: .*No credit.*try again/);
   expect(yield* say("show")).toContain("the first");
 });
+
+const paid = { usage: { input: 900, output: 100 } };
+
+test(
+  "books the cost of a redo whose checkpoint was replaced meanwhile",
+  { script: (_, attempt) => Effect.delay(Effect.succeed({ text: usableSummary("new"), ...paid }), attempt * 1000) },
+  function* ({ say, compact, session }) {
+    yield* compact;
+    const redo = yield* Effect.forkChild(say("redo"));
+    yield* TestClock.adjust(500);
+    session.apply([{ type: "compaction", summary: "Another's.", firstKeptEntryId: session.user("Next.") }]);
+    expect(yield* fastForward(Fiber.join(redo))).toContain("replaced meanwhile");
+    expect(session.unattributed).toMatchObject([paid.usage]);
+  },
+);
 
 const corrected = editing((text) => text.replaceAll("summary 1", "my version"));
 

@@ -254,6 +254,23 @@ during(
   },
 );
 
+during(
+  "needs one boundary after a compaction that it wrote, so that Pi updates its messages, and none after Pi's",
+  { config: { mode: "blocking" } },
+  function* ({ turn, session, compactions }) {
+    yield* turn();
+    assert.lengthOf(compactions(), 1);
+    assert.isTrue(yield* needsBoundary(result));
+    yield* turn();
+    assert.isFalse(yield* needsBoundary(result));
+
+    withTurns(session, 8);
+    session.apply([(yield* beforeCompact({ reason: "manual" })).compaction]);
+    yield* confirmCommit;
+    assert.isFalse(yield* needsBoundary(result));
+  },
+);
+
 during("tries once for /compact, even when the failure is immediate", { script: junk }, function* ({ events }) {
   assert.deepStrictEqual(yield* beforeCompact({ reason: "manual" }), { cancel: true });
   assert.deepStrictEqual(

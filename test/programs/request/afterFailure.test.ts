@@ -46,9 +46,9 @@ const describeRequest = (all, alternates) => {
 const image = (bytes, letter = "A") => ({ type: "image", mimeType: "image/png", data: letter.repeat(bytes) });
 
 /** A test on `turns` turns of 3,700 tokens, where `refuse` gives the error for a request, if it has one. */
-const against = (name, { refuse, turns = 12, pi, model, summary = obliging, ...options }, body) =>
+const against = (name, { refuse, turns = 12, pi, model, summary = obliging, beforeCompact, ...options }, body) =>
   it.effect(name, () => {
-    const session = withTurns(memorySession({ model: testModel({ ...free, ...model }), pi }), turns);
+    const session = withTurns(memorySession({ model: testModel({ ...free, ...model }), pi, beforeCompact }), turns);
     const log = [];
     const judge = (kind, messages, alternates) => {
       const request = describeRequest(messages, alternates);
@@ -441,6 +441,36 @@ against(
     yield* t.ask("Go.");
     assert.isEmpty(t.compactions());
     assert.match(t.notices.at(-1), /The task has stopped.*no summary could be written.*\/compact/);
+    assert.match(t.story(), /trial \w+$/);
+  },
+);
+
+against(
+  "a summary that fails at a guessed limit is tried once more, and the refused request waits for it",
+  {
+    ...over(30_000),
+    summary: (
+      (isFirst) => (request) =>
+        isFirst.pop() ? Effect.fail(new ModelRefused({ message: "401 No key" })) : obliging(request)
+    )([true]),
+  },
+  function* (t) {
+    yield* t.ask("Go.");
+    assert.lengthOf(t.compactions(), 1);
+    assert.match(t.story(), /trial \w+, agent served$/);
+  },
+);
+
+against(
+  "a refused request is not sent again if another extension cancels its compaction",
+  {
+    ...over(30_000, "400 This model's maximum context length is 32000 tokens."),
+    beforeCompact: () => Effect.succeed({ cancel: true }),
+  },
+  function* (t) {
+    yield* t.ask("Go.");
+    assert.deepEqual(t.story().match(/agent \w+/g), ["agent failed"]);
+    assert.match(t.notices.at(-1), /The task has stopped.*maximum context length.*cancelled.*\/compact/);
   },
 );
 
