@@ -18,6 +18,7 @@ const DOMAIN = [
 const PROGRAMS = [
   "notices.ts",
   "situation.ts",
+  "attached.ts",
   "history.ts",
   "secrets.ts",
   "summary",

@@ -20,6 +20,7 @@ export const EntryType = {
   words: `${NAME}:words`,
   forget: `${NAME}:forget`,
   drop: `${NAME}:drop`,
+  run: `${NAME}:run`,
   origin: `${NAME}:origin`,
 } as const;
 

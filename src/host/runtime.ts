@@ -26,6 +26,7 @@ import * as Forgotten from "../domain/visibility/Forgotten.ts";
 import * as Redaction from "../domain/visibility/Redaction.ts";
 import { agentRequest, isActiveSession, watchPayloads } from "../layers/piHost.ts";
 import { internalsOf } from "../layers/piInternals.ts";
+import { withAttached } from "../programs/attached.ts";
 import { makeInheritForgets } from "../programs/carryOver.ts";
 import { noteCancellation } from "../programs/commit.ts";
 import {
@@ -109,10 +110,14 @@ export const makeRuntime = (pi: ExtensionAPI, ctx: ExtensionContext, replacement
   let hasRecall = false;
   let handedOn: ReadonlyArray<string> = [];
   watchPayloads(ctx);
-  internalsOf(ctx)?.watch("emitContext", () => {
-    handedOn = [];
-    return (messages) => Redaction.lacksAny(messages, handedOn) && run(recordLaterMasks(messages));
-  });
+  internalsOf(ctx)?.watch(
+    "emitContext",
+    () => {
+      handedOn = [];
+      return (messages) => Redaction.lacksAny(messages, handedOn) && run(recordLaterMasks(messages));
+    },
+    (messages) => run(withAttached(messages)),
+  );
   internalsOf(ctx)?.watch("emitBeforeAgentStart", () => () => hasRecall && run(declareRecall));
 
   // The boundary handlers come and go, because Pi copies the whole branch for each boundary that has one.

@@ -51,9 +51,13 @@ export interface Internals {
   readonly headerHooks: (headers: Headers, model: Model) => Promise<Headers>;
   /**
    * Calls `begin` before the first handler of one of Pi's events, and what it returns after the last. A handler of our
-   * own would miss the extensions that load after this one.
+   * own would miss the extensions that load before or after this one. `prepare` can change what the handlers are given.
    */
-  readonly watch: <M extends Method>(method: M, begin: (given: unknown) => (outcome: Outcome<M>) => unknown) => void;
+  readonly watch: <M extends Method>(
+    method: M,
+    begin: (given: unknown) => (outcome: Outcome<M>) => unknown,
+    prepare?: (given: Parameters<Runner[M]>[0]) => Promise<unknown>,
+  ) => void;
 }
 
 const prototype: Partial<Runner> & { [RUNNERS]?: WeakMap<object, Runner> } = Pi.ExtensionRunner?.prototype ?? {};
@@ -107,9 +111,10 @@ export const internalsOf = (ctx: Pi.ExtensionContext): Internals | undefined => 
     contextHooks: (messages) => marked(runner).emitContext(messages),
     payloadHooks: (payload, model) => marked(runner, { model }).emitBeforeProviderRequest(payload),
     headerHooks: (headers, model) => marked(runner, { model }).emitBeforeProviderHeaders(headers),
-    watch: (method, begin) =>
+    watch: (method, begin, prepare) =>
       void Reflect.set(runner, method, async function (this: Runner, ...args: Array<unknown>) {
         // The events that this extension emits come from a marked view of the runner.
+        if (this === runner && prepare) args[0] = (await prepare(args[0] as never)) ?? args[0];
         const end = this === runner ? begin(args[0]) : undefined;
         const outcome = await Reflect.apply(Object.getPrototypeOf(runner)[method], this, args);
         await end?.(outcome as Outcome<typeof method>);

@@ -3,20 +3,16 @@
  * around it. A job, a redo, an undo, an edit and a handoff all get their entry here.
  *
  * A checkpoint is the text that the model sees in place of the older messages: the summary, together with what code
- * quotes from the session. Two things can be added beside it: the conversation, if Pi or another extension wrote the
- * summary, and the hidden messages of the prompt that is being worked on.
+ * quotes from the session. If Pi or another extension wrote the summary, the conversation is added beside it.
  */
-import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import * as Effect from "effect/Effect";
 import * as Checkpoint from "../domain/checkpoint/Checkpoint.ts";
 import * as Notes from "../domain/checkpoint/Notes.ts";
-import * as Runs from "../domain/checkpoint/Runs.ts";
 import * as ContextSize from "../domain/context/ContextSize.ts";
 import * as CutPoint from "../domain/context/CutPoint.ts";
 import * as Format from "../domain/Format.ts";
 import { EntryType, NAME, RECALL_TOOL } from "../domain/Names.ts";
 import type { HistoryMessage } from "../domain/session/Branch.ts";
-import { textOf } from "../domain/session/Messages.ts";
 import type { Compaction } from "../domain/session/Pending.ts";
 import {
   type Details,
@@ -28,7 +24,6 @@ import {
   VERSION,
   wordsIn,
 } from "../domain/session/Stored.ts";
-import { fit } from "../domain/Text.ts";
 import { cautious } from "../domain/Tokens.ts";
 import { type Job, totalOf } from "../services/CompactionJob.ts";
 import { History } from "../services/History.ts";
@@ -120,33 +115,6 @@ export const keepWords = Effect.fnUntraced(function* (situation: Situation) {
     said: [],
   } satisfies KeptWords);
   return true;
-});
-
-/** The share of a checkpoint's budget that a prompt's hidden messages may take when they are sent again. */
-const ATTACHED_SHARE = 0.3;
-
-/**
- * Other extensions can attach hidden messages to a prompt. If a compaction has removed those of the latest prompt, this
- * puts them into `messages` after the checkpoint. No checkpoint stores them, because an instruction such as plan mode's
- * holds only while its extension goes on sending it.
- */
-export const withAttached = Effect.fnUntraced(function* (
-  { snapshot, size, budget, config }: Situation,
-  messages: ReadonlyArray<AgentMessage>,
-) {
-  const history = yield* History;
-  const at = messages.findIndex(({ role }) => role === "compactionSummary");
-  if (at < 0 || !config.enabled) return messages;
-  const inContext = snapshot.context.map(({ sourceEntry }) => sourceEntry);
-  const gone = Runs.attachedOutside(inContext, snapshot.branch);
-  if (gone.size === 0) return messages;
-
-  const lines = (yield* history.read(snapshot.branch())).filter(({ id }) => gone.has(id));
-  const room = (budget.checkpoint * ATTACHED_SHARE) / lines.length;
-  const attached = lines.map(
-    ({ message }) => ({ ...message, content: fit(textOf(message), room, cautious(size.scale)) }) as AgentMessage,
-  );
-  return messages.toSpliced(at + 1, 0, ...attached);
 });
 
 /** A compaction that this extension built, which always has its details. */

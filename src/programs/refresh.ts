@@ -16,6 +16,7 @@ import { type NoModel, PiSession } from "../services/PiSession.ts";
 import { Reporter } from "../services/Reporter.ts";
 import { RunState } from "../services/RunState.ts";
 import { Settings } from "../services/Settings.ts";
+import { isPutBack } from "./attached.ts";
 import { syncJob } from "./job.ts";
 import { notifyOnce } from "./notices.ts";
 import { measureContext, type Situation } from "./situation.ts";
@@ -84,7 +85,12 @@ export const recordMasks = Effect.fnUntraced(function* (
   const read = context.findLastIndex(({ sourceEntry }) => sourceEntry.id === lastRequest?.wholeLeaf) + 1;
   const unread = new Set(context.slice(read).map(({ sourceEntry }) => sourceEntry.id));
   const items = size.items.filter(({ id }) => !edited.has(id));
-  const { masks, isWhole } = Masks.compare(items, messages, Masks.on(context), unread);
+  const { masks, isWhole } = Masks.compare(
+    items,
+    messages.filter((message) => !isPutBack(message)),
+    Masks.on(context),
+    unread,
+  );
   yield* Effect.forEach(masks, (mask) => session.append(EntryType.mask, mask));
   return isWhole;
 });

@@ -5,6 +5,7 @@
 import type { SessionBoundaryDraft, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
+import type { Attached } from "../domain/checkpoint/Runs.ts";
 import type { CachedPrefix } from "../domain/context/CachedPrefix.ts";
 
 export interface AgentRun {
@@ -13,6 +14,10 @@ export interface AgentRun {
   readonly settingsError?: string | undefined;
   /** Counts the user's prompts, to tell whether one came meanwhile. */
   readonly prompts: number;
+  /** The hidden messages that other extensions have attached, once this run has looked for them. */
+  readonly attached?: Attached | undefined;
+  /** The entry with which the user's last prompt began, if an extension has started a run since. */
+  readonly promptEntry?: string | undefined;
   readonly departure?: Departure | undefined;
   readonly lastRequest?: CachedPrefix | undefined;
   /** Context edits made for one request. Pi can save them only at the next boundary. */

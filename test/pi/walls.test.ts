@@ -3,6 +3,7 @@ import { expect, it } from "vitest";
 import { FINAL, history, reading } from "../../harness/content.ts";
 import { TROUBLES } from "../../harness/obstacles.ts";
 import { play } from "../../harness/play.ts";
+import { notes } from "../../harness/provider.ts";
 import { startPi } from "../../harness/rpc.ts";
 import { sandbox } from "../../harness/sandbox.ts";
 import { scenario, violations } from "../../harness/scenario.ts";
@@ -32,6 +33,20 @@ it("finishes a task past a bare 500, names the limit once, and counts what the t
   // The control was served four times, and the least request once.
   expect(pi.entries().filter(({ type, note }) => type === "usage" && note.includes("Trial"))).toHaveLength(5);
   expect(await say(pi, "status")).toMatch(/Limit: 2\d(\.\d)?k tokens/);
+});
+
+it("lets Pi recover from an overflow when only Pi's summary request is served", async () => {
+  await using pi = await startPi({
+    ...quick,
+    ...reading(30, { chars: 12_000 }),
+    realWindow: 50_000,
+    overflowText: () => "Your input exceeds the context window of this model.",
+    summarizer: ({ text }) =>
+      text.includes("context summarization assistant") ? { text: notes("by Pi") } : { error: [400, "Flagged."] },
+  });
+  await pi.prompt(RULE);
+  expect(await pi.answer()).toBe(FINAL);
+  expect(pi.provider.by("agent").at(-1).text).toMatch(/by Pi[^]*Leave the lockfile alone/);
 });
 
 it("gets past empty replies in print mode", async () => {

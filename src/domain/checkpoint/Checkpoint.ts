@@ -23,7 +23,7 @@ import * as Conversation from "./Conversation.ts";
 import { isUsersInput, type Item } from "./Conversation.ts";
 import * as Episodes from "./Episodes.ts";
 import * as Notes from "./Notes.ts";
-import { escapeUserTags, type Reader, type Row, type Section, type Tally } from "./Quoting.ts";
+import { escapeUserTags, type Reader, type Row, type Rows, type Section, type Tally } from "./Quoting.ts";
 import * as Repeats from "./Repeats.ts";
 import * as Talk from "./Talk.ts";
 import * as Work from "./work/Work.ts";
@@ -56,8 +56,9 @@ const FLOORS = {
 } as const;
 type Claim = keyof typeof FLOORS;
 
-/** The largest share of the budget for the current items, and the share that promised words take before it grows. */
+/** Beyond this share of the budget, the current items get only the room that no later part wants. */
 const CURRENT_SHARE = 0.3;
+/** The share that promised words take before the budget grows. */
 const PROMISED_SHARE = 0.3;
 /** The answers and the work claim this share before older episodes and pastes, which recall can open by id. */
 const REST_SHARE = 0.35;
@@ -117,8 +118,7 @@ export const render = (contents: Contents, layout: Layout): Checkpoint => {
   const promisedTokens = sizeOf(promised) + promisedRequest;
   if (promisedTokens > layout.maxPromised) return render(withoutPromises(contents), layout);
 
-  const currentWithin = (room: number): ReturnType<typeof Talk.current> =>
-    Talk.current(items.filter(isCurrent), Math.min(room, budget * CURRENT_SHARE), reader);
+  const currentWithin = (room: number): Rows => Talk.current(items.filter(isCurrent), room, reader);
   const answers = older.filter(({ type }) => type === "answer");
   const notices = older.filter(({ type }) => type === "extension");
   const work = Work.prepare(contents.work, reader);
@@ -127,7 +127,7 @@ export const render = (contents: Contents, layout: Layout): Checkpoint => {
   const newestEpisode = Episodes.render(notes.episodes.slice(-1), Infinity, reader);
   const wanted: Record<Claim, number> = {
     pins: count(pinSection(contents.pins, Infinity, count).text) + 10 * contents.pins.length,
-    current: Talk.tokensOf(currentWithin(Infinity).rows, reader),
+    current: Talk.tokensOf(currentWithin(budget * CURRENT_SHARE).rows, reader),
     typed: sizeOf(Talk.typed(unpromised, Infinity)),
     state: count(notes.state),
     episodes: count(newestEpisode.text) * Math.min(2, notes.episodes.length),
@@ -156,7 +156,8 @@ export const render = (contents: Contents, layout: Layout): Checkpoint => {
   left -= count(request.text) - promisedRequest;
   const pins = pinSection(contents.pins, roomFor("pins"), count);
   left -= count(pins.text);
-  const current = currentWithin(roomFor("current"));
+  const beyondShare = left - (wanted.typed + wanted.state + wanted.episodes + wanted.rest);
+  const current = currentWithin(Math.min(roomFor("current"), Math.max(budget * CURRENT_SHARE, beyondShare)));
   left -= Talk.tokensOf(current.rows, reader);
   const typed = Talk.typed(unpromised, roomFor("typed"));
   left -= sizeOf(typed);

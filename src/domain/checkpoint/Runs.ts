@@ -1,11 +1,13 @@
 /**
  * Divides a branch into runs. A run lasts from the message that set the agent to work until the agent stopped. Pi
- * records no such boundary, so it is read from how each reply ended and from when each message was written.
+ * records no such boundary, so it is read from how each reply ended and from when each message was written. Where that
+ * cannot tell, this extension has stored a `RunStart`.
  */
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { NAME } from "../Names.ts";
 import { isFromUser, replyIn } from "../session/Messages.ts";
+import { runStartIn } from "../session/Stored.ts";
 
 export type Status =
   | "in progress"
@@ -35,7 +37,7 @@ const STATUS: Readonly<Partial<Record<AssistantMessage["stopReason"], Status>>> 
 const MAX_JOB_MESSAGES = 3;
 
 /** The entry's message, if another extension sent it. */
-const noteIn = (entry: SessionEntry): { readonly display: boolean } | undefined => {
+const noteIn = (entry: SessionEntry): { readonly display: boolean; readonly customType: string } | undefined => {
   const message = entry.type === "message" && entry.message.role === "custom" ? entry.message : undefined;
   const note = entry.type === "custom_message" ? entry : message;
   return note && !String(note.customType).startsWith(NAME) ? note : undefined;
@@ -87,6 +89,8 @@ export const of = (branch: Entries): ReadonlyArray<Run> => {
       if (run) [run.status, run.reply] = [STATUS[message.stopReason] ?? "in progress", entry];
     } else if (message?.role === "toolResult" || (entry.type === "compaction" && typeof busyUntil === "object")) {
       busyUntil = entry;
+    } else if (last?.status === "in progress" && runStartIn(entry)) {
+      last.status = ending;
     } else if (noteIn(entry) && !attached.has(entry.id) && last?.status !== "in progress") {
       job = [...job.slice(0, MAX_JOB_MESSAGES - 1), entry.id];
     }
@@ -95,37 +99,43 @@ export const of = (branch: Entries): ReadonlyArray<Run> => {
 };
 
 /** Whether Pi was idle when `entry` was written. A queued message is older than the entry that it waited for. */
-const isPrompt = (entry: SessionEntry, before: SessionEntry): boolean => {
+const beginsRun = (entry: SessionEntry, before: SessionEntry): boolean => {
   if (entry.type === "message" && isFromUser(entry)) return entry.message.timestamp >= Date.parse(before.timestamp);
+  if (runStartIn(entry)) return true;
   return noteIn(entry) !== undefined && (replyIn(before)?.stopReason ?? "toolUse") !== "toolUse";
 };
 
-/**
- * The hidden messages that came with the last prompt in `entries`, or undefined if they hold no prompt. A queued
- * message is no prompt, since Pi gives extensions no chance to add to it. `opensBranch` says that nothing precedes
- * `entries`.
- */
-export const attachedToLastPrompt = (entries: Entries, opensBranch: boolean): ReadonlySet<string> | undefined => {
-  let afterWork: ReadonlyArray<SessionEntry> = [];
-  for (let at = entries.length - 1; at >= 0; at--) {
-    const entry = entries[at]!;
-    const role = entry.type === "message" ? entry.message.role : undefined;
-    if (role !== "assistant" && role !== "toolResult") {
-      if (role === "user" || noteIn(entry)) afterWork = [entry, ...afterWork];
-    } else if (afterWork.some((each) => isPrompt(each, entry))) return attachedIn(afterWork);
-    else afterWork = [];
-  }
-  return opensBranch ? attachedIn(afterWork) : undefined;
+/** The index of the first entry after the agent's earlier work, for the last run that an entry of this `kind` began. */
+const lastStart = (branch: Entries, kind: (entry: SessionEntry) => boolean): number => {
+  let afterWork: Array<SessionEntry> = [];
+  const work = branch.findLastIndex((entry) => {
+    if (entry.type !== "message" || !["assistant", "toolResult"].includes(entry.message.role))
+      return void afterWork.push(entry);
+    const found = afterWork.some((each) => kind(each) && beginsRun(each, entry));
+    afterWork = [];
+    return found;
+  });
+  return work + 1;
 };
 
-/** A run can last for thousands of turns, so the search for its prompt is kept with the reply that it started from. */
-const attachedBefore = new WeakMap<SessionEntry, ReadonlySet<string> | undefined>();
+/** The ids of the hidden messages that came with the user's last prompt, or with a run that an extension began since. */
+export interface Attached {
+  /** The entry with which that prompt's run began. */
+  readonly since: string | undefined;
+  readonly ofThisRun: ReadonlySet<string>;
+  /** Of the earlier runs' messages, the newest of each type that this run lacks. */
+  readonly earlier: ReadonlySet<string>;
+}
 
-/** The hidden messages that came with the last prompt, and that a compaction has taken out of `context`. */
-export const attachedOutside = (context: Entries, branch: () => Entries): ReadonlySet<string> => {
-  if (attachedToLastPrompt(context, false)) return new Set();
-  const reply = context.find(replyIn);
-  const attached = (reply && attachedBefore.get(reply)) ?? attachedToLastPrompt(branch(), true);
-  if (reply) attachedBefore.set(reply, attached);
-  return new Set(attached).difference(new Set(context.map(({ id }) => id)));
+/**
+ * A queued message is no prompt, since Pi gives extensions no chance to add to it. One that was queued as a run ended
+ * looks like a prompt on the branch, so the caller gives `since` if it knows where the last true prompt came.
+ */
+export const attachedOn = (branch: Entries, since?: string): Attached => {
+  const known = branch.findLastIndex(({ id }) => id === since);
+  const entries = branch.slice(known < 0 ? lastStart(branch, isFromUser) : known);
+  const ofThisRun = attachedIn(entries.slice(lastStart(entries, () => true)));
+  const all = attachedIn(entries);
+  const newest = new Map(entries.filter(({ id }) => all.has(id)).map((entry) => [noteIn(entry)?.customType, entry.id]));
+  return { since: entries[0]?.id, ofThisRun, earlier: new Set(newest.values()).difference(ofThisRun) };
 };

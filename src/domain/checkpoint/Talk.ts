@@ -47,7 +47,7 @@ export const block = (item: Item & { readonly times?: number }, text: string = i
   }
 };
 
-/** The block of `item` in about `tokens`. A skill or a plan keeps its steps, and any other text its head and tail. */
+/** The block of `item` in about `tokens`. It keeps its head and tail, and a skill or a plan also all of its steps. */
 const blockWithin = (item: Item, tokens: number, reader: Reader, maxChars: number = Infinity): string => {
   const { count, canRecall } = reader;
   const gap = gapIn(item.id, reader);
@@ -58,8 +58,13 @@ const blockWithin = (item: Item, tokens: number, reader: Reader, maxChars: numbe
     item.type === "skill" || item.type === "answer" ? item.text.match(/^(?:#+ |\**\d+[.)、]).*/gm) : undefined;
   if (!steps || steps.length < 3) return block(item, fit(item.text, room, count, gap));
   const pointer = canRecall ? `: ${RECALL_TOOL} with id "${item.id}" has all of it` : "";
-  const outline = [...steps, `[… only headings and numbered lines${pointer} …]`, lastLines(item.text)];
-  return block(item, fit(outline.join("\n"), room, count));
+  const outline = [`[… only headings and numbered lines${pointer} …]`, ...steps, "[…]"].join("\n");
+  const rest = room - count(outline);
+  if (rest < MIN_TOKENS) return block(item, fit(`${outline}\n${lastLines(item.text)}`, room, count));
+  return block(
+    item,
+    fit(item.text, room, count, () => outline),
+  );
 };
 
 export const tokensOf = (rows: ReadonlyArray<Row>, { count }: Reader): number =>

@@ -47,8 +47,11 @@ const recent = (
 export const failureAtLimit = (o: Observation): FailedAttempt | undefined =>
   recent(o, FAILED_SUMMARY, BACKOFF_AT_LIMIT);
 
-export const cancellationAtLimit = (o: Observation): FailedAttempt | undefined =>
-  recent(o, ["cancelled"], BACKOFF_AT_LIMIT);
+/** A recent cancellation. Each one wastes a summary, so the pause doubles with each. */
+const cancellation = (o: Observation, share: number): FailedAttempt | undefined =>
+  recent(o, ["cancelled"], share * 2 ** (o.attempts.failed.filter(({ kind }) => kind === "cancelled").length - 1));
+
+export const cancellationAtLimit = (o: Observation): FailedAttempt | undefined => cancellation(o, BACKOFF_AT_LIMIT);
 
 /**
  * A recent attempt that was left to Pi. Pi's own summary must have failed, because a successful compaction clears the
@@ -60,9 +63,7 @@ export const piFailure = (o: Observation): FailedAttempt | undefined => recent(o
 export const heldBy = (o: Observation): "undo" | "cancellation" | "busy provider" | "failure" | undefined => {
   const { undoneAt } = o.attempts;
   if (undoneAt !== undefined && o.used - undoneAt < Math.max(o.budget.window * BACKOFF, undoneAt * 0.25)) return "undo";
-  // Each cancellation wastes a summary, so the pause doubles with each.
-  const cancellations = o.attempts.failed.filter(({ kind }) => kind === "cancelled").length;
-  if (recent(o, ["cancelled"], BACKOFF * 2 ** (cancellations - 1))) return "cancellation";
+  if (cancellation(o, BACKOFF)) return "cancellation";
   if (o.turnedAwayAt !== undefined && o.used - o.turnedAwayAt < o.budget.window * BACKOFF) return "busy provider";
   return recent(o, FAILED_SUMMARY, BACKOFF) && "failure";
 };

@@ -55,6 +55,10 @@ export const compact = (o: Observation, trigger: Trigger, waitFor: DecisionOf<"C
     ? { _tag: "Delegate", trigger }
     : { _tag: "Compact", trigger, waitFor, urgency: urgencyOf(o, trigger) };
 
+/** A request that was refused for its size waits for a compaction, and none has happened yet. */
+export const isUnmended = ({ attempts: { sinceReply }, pressure }: Observation): boolean =>
+  sinceReply.needsCompaction && !sinceReply.compacted && pressure === "limit";
+
 /** With `summarizer: "pi"`, for a full context that Pi cannot compact. */
 export const offlineInPisPlace = (trigger: Trigger): DecisionOf<"Compact"> => ({
   _tag: "Compact",
@@ -69,12 +73,16 @@ export const offlineInPisPlace = (trigger: Trigger): DecisionOf<"Compact"> => ({
 
 /**
  * With `summarizer: "pi"`, hands a compaction at the hard limit to Pi if that is possible now. It is put off while
- * input is queued, because Pi's compaction stops the run and would hold that input back.
+ * input is queued, because Pi's compaction stops the run and would hold that input back. After a refused request the
+ * input could not be answered anyway.
  */
 const delegateAtLimit = (o: Observation, trigger: Trigger): Decision => {
-  if (o.piAsks !== "never" && o.next !== "input" && !Backoff.failureAtLimit(o) && !Backoff.cancellationAtLimit(o))
+  const holdsInputBack = o.next === "input" && trigger !== "overflow";
+  if (o.piAsks !== "never" && !holdsInputBack && !Backoff.failureAtLimit(o) && !Backoff.cancellationAtLimit(o))
     return { _tag: "Delegate", trigger };
-  return hasRoom(o) || !o.canCommit ? wait("left to Pi") : offlineInPisPlace(trigger);
+  return hasRoom(o) || !o.canCommit || restsOnGuess(o.budget, o.worst)
+    ? wait("left to Pi")
+    : offlineInPisPlace(trigger);
 };
 
 /** The context must shrink now. */
@@ -82,8 +90,10 @@ export const atLimit = (o: Observation, trigger: Trigger): Decision => {
   if (!Backoff.helpsAtLimit(o)) return Backoff.holdBack(o, "skipped", Backoff.tooLittle(o));
   if (o.config.summarizer === "pi") return delegateAtLimit(o, trigger);
   // The extension that cancelled the last summary may cancel the next. Pi's own compaction wastes nothing then, because
-  // Pi writes its summary only after every extension has agreed.
-  if (Backoff.cancellationAtLimit(o)) return wait(o.moment === "turn" ? "backing off" : "declined");
+  // Pi writes its summary only after every extension has agreed. An extension may allow for an overflow what it refused before,
+  // so after a refused request it is asked once more.
+  if (Backoff.cancellationAtLimit(o) && (o.attempted || !isUnmended(o)))
+    return wait(o.moment === "turn" ? "backing off" : "declined");
   if (o.moment !== "turn") return compact(o, trigger, "final");
   // The chain has just failed and Pi will soon start its own compaction, so running it at each turn would not help.
   const { recentFailure, canLeaveToPi } = urgencyOf(o, trigger);
@@ -92,10 +102,6 @@ export const atLimit = (o: Observation, trigger: Trigger): Decision => {
 };
 
 // --- Rules for a request that failed or would not fit. Each gives undefined if the ordinary rules apply ---
-
-/** A request that was refused for its size waits for a compaction, and none has happened yet. */
-const isUnmended = ({ attempts: { sinceReply }, pressure }: Observation): boolean =>
-  sinceReply.needsCompaction && !sinceReply.compacted && pressure === "limit";
 
 /** A failed request leaves the context alone, unless it is to be sent again and is over the hard limit. */
 export const recoverAfterTurn = (o: Observation): Decision | undefined => {
@@ -112,8 +118,8 @@ export const recoverBeforeSettling = (o: Observation): Decision | undefined => {
   const { retrying, failedSummaries, stuck } = o.attempts.sinceReply;
   if (stuck) return wait("stuck");
   if (isUnmended(o)) {
-    const cancelled = `${answerIn(o.error)}. The request is too large, and its compaction was cancelled. Write again to retry, or run /compact`;
-    return tell("stuck", failedSummaries > 0 ? forLackOfSummary(o.error) : cancelled);
+    const notCompacted = `${answerIn(o.error)}. The request is too large, and the context was not compacted. Write again to retry, or run /compact`;
+    return tell("stuck", failedSummaries > 0 ? forLackOfSummary(o.error) : notCompacted);
   }
   if (retrying) return { _tag: "Continue", cause: "retry" };
   return o.outcome === "failed" ? wait("not needed") : undefined;
@@ -206,6 +212,8 @@ const afterTurn = (o: Observation): Decision => {
 const whenPiAsks = (o: Observation): Decision => {
   if (o.moment === "threshold" && o.hasJustDropped && o.worst < o.budget.hardLimit) return wait("not needed");
   if (o.config.summarizer === "pi" || o.job === "delegated") return wait("declined");
+  // This extension has tried and failed to compact for the refused request, so Pi recovers as it would alone.
+  if (o.moment === "overflow" && isUnmended(o)) return wait("declined");
   if (o.moment === "manual") return o.plan || o.job !== "none" ? compact(o, "manual", "final") : wait("declined");
   const trigger = o.moment === "overflow" ? "overflow" : "limit";
   if (o.next === "exit" && (o.job === "none" || o.job === "drafting")) return wait("not needed");

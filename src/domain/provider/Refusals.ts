@@ -132,10 +132,13 @@ const LENGTH =
  */
 export const speaksOfLength = (error: string): boolean => LENGTH.test(head(error));
 
-/** Whether the provider objects to what the request says. `rawStopReason` is how it ended a reply, if it sent one. */
+/**
+ * Whether the provider objects to what the request says. `rawStopReason` is how it ended a reply, if it sent one. Status
+ * 413 means that the request is too large, in whatever words.
+ */
 export const refusesContent = (error: string, rawStopReason: string = ""): boolean =>
   CONTENT_STOP.test(rawStopReason) ||
-  (CONTENT.test(head(error)) && !speaksOfLength(error) && namedWindow(error) === undefined);
+  (CONTENT.test(head(error)) && kindOf(error) !== "413" && !speaksOfLength(error) && namedWindow(error) === undefined);
 
 const ACCOUNT_OR_LOAD =
   /^\D{0,60}\b(?:40[124]|529)\b|api.?key|unauthori[sz]ed|authenticat|permission|credential|quota|billing|credit|balance\b|usage limit|overloaded|per[ -](?:hour|day)/i;

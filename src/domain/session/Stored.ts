@@ -175,6 +175,10 @@ export const Rescue = Schema.Struct({
 });
 export type Rescue = typeof Rescue.Type;
 
+/** Another extension has started a run after one that a tool ended. Its message would otherwise seem to steer that one. */
+export const RunStart = Schema.Struct({ version });
+export type RunStart = typeof RunStart.Type;
+
 export const Instruction = Schema.Struct({ version, text: Schema.String, tokens: Schema.Finite });
 export type Instruction = typeof Instruction.Type;
 
@@ -300,6 +304,7 @@ export const receiptIn = customData(EntryType.receipt, Receipt);
 export const failedAttemptIn = customData(EntryType.failedAttempt, FailedAttempt);
 export const readyIn = customData(EntryType.ready, ReadySummary);
 export const rescueIn = customData(EntryType.rescue, Rescue);
+export const runStartIn = customData(EntryType.run, RunStart);
 export const instructionIn = customData(EntryType.instruction, Instruction);
 export const pinIn = customData(EntryType.pin, Pin);
 export const dropIn = customData(EntryType.drop, Drop);

@@ -57,7 +57,26 @@ export const statedIn = (output: string): ReadonlyArray<Keyed> => {
 };
 
 const name = optional(Text);
-const Question = Struct({ question: name, prompt: name, id: name, label: name, header: name });
+const Question = Struct({
+  question: name,
+  prompt: name,
+  id: name,
+  label: name,
+  header: name,
+  options: optional(Schema.Unknown),
+});
+const isDescribed = Schema.is(Struct({ label: Text, description: Text }));
+
+/** The question's text, and then what each chosen option meant, since a label such as "Option B" says nothing. */
+const wording = ({ question, prompt, options }: typeof Question.Type, answer: string): string | undefined => {
+  const chosen = [options]
+    .flat()
+    .filter(isDescribed)
+    .filter(({ label }) => label && answer.includes(label));
+  const text = question ?? prompt;
+  return text && [text, ...chosen.map(({ label, description }) => `${label}: ${description}`)].join("\n");
+};
+
 const askedIn = Schema.decodeUnknownOption(Union([Struct({ questions: List(Question) }), Question]));
 
 /** A dialog that was dismissed or ran out of time may still report a default. */
@@ -69,12 +88,11 @@ export const paired = (
   replies: ReadonlyArray<Keyed>,
 ): ReadonlyArray<Answer> => {
   const asked = Option.toArray(askedIn(args)).flatMap((each) => ("questions" in each ? each.questions : each));
-  const questions = new Map(
-    asked.flatMap((each, at) => [`${at}`, ...Object.values(each)].map((key) => [key, each.question ?? each.prompt])),
-  );
+  const questions = new Map(asked.flatMap((each, at) => [`${at}`, ...Object.values(each)].map((key) => [key, each])));
   return (wasAbandoned(details) ? [] : replies).flatMap(([key, reply]) => {
     const parts = (isWords(reply) ? [reply] : Object.values(reply)).map((part) => [part].flat().join(", ").trim());
     const text = [...new Set(parts)].filter(Boolean).join("\n");
-    return text ? { question: questions.get(`${key}`) ?? `${key}`, text } : [];
+    const question = questions.get(`${key}`);
+    return text ? { question: (question && wording(question, text)) ?? `${key}`, text } : [];
   });
 };

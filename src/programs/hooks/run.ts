@@ -18,6 +18,7 @@ import { activeJob, CompactionJob, IDLE, isBusy, jobIn } from "../../services/Co
 import { type NoModel, PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
+import { noteRunStart } from "../attached.ts";
 import { restorePins } from "../carryOver.ts";
 import { commit, commitReady, confirmCommit, savePending } from "../commit.ts";
 import { beginWork, compact, decideNow, explainWait } from "../compact.ts";
@@ -69,6 +70,7 @@ export const beforeRun = Effect.fn("beforeRun")(function* (message: AgentMessage
 
   if (!activeJob(yield* jobs.state)) yield* reporter.status(undefined);
   const situation = yield* sync(message);
+  yield* noteRunStart(situation, message);
   yield* restorePins(situation);
   if (message.role === "user") yield* answerDanglingCall(situation);
 });
@@ -150,10 +152,13 @@ const step: (boundary: Boundary, attempted: boolean, stepsLeft: number) => Retur
     }
 
     yield* declareTools(observed);
+    // If the compaction for a refused request has not happened, the refusal is not hidden. Pi then starts its own
+    // recovery if it knows the error as an overflow.
+    const refusal = decision._tag === "Wait" && Policy.isUnmended(observed) && lastReply(observed.snapshot)?.id;
     const { call } = observed.attempts;
     return decision._tag === "Continue" && call
       ? { entries: [...entries, { type: "custom_message", ...answerTo(call) }], continue: true }
-      : { entries: [...entries] };
+      : { entries: entries.filter((draft) => draft.type !== "context_edit" || draft.targetId !== refusal) };
   });
 
 /** `turn_end`: between two tool batches, with the run still going. */

@@ -142,6 +142,7 @@ const investigate = Effect.fnUntraced(function* (
     messages,
     error,
     suspects: Suspects.of({ messages, size, model, error, alternates }),
+    walls: limits.walls,
     namesSize: (hint === "size" && error !== "") || hint === "plan",
     mayBeQuiet: Failure.isSilenceAfterTool(reply, snapshot),
     trustsControl,

@@ -28,7 +28,7 @@ import { ModelLimits } from "../../services/ModelClient.ts";
 import { PiSession } from "../../services/PiSession.ts";
 import { Reporter } from "../../services/Reporter.ts";
 import { RunState } from "../../services/RunState.ts";
-import { keepWords, withAttached } from "../checkpoint.ts";
+import { keepWords } from "../checkpoint.ts";
 import { recordMasks } from "../refresh.ts";
 import { measureContext, observe, type Situation } from "../situation.ts";
 import { noticeTruncation } from "./checkUsage.ts";
@@ -123,7 +123,6 @@ export const beforeRequest = Effect.fnUntraced(function* (given: Messages) {
 
   const edited = Request.editedBy(unsaved);
   let sent = Request.withWords(Request.withEdits(messages, snapshot.context, edited), snapshot.context);
-  sent = yield* withAttached(situation, sent);
   if (!situation.canRecall) sent = Pointers.without(sent, snapshot.context);
   if (
     size.reported === 0 &&

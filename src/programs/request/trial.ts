@@ -6,7 +6,8 @@
  * 2. The whole request. If it is served now, the failure has passed.
  * 3. The request with as little as possible of each suspect, which tells tokens from bytes, images, messages and roles.
  *    If that has cut the newest text, filler of the same size follows, which tells its length from its content.
- * 4. The control and the whole request three times more, unless the error names the cause, to rule out chance.
+ * 4. The control and the whole request three times more, to rule out chance. That is not needed if the error names
+ *    the cause, or if an earlier trial found this limit and the request is larger than it has been seen to allow.
  * 5. Less and less of the suspect, but never less than the control has, to find how much of it is served.
  *
  * A limit may have been lowered since the control was served. Where that is possible, a failed control does not end the
@@ -15,7 +16,7 @@
 import type { Message } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
 import { controlFor, type Suspect, type Variant, withFiller } from "../../domain/context/Suspects.ts";
-import type { FruitlessTrial } from "../../domain/provider/Limits.ts";
+import { type FruitlessTrial, type Walls, wallsIn } from "../../domain/provider/Limits.ts";
 import { followedBy } from "../../domain/provider/Payload.ts";
 import * as Refusals from "../../domain/provider/Refusals.ts";
 import type { Config } from "../../domain/settings/Config.ts";
@@ -44,6 +45,8 @@ export interface Trial {
   readonly messages: ReadonlyArray<Message>;
   readonly error: string;
   readonly suspects: ReadonlyArray<Suspect>;
+  /** The limits that earlier trials have found. */
+  readonly walls: Walls;
   /** The error blames the request's size. */
   readonly namesSize: boolean;
   /** The reply was empty and followed a tool result, which is how some models end their turn. */
@@ -159,7 +162,10 @@ export const runTrial: (trial: Trial) => Effect.Effect<Verdict, never, ModelClie
       (trial.namesSize && Refusals.kindOf(refusal.message) === Refusals.kindOf(error));
     const filled = isNamed ? undefined : withFiller(messages, least);
     if (filled && (yield* isServed(trial, { messages: filled }))) return { _tag: "Content" } as const;
-    const byChance = isNamed ? undefined : yield* ruleOutChance(trial, control ?? least, refusal);
+    const isKnown = wallsIn(trial.walls).some(
+      ([cause, wall]) => cause === suspect.cause && suspect.amount > wall.served,
+    );
+    const byChance = isNamed || isKnown ? undefined : yield* ruleOutChance(trial, control ?? least, refusal);
     if (byChance) return { _tag: byChance } as const;
 
     const floor = Math.max(least.amount, control && suspect.inControl < suspect.amount ? suspect.inControl : 0);

@@ -363,3 +363,12 @@ it("escapes the tags of the user's commands and requests in an answer, but not t
     '<\\shell id="a">ls<\\/shell> <\\REQUEST id="b"> <\\request> Promise<Request>',
   );
 });
+
+it("keeps an approved draft whole beyond its share, when no other part wants the room", () => {
+  const session = windowed(128_000);
+  const draft = [1, 2, 3].map((n) => `## Part ${n}\n${text("prose", 12_000, n)}`).join("\n");
+  session.user("Draft the notice.");
+  session.assistant(draft);
+  session.user("yes");
+  expect(render(session).text).toContain(draft);
+});

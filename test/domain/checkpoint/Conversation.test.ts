@@ -103,15 +103,21 @@ it.each([
   ["but not after the next prompt", [later("Go."), sends("Order."), says("Done."), later("Now do it."), works], 0],
   ["nor after a tool ended its run", [later("Go."), sends("Order."), works, later("Now do it.")], 0],
 ])("holds a prompt's hidden message in force %s", (_, steps, count) => {
-  expect(Runs.attachedToLastPrompt(branchOf(steps), true).size).toBe(count);
+  expect(Runs.attachedOn(branchOf(steps)).ofThisRun.size).toBe(count);
 });
 
-it("finds a compacted prompt's hidden message once, and drops it at the next prompt", () => {
-  const branch = branchOf([later("Go."), sends("Order."), works, works, says("Done."), later("Now do it.")]);
-  const [run, order] = [branch.slice(0, -1), new Set([branch[1].id])];
-  expect(Runs.attachedOutside(run.slice(4), () => run)).toEqual(order);
-  expect(Runs.attachedOutside(run.slice(4), () => expect.unreachable())).toEqual(order);
-  expect(Runs.attachedOutside(branch.slice(4), () => branch)).toEqual(new Set());
+it("keeps a prompt's hidden message through a follow-up that was queued as its run ended", () => {
+  const branch = branchOf([later("Go."), sends("Order."), says("Done."), later("Refine it."), works]);
+  expect(Runs.attachedOn(branch, branch[0].id).earlier).toEqual(new Set([branch[1].id]));
+});
+
+it("keeps only the newest hidden message of a type when extensions start runs that bring their own", () => {
+  const job = [says("Done."), sends("A job.", { customType: "job", display: true }), sends("Order.")];
+  const branch = branchOf([later("Go."), sends("Rules.", { customType: "rules" }), sends("Order."), ...job, ...job]);
+  expect(Runs.attachedOn(branch)).toMatchObject({
+    ofThisRun: new Set([branch.at(-1).id]),
+    earlier: new Set([branch[1].id]),
+  });
 });
 
 it("reads the words of a handoff that stored no conversation", () => {

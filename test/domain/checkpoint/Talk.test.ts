@@ -40,3 +40,11 @@ it("keeps the newest answers whole, then the last lines of older ones, and then 
   ]);
   expect(reader.count([...shown.values()].join("\n"))).toBeLessThanOrEqual(5500);
 });
+
+it("fills the room of a long draft with its start and its end, around its headings", () => {
+  const draft = [1, 2, 3, 4].map((n) => `## Part ${n}\n${`Sentence ${n}. `.repeat(400)}`).join("\n");
+  const [{ text }] = Talk.current(itemsOf("answer", [draft]), 2000, reader).rows;
+  expect(text).toMatch(/Sentence 1\.[^]*## Part 2\n## Part 3[^]*Sentence 4\./);
+  expect(reader.count(text)).toBeGreaterThan(1800);
+  expect(reader.count(text)).toBeLessThanOrEqual(2000);
+});

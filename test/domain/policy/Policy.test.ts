@@ -42,6 +42,13 @@ const finished = { outcome: "finished", next: "idle" };
 const auto = { config: { compactAt: "auto" }, canWaitForPi: true };
 const early = { ...auto, used: 82_000, pays: true };
 const retried = { outcome: "failed", mode: "blocking", since: { retrying: true } };
+const refused = (since) => ({
+  ...retried,
+  used: full,
+  error: "Too long.",
+  since: { retrying: true, needsCompaction: true, ...since },
+});
+const cancellations = (...sizes) => ({ failed: sizes.flatMap((tokens) => after("cancelled", tokens).failed) });
 
 // prettier-ignore
 it.each([
@@ -91,6 +98,14 @@ it.each([
   ["a failed request that is over the limit is compacted before it goes again", { ...retried, used: full }, "Compact, final, or offline"],
   ["below the limit it goes as it is", { ...retried, used: due }, "Wait, not needed"],
   ["once the run would end", { ...retried, moment: "settle" }, "Continue, retry"],
+  ["its summary is tried a second time", { ...refused({ failedSummaries: 1 }), attempted: true }, "Compact, final, or offline"],
+  ["but not a third", { ...refused({ failedSummaries: 2 }), attempted: true }, "Wait, not due"],
+  ["and then Pi may recover as it would alone", { ...refused({ failedSummaries: 2 }), moment: "overflow" }, "Wait, declined"],
+  ["with no compaction, the refused request is not sent again", { ...refused(), moment: "settle" }, "Wait, stuck, and say so"],
+  ["an extension that cancelled before is asked about the overflow", { ...refused(), attempts: cancellations(full) }, "Compact, final, or offline"],
+  ["but only once", { ...refused({ failedSummaries: 1 }), attempts: cancellations(full), attempted: true }, "Wait, backing off"],
+  ["each cancellation at the limit doubles the pause", { used: limit, moment: "threshold", attempts: cancellations(100_000, 105_000, 108_000) }, "Wait, declined"],
+  ["summarizer pi compacts for a refused request although input is queued", { ...refused(), config: { summarizer: "pi" }, next: "input" }, "Delegate"],
   ["an error that stands changes nothing", { used: full, outcome: "failed" }, "Wait, not needed"],
   ["even if Pi takes it for an overflow", { moment: "overflow", outcome: "failed" }, "Wait, not needed"],
   ["a reply at the output limit is continued", { moment: "settle", outcome: "capped" }, "Continue, output cap"],

@@ -148,6 +148,7 @@ it.each([
   ["400 Content Exists Risk", "final"],
   ["400 The input exceeds what our content policy allows.", "final"],
   ["413 The request is too large under this gateway's policy.", "size"],
+  ["413 Request blocked: the body exceeds the maximum allowed by the gateway policy.", "size"],
   ["500 Internal server error", "mute"],
   ["403 Your role does not allow this model.", "mute"],
 ])("reads %s as %s", (error, hint) => {

@@ -129,3 +129,13 @@ it("follows single changes by the ids that the tool gave out", () => {
     ),
   ).toEqual(["a in_progress"]);
 });
+
+it("quotes what the chosen option meant with the question", () => {
+  const options = [
+    { label: "Option A", description: "SQLite" },
+    { label: "Option B", description: "Postgres with a replica" },
+  ];
+  expect(meaning(["question", { question: "Which design?", options }, { answer: "Option B" }]).answers).toEqual([
+    { question: "Which design?\nOption B: Postgres with a replica", text: "Option B" },
+  ]);
+});

@@ -446,6 +446,22 @@ against(
 );
 
 against(
+  "a wall that a smaller request meets again is narrowed without ruling out chance a second time",
+  {
+    ...over(30_000),
+    layers: [
+      memoryLimits({
+        "test/main": { walls: { tokens: { served: 20_000, refused: 90_000, hits: 1, requestsLeft: 0 } } },
+      }),
+    ],
+  },
+  function* (t) {
+    assert.isFalse((yield* t.ask("Go.")).error);
+    assert.isAtMost(t.log.filter(({ kind }) => kind === "trial").length, 5);
+  },
+);
+
+against(
   "a summary that fails at a guessed limit is tried once more, and the refused request waits for it",
   {
     ...over(30_000),
@@ -470,7 +486,7 @@ against(
   function* (t) {
     yield* t.ask("Go.");
     assert.deepEqual(t.story().match(/agent \w+/g), ["agent failed"]);
-    assert.match(t.notices.at(-1), /The task has stopped.*maximum context length.*cancelled.*\/compact/);
+    assert.match(t.notices.at(-1), /The task has stopped.*maximum context length.*not compacted.*\/compact/);
   },
 );
 
