@@ -8,6 +8,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import * as Effect from "effect/Effect";
 import * as Runs from "../domain/checkpoint/Runs.ts";
 import { EntryType, NAME } from "../domain/Names.ts";
+import { isBookkeeping } from "../domain/session/Branch.ts";
 import { textOf } from "../domain/session/Messages.ts";
 import { type RunStart, VERSION } from "../domain/session/Stored.ts";
 import { fit } from "../domain/Text.ts";
@@ -48,29 +49,47 @@ const attachedNow = Effect.gen(function* () {
 });
 
 /**
- * `messages` with the attached messages that a compaction has removed. This run's follow the checkpoint. An earlier
- * run's go before it, since the message that began this run may have overruled them.
+ * The message as its extension sent it, since a hook may know its own by the details or the form of the content. The
+ * count does not follow the provider's, because a clip that moved with each reply would lose the prompt cache.
+ */
+const putBack = (message: AgentMessage, { details }: { readonly details?: unknown }, room: number): AgentMessage => {
+  if (message.role !== "custom") return message;
+  const text = fit(textOf(message), room, cautious(1));
+  const clipped = typeof message.content === "string" ? text : [{ type: "text" as const, text }];
+  return Object.assign({ [NAME]: true }, message, {
+    details,
+    content: text === textOf(message) ? message.content : clipped,
+  });
+};
+
+/**
+ * `messages` with the attached messages that a compaction has removed. They follow the checkpoint. An earlier run's go
+ * before it once it holds a later message of an extension's, which may have overruled them.
  */
 export const withAttached = Effect.fnUntraced(function* (messages: ReadonlyArray<AgentMessage>) {
   const history = yield* History;
   const { ofThisRun, earlier } = yield* attachedNow;
+  const attached = ofThisRun.union(earlier);
   const at = messages.findIndex(({ role }) => role === "compactionSummary");
-  if (at < 0 || ofThisRun.size + earlier.size === 0) return messages;
-  const { snapshot, size, budget, config } = yield* measureContext();
-  const gone = ofThisRun.union(earlier).difference(new Set(snapshot.context.map(({ sourceEntry }) => sourceEntry.id)));
+  if (at < 0 || attached.size === 0) return messages;
+  const { snapshot, budget, config } = yield* measureContext();
+  const inContext = new Set(snapshot.context.map(({ sourceEntry }) => sourceEntry.id));
+  const gone = attached.difference(inContext);
   if (!config.enabled || gone.size === 0) return messages;
 
   const branch = snapshot.branch();
-  const lines = (yield* history.read(branch)).filter(({ id }) => gone.has(id));
-  const room = (budget.checkpoint * SHARE) / lines.length;
-  const putBack = (ids: ReadonlySet<string>): ReadonlyArray<AgentMessage> =>
-    lines
-      .filter(({ id }) => ids.has(id))
-      .map(({ id, message }) => {
-        // A hook may know its own message by the details, which the model is never sent.
-        const { details } = branch.findLast((entry) => entry.id === id) as { details?: unknown };
-        const content = fit(textOf(message), room, cautious(size.scale));
-        return { ...Object.assign({ details, [NAME]: true }, message), content } as AgentMessage;
-      });
-  return messages.toSpliced(at, 1, ...putBack(earlier), messages[at]!, ...putBack(ofThisRun));
+  const notes = (yield* history.read(branch)).filter(
+    (line) => line.message.role === "custom" && !isBookkeeping(line) && !inContext.has(line.id),
+  );
+  const lastOther = notes.findLastIndex(({ id }) => !gone.has(id));
+  const [before, after]: [Array<AgentMessage>, Array<AgentMessage>] = [[], []];
+  notes.forEach(({ id, message }, index) => {
+    const entry = gone.has(id) && branch.findLast((each) => each.id === id);
+    if (!entry) return;
+    const room = (budget.checkpoint * SHARE) / gone.size;
+    (earlier.has(id) && index < lastOther ? before : after).push(
+      putBack(message, "details" in entry ? entry : {}, room),
+    );
+  });
+  return messages.toSpliced(at, 1, ...before, messages[at]!, ...after);
 });

@@ -201,12 +201,14 @@ export const observe = Effect.fnUntraced(function* (situation: Situation, occasi
   const last = size.items.findLast(({ message }) => message.role !== "custom")?.message;
   const hasCalled = attempts.call !== undefined && last?.role === "toolResult" && last.toolName === COMPACT_TOOL;
   const isEnding = isRunning && (situation.outcome === "finished" || hasCalled);
+  const reply = Observation.lastReply(snapshot)?.reply;
   const end = snapshot.headless && situation.config.resume !== "always" ? "exit" : "idle";
 
   const observed: Omit<Observed, "plan"> = {
     ...situation,
     moment: occasion.moment,
-    error: Observation.lastReply(snapshot)?.reply.errorMessage ?? "",
+    error: reply?.errorMessage ?? "",
+    piRecovers: snapshot.pi.autoCompact && reply !== undefined && session.isOverflow(reply),
     attempts,
     canWaitForPi: isRunning && size.reported > 0,
     hasJustDropped: size.reported === 0 && snapshot.context.some(({ sourceEntry }) => dropIn(sourceEntry)),

@@ -90,6 +90,6 @@ it("keeps an order through runs that an extension starts, until its own hook tak
     ...Array(11).fill(0),
   ]);
   expect(requests[10]).toMatch(/# The latest request[^]*DO-NOT-EDIT/);
-  expect(requests[11]).toMatch(/DO-NOT-EDIT[^]*# The latest request/);
+  expect(requests[11]).toContain(requests[10]);
   expect(pi.compactions().at(-1).summary.split("# Notes")[0]).toContain('status="in progress">\nCarry out the plan.');
 });

@@ -73,6 +73,8 @@ export interface Observation extends Measurement {
   readonly hasJustDropped: boolean;
   /** The provider's words, if the newest reply is an error. */
   readonly error: string;
+  /** Pi takes that error for an overflow, and will compact and send the request again by itself. */
+  readonly piRecovers: boolean;
   readonly attempts: Attempts;
   readonly plan: Plan | undefined;
   /** The fallback chain has already been run at this boundary. */

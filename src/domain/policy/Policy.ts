@@ -77,6 +77,7 @@ export const offlineInPisPlace = (trigger: Trigger): DecisionOf<"Compact"> => ({
  * input could not be answered anyway.
  */
 const delegateAtLimit = (o: Observation, trigger: Trigger): Decision => {
+  if (isUnmended(o) && o.piRecovers && o.piAsks !== "never") return wait("left to Pi");
   const holdsInputBack = o.next === "input" && trigger !== "overflow";
   if (o.piAsks !== "never" && !holdsInputBack && !Backoff.failureAtLimit(o) && !Backoff.cancellationAtLimit(o))
     return { _tag: "Delegate", trigger };

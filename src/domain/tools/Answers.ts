@@ -68,11 +68,14 @@ const Question = Struct({
 const isDescribed = Schema.is(Struct({ label: Text, description: Text }));
 
 /** The question's text, and then what each chosen option meant, since a label such as "Option B" says nothing. */
-const wording = ({ question, prompt, options }: typeof Question.Type, answer: string): string | undefined => {
+const wording = (
+  { question, prompt, options }: typeof Question.Type,
+  values: ReadonlyArray<string>,
+): string | undefined => {
   const chosen = [options]
     .flat()
     .filter(isDescribed)
-    .filter(({ label }) => label && answer.includes(label));
+    .filter(({ label }) => values.some((value) => value.split("\n", 1)[0]?.trim() === label));
   const text = question ?? prompt;
   return text && [text, ...chosen.map(({ label, description }) => `${label}: ${description}`)].join("\n");
 };
@@ -90,9 +93,9 @@ export const paired = (
   const asked = Option.toArray(askedIn(args)).flatMap((each) => ("questions" in each ? each.questions : each));
   const questions = new Map(asked.flatMap((each, at) => [`${at}`, ...Object.values(each)].map((key) => [key, each])));
   return (wasAbandoned(details) ? [] : replies).flatMap(([key, reply]) => {
-    const parts = (isWords(reply) ? [reply] : Object.values(reply)).map((part) => [part].flat().join(", ").trim());
-    const text = [...new Set(parts)].filter(Boolean).join("\n");
+    const parts = (isWords(reply) ? [reply] : Object.values(reply)).map((part) => [part ?? []].flat());
+    const text = [...new Set(parts.map((part) => part.join(", ").trim()))].filter(Boolean).join("\n");
     const question = questions.get(`${key}`);
-    return text ? { question: (question && wording(question, text)) ?? `${key}`, text } : [];
+    return text ? { question: (question && wording(question, parts.flat())) ?? `${key}`, text } : [];
   });
 };

@@ -106,6 +106,7 @@ it.each([
   ["but only once", { ...refused({ failedSummaries: 1 }), attempts: cancellations(full), attempted: true }, "Wait, backing off"],
   ["each cancellation at the limit doubles the pause", { used: limit, moment: "threshold", attempts: cancellations(100_000, 105_000, 108_000) }, "Wait, declined"],
   ["summarizer pi compacts for a refused request although input is queued", { ...refused(), config: { summarizer: "pi" }, next: "input" }, "Delegate"],
+  ["unless Pi will do so by itself", { ...refused(), config: { summarizer: "pi" }, piRecovers: true }, "Wait, left to Pi"],
   ["an error that stands changes nothing", { used: full, outcome: "failed" }, "Wait, not needed"],
   ["even if Pi takes it for an overflow", { moment: "overflow", outcome: "failed" }, "Wait, not needed"],
   ["a reply at the output limit is continued", { moment: "settle", outcome: "capped" }, "Continue, output cap"],

@@ -132,7 +132,7 @@ it("follows single changes by the ids that the tool gave out", () => {
 
 it("quotes what the chosen option meant with the question", () => {
   const options = [
-    { label: "Option A", description: "SQLite" },
+    { label: "Option", description: "SQLite" },
     { label: "Option B", description: "Postgres with a replica" },
   ];
   expect(meaning(["question", { question: "Which design?", options }, { answer: "Option B" }]).answers).toEqual([
