@@ -189,6 +189,8 @@ export const measure = ({ context, systemPrompt, model }: Snapshot, sizeOf: Weig
     // true size of that request.
     const hidden = messages.length === 0 ? replyIn(entry) : undefined;
     if (hidden?.stopReason === "length" && Usage.prompt(hidden.usage) > 0) {
+      // Messages that were shortened for the retry were counted whole, so this growth says nothing of the estimates.
+      if (tally.step?.isEdited) tally.reported = 0;
       advance(tally, hidden, NOTHING, model);
       tally.reported = Usage.prompt(hidden.usage);
       uncounted = at;

@@ -34,7 +34,9 @@ export const noteServed = Effect.fnUntraced(function* (reply: AssistantMessage) 
   yield* known.learn(model, { lastServed: reply.timestamp, lastTrial: undefined });
   const { walls: before } = yield* known.of(model);
   if (Limits.wallsIn(before).length === 0) return;
-  const request = amountsOf((yield* measureContext()).size);
+  // An estimate that is too high must not pass for proof that a wall is gone.
+  const estimated = amountsOf((yield* measureContext()).size);
+  const request = { ...estimated, tokens: Math.min(estimated.tokens, Usage.prompt(reply.usage) || Infinity) };
   const walls = Limits.afterServing(before, request);
   yield* known.learn(model, { walls });
   for (const [measure] of Limits.wallsIn(before).filter(([each]) => !walls[each]))

@@ -134,6 +134,15 @@ const measure = Effect.fnUntraced(function* (trial: Trial, suspect: Suspect, flo
   return { served: floor, refused };
 });
 
+/**
+ * An outage keeps a trial from testing anything. An error that names the order of the roles is then taken at its word,
+ * since strict order takes nothing out of a request.
+ */
+const despiteOutage = (verdict: Verdict, { suspects, error }: Trial): Verdict => {
+  const suspect = verdict._tag === "Outage" && suspects.find((each) => each.cause === "roles" && each.isNamedIn(error));
+  return suspect ? { _tag: "Found", suspect, served: 0, refused: suspect.amount } : verdict;
+};
+
 export const runTrial: (trial: Trial) => Effect.Effect<Verdict, never, ModelClient> = Effect.fn("trial")(
   function* (trial: Trial) {
     const { messages, request, error } = trial;
@@ -172,4 +181,5 @@ export const runTrial: (trial: Trial) => Effect.Effect<Verdict, never, ModelClie
     return { _tag: "Found", suspect, ...(yield* measure(trial, suspect, floor)) } as const;
   },
   Effect.orElseSucceed(() => ({ _tag: "Outage" }) as const),
+  (tried, trial) => Effect.map(tried, (verdict) => despiteOutage(verdict, trial)),
 );

@@ -77,3 +77,14 @@ it("learns nothing from the growth that a result caused before it was cut down",
   session.apply([{ type: "context_edit", targetId, replacement: { content: "Gone." } }]);
   expect(size().scale).toBe(1);
 });
+
+it("learns nothing from a request that had no room for a reply, and was then cut down for its retry", () => {
+  const { session, step, size } = thinkingSession({ thought: 0 });
+  const targetId = step(100_000);
+  const starved = session.assistant({ stopReason: "length", usage: { input: size().used, output: 0 } });
+  session.apply([
+    { type: "context_edit", targetId, replacement: { content: text("prose", 50_000) } },
+    { type: "context_edit", targetId: starved, replacement: null },
+  ]);
+  expect(size().scale).toBe(1);
+});

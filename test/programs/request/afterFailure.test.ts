@@ -462,6 +462,22 @@ against(
 );
 
 against(
+  "a wall is not withdrawn on an estimate that the provider's own count contradicts",
+  {
+    refuse: () => false,
+    layers: [
+      memoryLimits({
+        "test/main": { walls: { tokens: { served: 20_000, refused: 30_000, hits: 1, requestsLeft: 0 } } },
+      }),
+    ],
+  },
+  function* (t) {
+    yield* noteServed(assistantMessage(t.session.model, { text: "Done.", usage: { input: 25_000, output: 3 } }));
+    assert.include((yield* t.limits).walls.tokens, { served: 25_000, refused: 30_000 });
+  },
+);
+
+against(
   "a summary that fails at a guessed limit is tried once more, and the refused request waits for it",
   {
     ...over(30_000),
@@ -656,6 +672,16 @@ describe("strict role order", () => {
       t.session.user("First.");
       assert.isFalse((yield* t.ask("Second.")).error);
       assert.isTrue((yield* t.limits).alternates);
+    },
+  );
+
+  against(
+    "is believed if the error names it and a busy key stops the trial, and the user then sees the key's error",
+    { turns: 0, refuse: (request) => (isLoose(request) ? "400 Roles must alternate." : "429 Rate limit exceeded.") },
+    function* (t) {
+      t.session.user("First.");
+      assert.equal((yield* t.ask("Second.")).error, "429 Rate limit exceeded.");
+      assert.notInclude(t.notices.join(), "smaller request");
     },
   );
 
