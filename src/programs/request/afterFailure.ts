@@ -234,8 +234,9 @@ const remedyFor = Effect.fnUntraced(function* (failed: Failed) {
 });
 
 /** Why the task has stopped, in the provider's own words where it gave any, and how to go on. */
-const whyStuck = ({ error, hint, streak }: Failed, { size, budget, worst }: Situation): string => {
-  const isTooLarge = hint === "size" || worst > budget.maxRequest;
+const whyStuck = ({ error, hint, streak }: Failed, { size, budget, worst, limits }: Situation): string => {
+  const isAtWall = Limits.wallMetBy(limits.walls, Suspects.amountsOf(size)) !== undefined;
+  const isTooLarge = hint === "size" || isAtWall || worst > budget.maxRequest;
   const overhead = isTooLarge && Reasons.forOverhead(size, budget);
   if (overhead) return `the request is too large. ${overhead}`;
   if (isTooLarge && budget.blockAt === Infinity)

@@ -478,6 +478,15 @@ against(
 );
 
 against(
+  "a limit on messages says how to go on when automatic compaction is off",
+  { refuse: ({ messages }) => messages.length > 100 && MUTE, pi: { autoCompact: false } },
+  function* (t) {
+    yield* t.ask("Go.");
+    assert.match(t.notices.at(-1), /automatic compaction is off\. Run \/compaction now/);
+  },
+);
+
+against(
   "a summary that fails at a guessed limit is tried once more, and the refused request waits for it",
   {
     ...over(30_000),
