@@ -92,8 +92,8 @@ const writtenOn = (branch: Branch): ReadonlyMap<string, Written> => {
 };
 
 /**
- * Every checkpoint needs the episodes of all the compactions before it, so each narrative is split only once. The key is
- * the span that is stored beside the narrative.
+ * Every checkpoint needs the episodes of all the compactions before it, so each narrative is split only once. The
+ * key is the span that is stored beside the narrative.
  */
 const episodeTexts = new WeakMap<object, { readonly narrative: string; readonly text: string }>();
 

@@ -1,6 +1,7 @@
 /**
  * Checkpoints and shortened messages point at the recall tool. In a run that lacks the tool, as under `--tools`, this
- * takes those pointers out of a request. Text that only looks like one, in a file or in the user's words, stays as it is.
+ * takes those pointers out of a request. Text that only looks like one, in a file or in the user's words, is left
+ * as it is.
  */
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { RECALL_TOOL } from "../Names.ts";

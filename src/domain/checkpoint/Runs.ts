@@ -118,7 +118,7 @@ const lastStart = (branch: Entries, kind: (entry: SessionEntry) => boolean): num
   return work + 1;
 };
 
-/** The ids of the hidden messages that came with the user's last prompt, or with a run that an extension began since. */
+/** The ids of the hidden messages that came with the user's last prompt, or with an extension's run since. */
 export interface Attached {
   /** The entry with which that prompt's run began. */
   readonly since: string | undefined;

@@ -18,8 +18,8 @@ const MIN_SAVING_AT_LIMIT = 0.03;
 const BACKOFF = 0.1;
 const BACKOFF_AT_LIMIT = 0.02;
 /**
- * At a limit that is only a guess, the task stops once this many summaries have failed, because a guess does not justify
- * a compaction without a summary.
+ * At a limit that is only a guess, the task stops once this many summaries have failed, because a guess does not
+ * justify a compaction without a summary.
  */
 export const MAX_FAILED_SUMMARIES = 2;
 

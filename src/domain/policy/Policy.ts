@@ -91,8 +91,8 @@ export const atLimit = (o: Observation, trigger: Trigger): Decision => {
   if (!Backoff.helpsAtLimit(o)) return Backoff.holdBack(o, "skipped", Backoff.tooLittle(o));
   if (o.config.summarizer === "pi") return delegateAtLimit(o, trigger);
   // The extension that cancelled the last summary may cancel the next. Pi's own compaction wastes nothing then, because
-  // Pi writes its summary only after every extension has agreed. An extension may allow for an overflow what it refused before,
-  // so after a refused request it is asked once more.
+  // Pi writes its summary only after every extension has agreed. An extension may allow for an overflow what it
+  // refused before, so after a refused request it is asked once more.
   if (Backoff.cancellationAtLimit(o) && (o.attempted || !isUnmended(o)))
     return wait(o.moment === "turn" ? "backing off" : "declined");
   if (o.moment !== "turn") return compact(o, trigger, "final");

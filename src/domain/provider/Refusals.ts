@@ -133,8 +133,8 @@ const LENGTH =
 export const speaksOfLength = (error: string): boolean => LENGTH.test(head(error));
 
 /**
- * Whether the provider objects to what the request says. `rawStopReason` is how it ended a reply, if it sent one. Status
- * 413 means that the request is too large, in whatever words.
+ * Whether the provider objects to what the request says. `rawStopReason` is how it ended a reply, if it sent one.
+ * Status 413 means that the request is too large, in whatever words.
  */
 export const refusesContent = (error: string, rawStopReason: string = ""): boolean =>
   CONTENT_STOP.test(rawStopReason) ||

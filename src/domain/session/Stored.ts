@@ -175,7 +175,10 @@ export const Rescue = Schema.Struct({
 });
 export type Rescue = typeof Rescue.Type;
 
-/** Another extension has started a run after one that a tool ended. Its message would otherwise seem to steer that one. */
+/**
+ * Another extension has started a run after one that a tool ended. Its message would otherwise seem to steer the
+ * earlier run.
+ */
 export const RunStart = Schema.Struct({ version });
 export type RunStart = typeof RunStart.Type;
 
