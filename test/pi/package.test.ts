@@ -70,7 +70,7 @@ it("hands the example's tracer each step of a compaction, and nothing for a turn
   expect(spans().filter((name) => !perRun.includes(name))).toEqual([]);
   await pi.send("compact");
   expect(spans().join(" ")).toMatch(
-    /onePass .*agentLoop verify findSecrets checkQuotations summarize fallbackChain .*draftCompaction compact beforeCompact/,
+    /onePass findSecrets .*agentLoop verify checkQuotations summarize fallbackChain .*draftCompaction compact beforeCompact/,
   );
 });
 
