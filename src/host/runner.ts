@@ -20,7 +20,7 @@ import { NAME } from "../domain/Names.ts";
 import { ACCEPTED } from "../domain/policy/Attempts.ts";
 import type { CommandName } from "../domain/settings/Command.ts";
 import { commandState, isActiveSession, isScript, notify } from "../layers/piHost.ts";
-import { storedBranchTo } from "../layers/projection.ts";
+import { storedBranch } from "../layers/projection.ts";
 import { runCommand } from "../programs/commands/runCommand.ts";
 import { stopWork } from "../programs/job.ts";
 import { describeFault } from "../programs/notices.ts";
@@ -62,7 +62,7 @@ export const makeRunner = (pi: ExtensionAPI, ctx: ExtensionContext, replacement?
       if (fault) reported.add(fault);
       return undefined;
     },
-    branch: () => (isOpen ? storedBranchTo(ctx.sessionManager, ctx.sessionManager.getLeafId()) : []),
+    branch: () => (isOpen ? storedBranch(ctx.sessionManager) : []),
     close: () => {
       isOpen = false;
       return Effect.runPromiseExit(runtime.disposeEffect);

@@ -26,7 +26,7 @@ import { NoModel, PiCompactionFailed, PiSession } from "../services/PiSession.ts
 import { startSession } from "./newSession.ts";
 import { type AgentRequest, agentRequest, commandState, isActiveSession, piSettings } from "./piHost.ts";
 import { type Internals, internalsOf } from "./piInternals.ts";
-import { project, storedBranchTo } from "./projection.ts";
+import { project, storedBranch } from "./projection.ts";
 
 /** A provider may be given its key in a header, after a scheme such as `Bearer`. */
 const keysFor = async ({ modelRegistry }: ExtensionContext, provider: string): Promise<ReadonlyArray<string>> => {
@@ -200,10 +200,7 @@ const make = Effect.fnUntraced(function* (pi: ExtensionAPI, ctx: ExtensionContex
           pi.getSettings().images?.blockImages && messages.some((message) => imagesOf(message).length > 0);
         if (hasBlockedImages) return undefined;
         const request = agentRequest(ctx);
-        const filtered = Forgotten.inRequest(
-          messages,
-          storedBranchTo(ctx.sessionManager, ctx.sessionManager.getLeafId()),
-        );
+        const filtered = Forgotten.inRequest(messages, storedBranch(ctx.sessionManager));
         return withPrompt(withoutHiddenTools(convertToLlm([...filtered]), request), request.options?.forceSystemPrompt);
       }),
 

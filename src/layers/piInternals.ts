@@ -113,11 +113,13 @@ export const internalsOf = (ctx: Pi.ExtensionContext): Internals | undefined => 
     headerHooks: (headers, model) => marked(runner, { model }).emitBeforeProviderHeaders(headers),
     watch: (method, begin, prepare) =>
       void Reflect.set(runner, method, async function (this: Runner, ...args: Array<unknown>) {
+        const emit = Object.getPrototypeOf(runner)[method];
         // The events that this extension emits come from a marked view of the runner.
-        if (this === runner && prepare) args[0] = (await prepare(args[0] as never)) ?? args[0];
-        const end = this === runner ? begin(args[0]) : undefined;
-        const outcome = await Reflect.apply(Object.getPrototypeOf(runner)[method], this, args);
-        await end?.(outcome as Outcome<typeof method>);
+        if (this !== runner) return Reflect.apply(emit, this, args);
+        if (prepare) args[0] = (await prepare(args[0] as never)) ?? args[0];
+        const end = begin(args[0]);
+        const outcome = await Reflect.apply(emit, this, args);
+        await end(outcome as Outcome<typeof method>);
         return outcome;
       }),
   };

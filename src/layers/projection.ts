@@ -62,8 +62,11 @@ const branchReader = (
 
 const branchTo = branchReader(resolved);
 
-/** The branch as Pi has stored it. */
-export const storedBranchTo = branchReader((_, entry) => entry);
+const storedBranchTo = branchReader((_, entry) => entry);
+
+/** The present branch as Pi has stored it. */
+export const storedBranch = (manager: Manager): ReadonlyArray<SessionEntry> =>
+  storedBranchTo(manager, manager.getLeafId());
 
 const asEntry = (draft: Upcoming, before: Array<SessionEntry>): SessionEntry => {
   const base = {

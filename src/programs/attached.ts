@@ -82,11 +82,11 @@ export const withAttached = Effect.fnUntraced(function* (messages: ReadonlyArray
     (line) => line.message.role === "custom" && !isBookkeeping(line) && !inContext.has(line.id),
   );
   const lastOther = notes.findLastIndex(({ id }) => !gone.has(id));
+  const room = (budget.checkpoint * SHARE) / gone.size;
   const [before, after]: [Array<AgentMessage>, Array<AgentMessage>] = [[], []];
   notes.forEach(({ id, message }, index) => {
     const entry = gone.has(id) && branch.findLast((each) => each.id === id);
     if (!entry) return;
-    const room = (budget.checkpoint * SHARE) / gone.size;
     (earlier.has(id) && index < lastOther ? before : after).push(
       putBack(message, "details" in entry ? entry : {}, room),
     );

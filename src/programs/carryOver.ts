@@ -64,7 +64,7 @@ export const carryOver = Effect.fn("carryOver")(function* (branch: Entries, old:
   const here = new Set(branch.map(({ id }) => id));
   const left = old.filter(({ id }) => !here.has(id));
   // A mask is recorded when it is first seen, which can be long after the entry that it hides.
-  for (const mask of left.map(maskIn)) if (mask && here.has(mask.id)) yield* session.append(EntryType.mask, mask);
+  for (const mask of Stored.allIn(left, maskIn)) if (here.has(mask.id)) yield* session.append(EntryType.mask, mask);
   yield* carryPins(branch, left);
 });
 

@@ -7,7 +7,7 @@ import * as Format from "../Format.ts";
 import { blocksOf, isEmpty, isFromUser, isSent, replyIn } from "../session/Messages.ts";
 import { wrote } from "../session/Models.ts";
 import type { Snapshot } from "../session/Snapshot.ts";
-import { FAILED_SUMMARY, failedAttemptIn, rescueIn } from "../session/Stored.ts";
+import { allIn, FAILED_SUMMARY, failedAttemptIn, rescueIn } from "../session/Stored.ts";
 import * as Usage from "../session/Usage.ts";
 import * as Refusals from "./Refusals.ts";
 
@@ -29,10 +29,8 @@ export const streakOf = ({ context }: Snapshot): Streak => {
   const entries = context.slice(start + 1).map(({ sourceEntry }) => sourceEntry);
   return {
     failures: entries.flatMap((entry) => replyIn(entry) ?? []),
-    retries: entries.filter((entry) => rescueIn(entry)?.retry).length,
-    failedSummaries: entries
-      .flatMap((entry) => failedAttemptIn(entry) ?? [])
-      .filter(({ kind }) => FAILED_SUMMARY.includes(kind)).length,
+    retries: allIn(entries, rescueIn).filter(({ retry }) => retry).length,
+    failedSummaries: allIn(entries, failedAttemptIn).filter(({ kind }) => FAILED_SUMMARY.includes(kind)).length,
   };
 };
 
