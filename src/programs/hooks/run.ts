@@ -155,10 +155,12 @@ const step: (boundary: Boundary, attempted: boolean, stepsLeft: number) => Retur
     // If the compaction for a refused request has not happened, the refusal is not hidden. Pi then starts its own
     // recovery if it knows the error as an overflow.
     const refusal = decision._tag === "Wait" && Policy.isUnmended(observed) && lastReply(observed.snapshot)?.id;
+    const hidesRefusal = (draft: SessionBoundaryDraft): boolean =>
+      draft.type === "context_edit" && draft.targetId === refusal && !draft.replacement;
     const { call } = observed.attempts;
     return decision._tag === "Continue" && call
       ? { entries: [...entries, { type: "custom_message", ...answerTo(call) }], continue: true }
-      : { entries: entries.filter((draft) => draft.type !== "context_edit" || draft.targetId !== refusal) };
+      : { entries: entries.filter((draft) => !hidesRefusal(draft)) };
   });
 
 /** `turn_end`: between two tool batches, with the run still going. */

@@ -515,6 +515,21 @@ against(
   },
 );
 
+against(
+  "another extension's edit of a refusal stays when the refusal is left for Pi to see",
+  { refuse: () => false, model: { contextWindow: 32_000 }, beforeCompact: () => Effect.succeed({ cancel: true }) },
+  function* (t) {
+    const targetId = t.session.assistant({ stopReason: "error", errorMessage: "400 prompt is too long" });
+    const edit = { type: "context_edit", targetId, replacement: { content: [{ type: "text", text: "***" }] } };
+    const { entries } = yield* fastForward(afterTurn({ entries: [edit], pending: [] }));
+    assert.isTrue(entries.some(({ data }) => data?.needsCompaction));
+    assert.deepEqual(
+      entries.filter((draft) => draft.targetId === targetId),
+      [edit],
+    );
+  },
+);
+
 describe("a provider with one slot", () => {
   /** A test that begins while a summary is being written. `refuse` is asked about each request that meets a summary. */
   const duringSummary = (name, refuse, body) => {
